@@ -1,0 +1,62 @@
+"""Where the library writes, and how: whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from capwap_eval._errors import InputError
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    chosen = os.environ.get("CAPWAP_CACHE")
+    return Path(chosen).expanduser() if chosen else user_cache_path("capwap", appauthor=False)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output path now, and not after an hour of scoring."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if _is_stream(path):
+        return
+    folder = path.resolve().parent
+    while not folder.exists():
+        folder = folder.parent
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {path}: {folder} is not a writable folder. Choose another path.")
+
+
+def write_atomically(path: Path, chunks: Iterable[str]) -> None:
+    """Write UTF-8 text so that a failure or a kill leaves the earlier file as it was."""
+    check_writable(path)
+    try:
+        if _is_stream(path):
+            with path.open("w", encoding="utf-8") as stream:
+                stream.writelines(chunks)
+        else:
+            _replace(path.resolve(), chunks)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Free some space or choose another path.") from error
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device, which must be written to and never replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _replace(target: Path, chunks: Iterable[str]) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".capwap-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,63 @@
+"""The errors and the warning that users see, and helpers that word them."""
+
+import difflib
+import reprlib
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from types import FrameType
+
+
+class InputError(ValueError):
+    """The caller's data or arguments are wrong. The message names the item and the fix."""
+
+
+class SetupError(RuntimeError):
+    """Something must be installed or downloaded first."""
+
+
+class PluginError(RuntimeError):
+    """A metric, a reader or the plugin that ships one broke its contract."""
+
+
+class CapwapWarning(UserWarning):
+    """The run goes on, but the caller should know something about it."""
+
+
+def warn(message: str) -> None:
+    """Warn from the first frame outside this package, so that Python shows the caller's line."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("capwap_eval."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, CapwapWarning, stacklevel=level)
+
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 80
+_short.maxlevel = 2
+
+
+def show(value: object) -> str:
+    """A user's value, quoted and short enough for a message."""
+    return _short.repr(value)
+
+
+def some_of(items: Sequence[str], limit: int = 3) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return "; ".join(items[:limit]) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), list(choices), n=3)
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+
+
+def describe(error: BaseException) -> str:
+    """Another library's exception, on one line."""
+    first_line = next(iter(str(error).strip().splitlines()), "")
+    return f"{type(error).__name__}: {first_line}"

@@ -1,0 +1,97 @@
+"""Join captions with the other inputs into examples."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from capwap_eval._errors import InputError, did_you_mean, show
+from capwap_eval._examples import ANNOTATIONS, CORPUS_INPUTS, STANDARD_INPUTS, Example, has_input
+from capwap_eval._inputs.annotations import SCHEMAS, ByImage, load_annotations, read_annotations
+from capwap_eval._inputs.captions import Caption, Captions
+from capwap_eval._inputs.columns import simplified
+from capwap_eval._inputs.fields import load_fields, load_images
+from capwap_eval._inputs.images import ImageSource
+from capwap_eval._inputs.sources import Source
+
+ALWAYS_PRESENT = ("caption", "image_id", *CORPUS_INPUTS)
+_ARGUMENTS = {"qa_pairs": "qa_pairs= or --questions", "image": "images= or --images"}
+
+
+def load_tables(given: Mapping[str, Any], wanted: Collection[str]) -> dict[str, ByImage]:
+    """Read the arguments qa_pairs, references, objects, images and fields into one table for each input."""
+    tables = {name: load_annotations(name, given[name]) for name in ANNOTATIONS if given[name] is not None}
+    if given["images"] is not None and (images := load_images(given["images"], "image" in wanted)):
+        tables["image"] = images
+    if given["fields"] is not None:
+        tables |= load_fields(given["fields"], wanted)
+    return tables
+
+
+def check_lines_up(captions: Captions, table: ByImage) -> None:
+    if table.length == 0 and captions.length is None:
+        return  # an empty list is neither by position nor by id
+    if (captions.length is None) != (table.length is None):
+        keyed, positional = (captions.label, table.label) if captions.length is None else (table.label, captions.label)
+        raise InputError(
+            f"{keyed} has image ids, but {positional} has none and would line up by position. "
+            "Give every input ids (a mapping, or records with an image_id), or make them all plain lists."
+        )
+    if captions.length != table.length:
+        raise InputError(
+            f"{captions.label} has {captions.length} entries and {table.label} has {table.length}. "
+            "Lists line up by position: give one entry, which may itself be a list, for each caption."
+        )
+
+
+def tables_from_columns(captions: Captions, names: Collection[str]) -> dict[str, ByImage]:
+    """Questions, references or objects that the caption records carry themselves, by the caption's position."""
+    tables = {}
+    for name in names:
+        entries = [item.columns.get(name) for item in captions.items]
+        if any(entry is not None for entry in entries):
+            tables[name] = read_annotations(Source(f"the column {name!r} of {captions.label}", SCHEMAS[name], entries))
+    return tables
+
+
+def build_examples(
+    captions: Sequence[Caption],
+    by_key: Mapping[str, ByImage],
+    by_position: Mapping[str, ByImage],
+    wanted: Collection[str],
+) -> list[Example]:
+    field_names = {simplified(name): name for name in (*wanted, "group") if name not in STANDARD_INPUTS}
+    columns = {name for caption in captions for name in caption.columns}
+    renamed = {name: field_names[simplified(name)] for name in columns if simplified(name) in field_names}
+    examples = []
+    for position, caption in enumerate(captions):
+        found = {name: table.values.get(caption.key) for name, table in by_key.items() if name not in by_position}
+        found |= {name: table.values.get(str(position)) for name, table in by_position.items()}
+        fields = {
+            renamed.get(name, name): cell for name, cell in caption.columns.items() if name not in STANDARD_INPUTS
+        }
+        fields |= {name: value for name, value in found.items() if name not in STANDARD_INPUTS and value is not None}
+        image = found.get("image")
+        if "image" not in found and "image" in caption.columns:
+            image = ImageSource(caption.image_id, caption.columns["image"])
+        annotations = map(found.get, ANNOTATIONS)
+        examples.append(Example(caption.text, caption.image_id, *annotations, fields=fields, _image=image))  # type: ignore[misc]
+    return examples
+
+
+def missing_input(key: str, need: str, examples: Sequence[Example]) -> InputError:
+    """The error for a metric whose input was not given at all."""
+    if need in STANDARD_INPUTS:
+        argument = _ARGUMENTS.get(need, f"{need}= or --{need.replace('_', '-')}")
+        return InputError(f"The metric {key!r} needs {need}, and none were given. Pass {argument}.")
+    present = {name for example in examples for name in example.fields} | set(STANDARD_INPUTS)
+    return InputError(
+        f"The metric {key!r} needs the field {show(need)}.{did_you_mean(need, present)} "
+        f"Add it as a column of the captions, or pass fields={{{need!r}: ...}} or --fields."
+    )
+
+
+def having(examples: Sequence[Example], needs: Collection[str]) -> list[int]:
+    """The positions of the examples that have every one of these inputs."""
+    positions = list(range(len(examples)))
+    for need in needs:
+        positions = [position for position in positions if has_input(examples[position], need)]
+    return positions

@@ -1,0 +1,84 @@
+"""The captions to be scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from capwap_eval._errors import InputError
+from capwap_eval._inputs.columns import CAPTIONS, is_missing
+from capwap_eval._inputs.ids import ImageId, as_image_id, image_key
+from capwap_eval._inputs.sources import Source, as_list, open_source
+from capwap_eval._inputs.text import clean_text
+
+
+@dataclass(slots=True)
+class Caption:
+    key: str
+    image_id: ImageId
+    written: str
+    text: str
+    """`written`, cleaned."""
+    columns: dict[str, Any]
+    """The record's other columns."""
+
+
+@dataclass
+class Captions:
+    label: str
+    items: list[Caption]
+    length: int | None
+    """The length of the outer list, where captions are by position; None where they have ids."""
+
+
+def load_captions(data: Any) -> Captions:
+    source = open_source(data, CAPTIONS)
+    items = [
+        Caption(key, image_id, *parts)
+        for key, image_id, found in source.parse(lambda entry, _: _captions_in(entry, source))
+        for parts in found
+    ]
+    return Captions(source.label, items, len(source.entries) if source.ids is None else None)
+
+
+def load_batch(data: Any, image_ids: Any) -> Captions:
+    """A reward's batch: exactly one caption an entry, with the ids beside them or in them."""
+    captions = load_captions(data)
+    if captions.length is not None and [item.image_id for item in captions.items] != list(range(captions.length)):
+        raise InputError(
+            "captions: a reward takes a flat list. Repeat an image's id in image_ids for each of its captions."
+        )
+    if image_ids is None:
+        return captions
+    ids = as_list(image_ids)
+    if captions.length is None and captions.items:
+        raise InputError("The captions carry their own ids. Leave out image_ids.")
+    if ids is None or len(ids) != captions.length:
+        given = "is not a list" if ids is None else f"has {len(ids)} entries"
+        raise InputError(f"There are {captions.length} captions, but image_ids {given}. Give one id for each caption.")
+    for position, (item, image_id) in enumerate(zip(captions.items, ids, strict=True)):
+        try:
+            item.image_id = as_image_id(image_id)
+        except InputError as error:
+            raise InputError(f"image_ids, position {position}: {error}") from None
+        item.key = image_key(item.image_id)
+    return Captions(captions.label, captions.items, None)
+
+
+def _captions_in(entry: Any, source: Source, nested: bool = False) -> list[tuple[str, str, dict[str, Any]]]:
+    if isinstance(entry, str):
+        return [(str(entry), clean_text(entry, "caption"), {})]
+    if isinstance(entry, Mapping):
+        own = source.columns(entry)["caption"] if (value := source.value(entry, "caption")) is not None else ()
+        columns = {
+            name: cell
+            for name, cell in entry.items()
+            if isinstance(name, str) and name not in own and not is_missing(cell)
+        }
+        values = as_list(value) or [value]
+        return [(each, clean_text(each, "caption"), columns) for each in values]
+    items = None if nested else as_list(entry)
+    if not items:
+        return [(entry, clean_text(entry, "caption"), {})]
+    if source.ids is None and isinstance(entry, tuple) and len(items) == 2:
+        raise InputError("a pair could be an id and a caption, or two captions. Pass dict(pairs), or use lists.")
+    return [found for item in items for found in _captions_in(item, source, nested=True)]

@@ -1,0 +1,1 @@
+"""The reader: a model that answers a question from a caption alone."""

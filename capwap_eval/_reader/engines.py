@@ -1,0 +1,48 @@
+"""Put an extractive reader together, on the fastest engine that fits the model and the machine."""
+
+import shutil
+
+from capwap_eval._errors import InputError, describe, warn
+from capwap_eval._progress import announce
+from capwap_eval._reader.export import export_folder, open_export, write_export
+from capwap_eval._reader.extractive import Engine, ExtractiveReader
+from capwap_eval._reader.hardware import choose_device
+from capwap_eval._reader.model_files import ModelFiles, find_model
+from capwap_eval._reader.pretrained import Pretrained, load_pretrained
+from capwap_eval._reader.windows import Windower
+
+
+def open_extractive(name: str, device: str | None, precision: str) -> ExtractiveReader:
+    device = choose_device(device)
+    if device == "cpu" and precision == "fp16":
+        raise InputError("precision 'fp16' needs a GPU. On a CPU, use fp32 or bf16.")
+    files = find_model(name)
+    if device == "cpu" and precision == "fp32":
+        windower, engine = _on_onnx_runtime(files)
+    else:
+        windower, engine = _on_torch(load_pretrained(files), device, precision)
+    return ExtractiveReader(windower, engine, {"model": files.name, "revision": files.revision, "precision": precision})
+
+
+def _on_onnx_runtime(files: ModelFiles) -> tuple[Windower, Engine]:
+    cached = export_folder(files)
+    if (cached / "settings.json").is_file():
+        try:
+            return open_export(cached)
+        except Exception as error:  # ONNX Runtime's errors have no common class
+            announce(f"The cached reader in {cached} is unusable ({describe(error)}).")
+    shutil.rmtree(cached, ignore_errors=True)
+    announce(f"Preparing the reader {files.name} for this machine; later runs start faster.")
+    pretrained = load_pretrained(files)
+    try:
+        return open_export(write_export(files, pretrained))
+    except Exception as error:
+        shutil.rmtree(cached, ignore_errors=True)
+        warn(f"The reader {files.name} runs on plain torch, which is slower. It will not export to ONNX: {error}.")
+        return _on_torch(pretrained, "cpu", "fp32")
+
+
+def _on_torch(pretrained: Pretrained, device: str, precision: str) -> tuple[Windower, Engine]:
+    from capwap_eval._reader.torch_engine import TorchEngine
+
+    return Windower(pretrained.tokenizer_json, pretrained.window), TorchEngine(pretrained, device, precision)

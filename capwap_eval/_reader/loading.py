@@ -1,0 +1,67 @@
+"""Choose, load and keep readers."""
+
+import functools
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from capwap_eval._errors import InputError, show
+from capwap_eval._reader.cached import CACHED_PAIRS, CachedReader
+from capwap_eval._reader.protocol import Reader
+
+DEFAULT_READER = "deepset/roberta-base-squad2"
+PRECISIONS = ("fp32", "bf16", "fp16")
+LOADED_READERS = 4
+
+
+def load_reader(model: str | os.PathLike[str] | None = None, *, device: Any = None, precision: str = "fp32") -> Reader:
+    """The extractive reader for a hub name (`name` or `name@revision`) or a folder.
+
+    Its weights load on first use, and stay loaded for later calls. It pickles without them.
+    """
+    device = checked_device(device, precision)
+    name = DEFAULT_READER if model is None else os.fspath(model)
+    folder = Path(os.path.expanduser(name))  # noqa: PTH111
+    if not name or not folder.is_dir():
+        return _kept_reader(name, device, precision, ())
+    # A folder that was trained further since the last call is another reader.
+    stamp = tuple(
+        (file.name, file.stat().st_mtime_ns, file.stat().st_size) for file in sorted(folder.iterdir()) if file.is_file()
+    )
+    return _kept_reader(str(folder.resolve()), device, precision, stamp)
+
+
+def reader_for_run(reader: Any, device: str | None, precision: str, limit: int | None) -> CachedReader:
+    """A view of the caller's reader for one run, whose answers later runs do not see: the object may have changed."""
+    if reader is None or isinstance(reader, str | os.PathLike):
+        return CachedReader(functools.partial(load_reader, reader, device=device, precision=precision), limit)
+    if isinstance(reader, type) or not isinstance(reader, Reader):
+        raise InputError(f"reader is {show(reader)}. Give a model's name, a folder, or an object with read(pairs).")
+    return CachedReader(functools.partial(_itself, reader), limit)
+
+
+def checked_device(device: Any, precision: str) -> str | None:
+    if precision not in PRECISIONS:
+        raise InputError(f"precision is {show(precision)}. Choose one of {', '.join(PRECISIONS)}.")
+    if device is None or device == "auto":
+        return None
+    name = f"cuda:{device}" if isinstance(device, int) else str(device)
+    if not re.fullmatch(r"cpu|mps|cuda(:[0-9]+)?", name):
+        raise InputError(f"device is {show(device)}. Choose cpu, cuda, cuda:N or mps.")
+    return name
+
+
+@functools.lru_cache(maxsize=LOADED_READERS)
+def _kept_reader(name: str, device: str | None, precision: str, stamp: object) -> CachedReader:
+    return CachedReader(functools.partial(_open, name, device, precision), CACHED_PAIRS)
+
+
+def _open(name: str, device: str | None, precision: str) -> Reader:
+    from capwap_eval._reader.engines import open_extractive
+
+    return open_extractive(name, device, precision)
+
+
+def _itself(reader: Reader) -> Reader:
+    return reader

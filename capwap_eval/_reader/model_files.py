@@ -1,0 +1,91 @@
+"""Find a model's files, in a folder or on the hub, and name their revision."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from capwap_eval._errors import InputError, SetupError, describe, show
+from capwap_eval._progress import announce
+
+_NEEDED = ["*.json", "*.txt", "*.model", "*.safetensors"]
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "merges.txt", "*.model")
+
+
+class NotDownloaded(SetupError):
+    pass
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    revision: str
+    """The hub's commit, or a hash of a folder's files."""
+    folder: Path
+
+
+def find_model(name: str, download: bool = True) -> ModelFiles:
+    folder = Path(name)
+    if name and folder.is_dir():
+        _check_complete(name, folder)
+        return ModelFiles(folder.name, _digest(folder), folder)
+    repository, _, revision = name.partition("@")
+    folder = _from_hub(repository, revision or None, download)
+    _check_complete(name, folder)
+    return ModelFiles(repository, folder.name, folder)
+
+
+def _from_hub(repository: str, revision: str | None, download: bool) -> Path:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
+
+    try:
+        validate_repo_id(repository)
+    except ValueError:
+        raise InputError(
+            f"The reader {show(repository)} is neither a folder nor a model's name. Check the path."
+        ) from None
+    # The copy at hand wins, so that scores do not move with the hub and no run waits for the network.
+    config = try_to_load_from_cache(repository, "config.json", revision=revision)
+    if isinstance(config, str) and not _lacking(Path(config).parent):
+        return Path(config).parent
+    if not download:
+        raise NotDownloaded(f"{repository} is not downloaded yet.")
+    announce(f"Downloading the reader {repository}.")
+    try:
+        return Path(
+            str(snapshot_download(repository, revision=revision, allow_patterns=_NEEDED, ignore_patterns=["*/*"]))
+        )
+    except Exception as error:  # the hub's client raises its own, HTTP and OS errors
+        raise SetupError(
+            f"The reader {repository!r} is not a folder, is not in the Hugging Face cache, and could not be downloaded "
+            f"({describe(error)}). Check the name. Without a network, run "
+            f"`hf download {repository} --local-dir FOLDER` on another machine, copy the folder here, "
+            "and pass it as reader= or --reader."
+        ) from error
+
+
+def _lacking(folder: Path) -> str | None:
+    if not (folder / "config.json").is_file():
+        return "config.json"
+    if not any(folder.glob("*.safetensors")):
+        return "safetensors weights (pickled ones, such as pytorch_model.bin, could run code and are never opened)"
+    if not any(any(folder.glob(pattern)) for pattern in _VOCABULARIES):
+        return "tokenizer files"
+    return None
+
+
+def _check_complete(name: str, folder: Path) -> None:
+    if lacking := _lacking(folder):
+        raise InputError(
+            f"The reader {name} has no {lacking}. Load the model and its tokenizer with transformers, "
+            "call save_pretrained(FOLDER) on both, and pass that folder."
+        )
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    patterns = ("config.json", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.safetensors")
+    for path in sorted({path for pattern in patterns for path in folder.glob(pattern)}):
+        with path.open("rb") as file:
+            digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return f"sha256-{digest.hexdigest()[:32]}"

@@ -1,0 +1,25 @@
+"""What any reader takes and returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A reader's best answer, and the log-odds of that answer against giving none."""
+
+    text: str
+    log_odds: float
+
+
+@runtime_checkable
+class Reader(Protocol):
+    """Any object with this method can replace the default reader.
+
+    It may also have a `signature`: a JSON-like mapping of whatever fixes its answers, for reports.
+    """
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> Sequence[Answer]:
+        """Answer each (question, caption) pair, in order, independently of the other pairs."""
+        ...

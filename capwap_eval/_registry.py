@@ -1,0 +1,214 @@
+"""The registry of metrics and presets, filled by `@metric` and by the entry points of installed plugins."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+import pluggy
+
+from capwap_eval._contract import Direction, Metric, check_declaration
+from capwap_eval._errors import InputError, PluginError, describe, did_you_mean, show, warn
+from capwap_eval._function_metric import class_for
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+GROUP = "capwap_eval"
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
+
+class _Hooks:
+    @_hookspec
+    def capwap_metrics(self) -> Iterable[Any]:
+        """Return metric classes or functions, where decorating each is not convenient."""
+        raise NotImplementedError
+
+    @_hookspec
+    def capwap_presets(self) -> Mapping[str, Sequence[str]]:
+        """Return names that each stand for a list of metric specs."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Entry:
+    owner: str
+    target: type[Metric] | tuple[str, ...]
+    """A metric, or the specs of a preset."""
+
+
+class Registry:
+    def __init__(self) -> None:
+        self._claims: dict[str, dict[str, Entry]] = {}  # name -> owner -> entry
+        self._failures: list[str] = []
+        self._loaded = False
+        self._lock = threading.RLock()
+
+    def add_metric(self, kind: type[Metric]) -> None:
+        owner = f"{kind.__module__}.{kind.__qualname__}"
+        check_declaration(kind, owner)
+        # Loading the plugins from inside one that is half imported would miss the rest of it.
+        if not any(_package(point.module) == _package(kind.__module__) for point in self._entry_points):
+            self._load_plugins()
+            if rivals := self._claims.get(kind.name, {}).keys() - {owner}:
+                raise PluginError(_clash(kind.name, [*rivals, owner]))
+        self._claim(kind.name, Entry(owner, kind))
+
+    def find(self, name: str) -> Entry:
+        self._load_plugins()
+        claims = self._claims.get(name)
+        if not claims:
+            broken = "".join(f" {failure}" for failure in self._failures)
+            raise InputError(
+                f"There is no metric called {show(name)}.{did_you_mean(name, self._claims)} "
+                f"`capwap-bench metrics` lists them all.{broken}"
+            )
+        if len(claims) > 1:
+            raise PluginError(_clash(name, claims))
+        return next(iter(claims.values()))
+
+    def entries(self) -> dict[str, Entry]:
+        """Every name that has exactly one owner."""
+        self._load_plugins()
+        return {name: self.find(name) for name, claims in self._claims.items() if len(claims) == 1}
+
+    def defaults(self) -> list[type[Metric]]:
+        self._load_plugins()
+        targets = [entry.target for claims in self._claims.values() for entry in claims.values()]
+        return [target for target in targets if isinstance(target, type) and target.default]
+
+    def problems(self) -> list[str]:
+        self._load_plugins()
+        return [*self._failures, *(_clash(name, claims) for name, claims in self._claims.items() if len(claims) > 1)]
+
+    @functools.cached_property
+    def _entry_points(self) -> "list[EntryPoint]":
+        from importlib.metadata import entry_points
+
+        def built_ins_first(point: "EntryPoint") -> tuple[bool, str]:
+            return _package(point.module) != "capwap_plugins", point.name
+
+        return sorted(entry_points(group=GROUP), key=built_ins_first)
+
+    def _claim(self, name: str, entry: Entry) -> None:
+        self._claims.setdefault(name, {})[entry.owner] = entry
+
+    def _load_plugins(self) -> None:
+        with self._lock:
+            if self._loaded:
+                return
+            self._loaded = True
+            try:
+                for point in self._entry_points:
+                    self._load_isolated(point)
+            except KeyboardInterrupt:
+                self._loaded, self._failures = False, []
+                raise
+        for problem in self.problems():
+            warn(problem)
+
+    def _load_isolated(self, point: "EntryPoint") -> None:
+        before = {name: dict(claims) for name, claims in self._claims.items()}
+        try:
+            self._load(point)
+        except (Exception, SystemExit) as error:
+            self._claims = before
+            package = point.dist.name if point.dist else point.module
+            self._failures.append(
+                f"The plugin {point.name!r} ({point.value}) failed to load: {describe(error)}. "
+                f"Mend or uninstall {package}."
+            )
+
+    def _load(self, point: "EntryPoint") -> None:
+        plugin = point.load()
+        if inspect.isfunction(plugin) or (isinstance(plugin, type) and issubclass(plugin, Metric)):
+            self._add_shipped(plugin)
+            return
+        # A manager for each plugin, because one shared hook call would fail for all when one fails.
+        manager = pluggy.PluginManager(GROUP)
+        manager.add_hookspecs(_Hooks)
+        manager.register(plugin, name=point.name)
+        manager.check_pending()
+        for definitions in manager.hook.capwap_metrics():
+            for definition in definitions:
+                self._add_shipped(definition)
+        for presets in manager.hook.capwap_presets():
+            for name, specs in presets.items():
+                if isinstance(specs, str) or not specs or not all(isinstance(spec, str) for spec in specs):
+                    raise PluginError(f"The preset {name!r} must be a list of metric specs")
+                self._claim(name, Entry(point.module, tuple(specs)))
+
+    def _add_shipped(self, definition: Any) -> None:
+        kind = metric_class(definition)
+        owner = f"{kind.__module__}.{kind.__qualname__}"
+        check_declaration(kind, owner)
+        self._claim(kind.name, Entry(owner, kind))
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _clash(name: str, owners: Iterable[str]) -> str:
+    return f"The name {name!r} is claimed by both {' and '.join(owners)}. Rename one, or uninstall its plugin."
+
+
+registry = Registry()
+
+
+def metric_class(definition: Any) -> type[Metric]:
+    """The class behind a metric class or a function, decorated or not."""
+    if isinstance(definition, type) and issubclass(definition, Metric):
+        return definition
+    if isinstance(definition, type) or not callable(definition):
+        raise PluginError(f"{show(definition)} is not a metric. Use a function or a subclass of capwap_eval.Metric.")
+    kind: type[Metric] | None = getattr(definition, "__capwap_metric__", None)
+    return kind or class_for(definition, {})
+
+
+Definition = TypeVar("Definition", bound=Callable[..., Any])
+
+
+@overload
+def metric(name: Definition) -> Definition: ...
+@overload
+def metric(
+    name: str | None = None,
+    *,
+    direction: Direction | None = None,
+    bounds: tuple[float, float] | None = None,
+    scale: float | None = None,
+    version: str | None = None,
+) -> Callable[[Definition], Definition]: ...
+def metric(
+    name: Any = None,
+    *,
+    direction: Direction | None = None,
+    bounds: tuple[float, float] | None = None,
+    scale: float | None = None,
+    version: str | None = None,
+) -> Any:
+    """Register a function, or a `Metric` class, and return it.
+
+    A function asks for its inputs by naming them, and returns one number a caption.
+    Raises PluginError if the definition breaks the contract or the name has another owner.
+    """
+    if callable(name):
+        return metric()(name)
+    given = {"name": name, "direction": direction, "bounds": bounds, "scale": scale, "version": version}
+    declared = {key: value for key, value in given.items() if value is not None}
+
+    def register(definition: Any) -> Any:
+        if isinstance(definition, type) or not callable(definition):
+            kind = metric_class(definition)
+            for key, value in declared.items():
+                setattr(kind, key, value)
+        else:
+            kind = definition.__capwap_metric__ = class_for(definition, declared)
+        registry.add_metric(kind)
+        return definition
+
+    return register

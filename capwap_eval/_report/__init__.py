@@ -1,0 +1,1 @@
+"""From metric rows to a report: statistics, signatures, storage and tables."""

@@ -1,0 +1,68 @@
+"""A report as tables for people, on the scale that papers use."""
+
+from collections.abc import Mapping
+
+from capwap_eval._errors import counted
+from capwap_eval._report.results import Column, Results
+from capwap_eval._report.statistics import Interval
+from capwap_eval._table import Table
+
+FEW_IMAGES = 30
+SHOWN_GROUPS = 50
+
+_NUMBERS = ("Score", "95% interval", "Images")
+
+
+def summary_tables(results: Results) -> list[Table]:
+    coverage, groups = results.coverage, list(results.groups.items())
+    title = f"{counted(coverage['captions'], 'caption')} of {counted(coverage['images'], 'image')}"
+    if coverage["empty_captions"]:
+        title += f", {coverage['empty_captions']:,} empty"
+    rows = [[key, *_cells(column)] for key, column in results.columns.items()]
+    tables = [Table(title, ["Metric", *_NUMBERS], rows, numeric=_NUMBERS)]
+    shown = groups[:SHOWN_GROUPS]
+    if shown:
+        title = "By group" if shown == groups else f"By group: the first {len(shown)} of {len(groups):,}"
+        rows = [[name, key, *_cells(column)] for name, group in shown for key, column in group.columns.items()]
+        tables.append(Table(title, ["Group", "Metric", *_NUMBERS], rows, numeric=_NUMBERS))
+    fewest = min(column.images for each in (results, *dict(shown).values()) for column in each.columns.values())
+    tables[-1].notes = [*notes_on(results.columns, fewest), *_readers(results.columns)]
+    return tables
+
+
+def notes_on(columns: Mapping[str, Column], fewest_images: int) -> list[str]:
+    """How to read the numbers of these metrics."""
+    by_scale: dict[float, list[str]] = {}
+    for key, column in columns.items():
+        by_scale.setdefault(column.scale, []).append(key)
+    words = {scale: "unscaled" if scale == 1 else f"x{scale:g}" for scale in by_scale}
+    usual, *others = sorted(by_scale, key=lambda scale: -len(by_scale[scale]))
+    exceptions = "".join(f"; {', '.join(by_scale[scale])}: {words[scale]}" for scale in others)
+    notes = [f"Scores are {words[usual]}{exceptions}. Intervals are bootstrapped over images."]
+    if lower := [key for key, column in columns.items() if column.direction == "lower"]:
+        notes.append(f"Lower is better for {', '.join(lower)}.")
+    if fewest_images < FEW_IMAGES:
+        notes.append(f"Under {FEW_IMAGES} images an interval is too narrow; one image has none.")
+    return notes
+
+
+def scaled(value: float, scale: float, sign: str = "") -> str:
+    return f"{value * scale:{sign}z.2f}"
+
+
+def scaled_interval(interval: Interval | None, scale: float) -> str:
+    return "n/a" if interval is None else f"[{scaled(interval[0], scale)}, {scaled(interval[1], scale)}]"
+
+
+def _cells(column: Column) -> list[str]:
+    return [scaled(column.value, column.scale), scaled_interval(column.interval, column.scale), f"{column.images:,}"]
+
+
+def _readers(columns: Mapping[str, Column]) -> list[str]:
+    readers = [column.settings.get("reader") for column in columns.values()]
+    names = [
+        ", ".join(str(reader[part]) for part in ("model", "precision") if part in reader)
+        for reader in readers
+        if isinstance(reader, dict)
+    ]
+    return [f"Reader: {name}." for name in dict.fromkeys(names) if name]

@@ -1,0 +1,1 @@
+"""The capwap-bench command. It has no Python API."""

@@ -1,0 +1,3 @@
+from capwap_eval.bench._main import main
+
+raise SystemExit(main())

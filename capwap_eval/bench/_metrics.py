@@ -1,0 +1,55 @@
+"""capwap-bench metrics"""
+
+import argparse
+import inspect
+import json
+from typing import Any
+
+from capwap_eval._contract import Metric
+from capwap_eval._options import option_parameters
+from capwap_eval._registry import registry
+from capwap_eval._report.plain import plain
+from capwap_eval._table import Table, as_csv, as_markdown, as_text
+from capwap_eval.bench._flags import add_format_flag
+
+SUMMARY = "List the installed metrics and presets."
+
+_HEADER = ["Metric", "Needs", "Better", "Options", "Meaning"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_format_flag(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    targets = {name: entry.target for name, entry in registry.entries().items()}
+    metrics = {name: _described(target) for name, target in targets.items() if isinstance(target, type)}
+    presets = {name: list(target) for name, target in targets.items() if isinstance(target, tuple)}
+    rows = [
+        [name, ", ".join(each["needs"]), each["direction"], ", ".join(each["options"]), each["description"]]
+        for name, each in metrics.items()
+    ]
+    if arguments.format == "json":
+        print(json.dumps({"metrics": metrics, "presets": presets, "problems": registry.problems()}, indent=2))
+    elif arguments.format == "csv":
+        print(as_csv([["metric", "needs", "direction", "options", "description"], *rows]))
+    else:
+        preset_rows = [[name, " ".join(specs)] for name, specs in presets.items()]
+        tables = [Table("Metrics", _HEADER, rows), Table("Presets", ["Preset", "Stands for"], preset_rows)]
+        print(as_markdown(tables) if arguments.format == "markdown" else as_text(tables))
+    return 0
+
+
+def _described(kind: type[Metric]) -> dict[str, Any]:
+    options = {
+        name: None if each.default is each.empty else each.default for name, each in option_parameters(kind).items()
+    }
+    return {
+        "description": inspect.cleandoc(kind.__doc__ or "").partition("\n")[0],
+        "version": kind.version,
+        "needs": [need for need in kind.needs if need not in ("caption", "image_id")],
+        "direction": kind.direction,
+        "bounds": plain(kind.bounds),
+        "scale": kind.scale,
+        "options": plain(options),
+    }

@@ -1,0 +1,35 @@
+"""A report on standard output, and its per-caption results in a file."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from capwap_eval._report.report import Report
+from capwap_eval._report.summary import summary_tables
+from capwap_eval._table import as_csv, as_markdown
+
+
+def formatted(report: Report, form: str) -> str:
+    if form == "json":
+        groups = {name: _numbers(group) for name, group in report.groups.items()}
+        return json.dumps({**_numbers(report), "groups": groups, "signature": report.signature}, indent=2)
+    if form == "csv":
+        rows = [
+            [key, column.value, *(column.interval or (None, None)), column.images, name]
+            for name, part in [(None, report), *report.groups.items()]
+            for key, column in part._results.columns.items()
+        ]
+        return as_csv([["metric", "score", "low", "high", "images", "group"], *rows])
+    return as_markdown(summary_tables(report._results)) if form == "markdown" else str(report)
+
+
+def per_caption_lines(report: Report) -> Iterator[str]:
+    evidence = {key: column.evidence for key, column in report._results.columns.items()}
+    for position, row in enumerate(report.per_caption):
+        found = {key: findings[position] for key, findings in evidence.items() if findings[position]}
+        # ASCII, because some readers of JSON Lines also break lines at U+2028.
+        yield json.dumps({**row, "evidence": found}) + "\n"
+
+
+def _numbers(report: Report) -> dict[str, Any]:
+    return {"scores": dict(report), "intervals": report.intervals, "coverage": report.coverage}

@@ -1,0 +1,130 @@
+"""Question-answering metrics: how many of people's questions can a reader answer from the caption?"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from capwap_eval import Answer, Corpus, Example, Metric, QAPair, Reader, hookimpl, shared
+
+SUPPORTED_LOG_ODDS = 2.0
+
+Words = list[str]
+
+
+@shared
+def reader_answers(examples: Sequence[Example], reader: Reader) -> list[list[Answer]]:
+    answers = iter(reader.read([(pair.question, each.caption) for each in examples for pair in each.qa_pairs or ()]))
+    return [list(islice(answers, len(each.qa_pairs or ()))) for each in examples]
+
+
+def word_f1(answer: Words, gold: Words) -> float:
+    common = (Counter(answer) & Counter(gold)).total()
+    return 2 * common / (len(answer) + len(gold)) if common else 0.0
+
+
+class QuestionMetric(Metric):
+    """A mean over questions, where each question scores its best match among the gold answers."""
+
+    needs: tuple[str, ...] = ("qa_pairs",)
+    bounds = (0, 1)
+    default = True
+
+    def match(self, words: Words, gold: Words) -> float:
+        raise NotImplementedError
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        raise NotImplementedError
+
+    def measure(self, examples: Sequence[Example]) -> list[tuple[float, int]]:
+        # Taken from the evidence, so that the two cannot disagree.
+        return [(math.fsum(each["score"] for each in found), len(found)) for found in self.evidence(examples)]
+
+    def judge(self, pair: QAPair, words: Words) -> dict[str, Any]:
+        matches = [self.match(words, pair.words(gold)) for gold in pair.answers]
+        labels = {"question_id": pair.question_id, "group": pair.group}
+        return {
+            "question": pair.question,
+            **{name: label for name, label in labels.items() if label is not None},
+            "best_gold": pair.answers[matches.index(max(matches))],
+            "score": max(matches),
+        }
+
+
+class ReaderMetric(QuestionMetric):
+    """Judges the reader's answer. With a threshold, an answer counts only if its log-odds exceed it."""
+
+    needs = ("qa_pairs", "reader")
+    threshold: float | None = None
+
+    def prepare(self, corpus: Corpus) -> None:
+        self.reader = corpus.reader
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        return [
+            [self._judge_answer(pair, answer) for pair, answer in zip(example.qa_pairs or (), answers, strict=True)]
+            for example, answers in zip(examples, reader_answers(examples, self.reader), strict=True)
+        ]
+
+    def _judge_answer(self, pair: QAPair, answer: Answer) -> dict[str, Any]:
+        finding = self.judge(pair, pair.words(answer.text)) | {"answer": answer.text, "log_odds": answer.log_odds}
+        if self.threshold is not None and answer.log_odds <= self.threshold:
+            finding["score"] = 0.0
+        return finding
+
+
+class ExactMatch(ReaderMetric):
+    """The share of questions whose answer from the reader equals a gold answer."""
+
+    name = "qa_em"
+
+    def match(self, words: Words, gold: Words) -> float:
+        return float(words == gold)
+
+
+class F1(ReaderMetric):
+    """The word overlap (SQuAD F1) of the reader's answer with the best gold answer."""
+
+    name = "qa_f1"
+
+    def __init__(self, no_answer_threshold: float | None = None) -> None:
+        self.threshold = no_answer_threshold
+
+    def match(self, words: Words, gold: Words) -> float:
+        return word_f1(words, gold)
+
+
+class Supported(F1):
+    """F1 where the reader is confident (log-odds above 2), and 0 elsewhere."""
+
+    name = "qa_supported"
+
+    def __init__(self) -> None:
+        super().__init__(no_answer_threshold=SUPPORTED_LOG_ODDS)
+
+
+class AnswerPresent(QuestionMetric):
+    """The share of questions with a gold answer in the caption, word for word. It needs no model."""
+
+    name = "answer_present"
+
+    def match(self, words: Words, gold: Words) -> float:
+        return float(f" {' '.join(gold)} " in f" {' '.join(words)} ")
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        captions = (QAPair.words(example.caption) for example in examples)
+        return [
+            [self.judge(pair, words) for pair in example.qa_pairs or ()]
+            for example, words in zip(examples, captions, strict=True)
+        ]
+
+
+@hookimpl
+def capwap_metrics() -> list[type[Metric]]:
+    return [ExactMatch, F1, Supported, AnswerPresent]
+
+
+@hookimpl
+def capwap_presets() -> dict[str, list[str]]:
+    return {"capwap": ["qa_em", "qa_f1", "qa_supported", "answer_present"]}
