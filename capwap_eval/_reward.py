@@ -133,11 +133,11 @@ class Reward:
         factor = self._recipe.factors[key]
         worst = _worst_value(metric, factor)
         measured = [example for example in examples if worst is None or not example.is_empty]
-        values: dict[Example, Any] = {}
+        values: dict[Example, Any] = dict.fromkeys(examples, worst)
         if measured:
             rows = _running.measure(key, metric, measured)
-            values = dict(zip(measured, _running.caption_values(key, metric, rows, measured), strict=True))
-        return [factor * values.get(example, worst) + 0.0 for example in examples]  # adding 0.0 turns -0.0 into 0.0
+            values.update(zip(measured, _running.caption_values(key, metric, rows, measured), strict=True))
+        return [factor * values[example] + 0.0 for example in examples]  # adding 0.0 turns -0.0 into 0.0
 
 
 def reward(

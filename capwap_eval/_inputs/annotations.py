@@ -35,7 +35,8 @@ def load_annotations(name: str, data: Any) -> ByImage:
 
 
 def read_annotations(source: Source) -> ByImage:
-    parse = {"qa_pairs": _questions_in, "objects": _objects_in}.get(source.schema.argument, _references_in)
+    parsers: dict[str, Callable[[Any, Source, Skip], list[Any]]] = {"qa_pairs": _questions_in, "objects": _objects_in}
+    parse: Callable[[Any, Source, Skip], list[Any]] = parsers.get(source.schema.argument, _references_in)
     skipped: list[str] = []
 
     def parse_entry(entry: Any, index: int) -> list[Any] | None:

@@ -72,8 +72,8 @@ def build_examples(
         image = found.get("image")
         if "image" not in found and "image" in caption.columns:
             image = ImageSource(caption.image_id, caption.columns["image"])
-        annotations = map(found.get, ANNOTATIONS)
-        examples.append(Example(caption.text, caption.image_id, *annotations, fields=fields, _image=image))  # type: ignore[misc]
+        qa_pairs, references, objects = map(found.get, ANNOTATIONS)
+        examples.append(Example(caption.text, caption.image_id, qa_pairs, references, objects, fields, image))
     return examples
 
 

@@ -1,7 +1,7 @@
 """Well-known JSON layouts, turned into plain records."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from capwap_eval._errors import InputError
 from capwap_eval._inputs.columns import OBJECTS, QUESTIONS, Schema, is_record
@@ -26,8 +26,8 @@ def unwrap(document: Mapping[Any, Any], schema: Schema) -> list[Any] | None:
     return None
 
 
-def _holds_records(value: Any) -> Any:
-    return isinstance(value, list) and value and isinstance(value[0], Mapping)
+def _holds_records(value: Any) -> TypeGuard[list[Any]]:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
 
 
 def _coco_instances(document: Mapping[Any, Any]) -> list[Any]:

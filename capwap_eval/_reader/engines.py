@@ -4,9 +4,9 @@ import shutil
 
 from capwap_eval._errors import InputError, describe, warn
 from capwap_eval._progress import announce
-from capwap_eval._reader.export import export_folder, open_export, write_export
+from capwap_eval._reader.export import export_folder, open_export, probe, write_export
 from capwap_eval._reader.extractive import Engine, ExtractiveReader
-from capwap_eval._reader.hardware import choose_device
+from capwap_eval._reader.hardware import choose_device, cpu_has_bf16
 from capwap_eval._reader.model_files import ModelFiles, find_model
 from capwap_eval._reader.pretrained import Pretrained, load_pretrained
 from capwap_eval._reader.windows import Windower
@@ -19,6 +19,8 @@ def open_extractive(name: str, device: str | None, precision: str) -> Extractive
     files = find_model(name)
     if device == "cpu" and precision == "fp32":
         windower, engine = _on_onnx_runtime(files)
+    elif device == "cpu" and cpu_has_bf16():
+        windower, engine = _on_onednn(files)
     else:
         windower, engine = _on_torch(load_pretrained(files), device, precision)
     return ExtractiveReader(windower, engine, {"model": files.name, "revision": files.revision, "precision": precision})
@@ -40,6 +42,20 @@ def _on_onnx_runtime(files: ModelFiles) -> tuple[Windower, Engine]:
         shutil.rmtree(cached, ignore_errors=True)
         warn(f"The reader {files.name} runs on plain torch, which is slower. It will not export to ONNX: {error}.")
         return _on_torch(pretrained, "cpu", "fp32")
+
+
+def _on_onednn(files: ModelFiles) -> tuple[Windower, Engine]:
+    from capwap_eval._reader.onednn_engine import OneDnnEngine
+
+    pretrained = load_pretrained(files)
+    windower = Windower(pretrained.tokenizer_json, pretrained.window)
+    try:
+        engine = OneDnnEngine(pretrained)
+        probe(windower, engine)
+    except Exception as error:  # the packed products are private to torch, and not in every build
+        warn(f"The reader {files.name} runs on plain torch, which is slower. It will not run on oneDNN: {error}.")
+        return _on_torch(pretrained, "cpu", "bf16")
+    return windower, engine
 
 
 def _on_torch(pretrained: Pretrained, device: str, precision: str) -> tuple[Windower, Engine]:

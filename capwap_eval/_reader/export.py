@@ -33,7 +33,7 @@ def open_export(folder: Path) -> tuple[Windower, Engine]:
     settings = json.loads((folder / "settings.json").read_text(encoding="utf-8"))
     windower = Windower((folder / "tokenizer.json").read_text(encoding="utf-8"), settings["window"])
     engine = OnnxEngine(folder / "model.onnx")
-    if not np.allclose(_probe(windower, engine), settings["probe"], rtol=_TOLERANCE, atol=_TOLERANCE):
+    if not np.allclose(probe(windower, engine), settings["probe"], rtol=_TOLERANCE, atol=_TOLERANCE):
         raise ValueError("its exported form gives other logits than the model")
     return windower, engine
 
@@ -67,7 +67,7 @@ def _write_draft(pretrained: Pretrained, parent: Path | None) -> Path:
         windower = Windower(pretrained.tokenizer_json, pretrained.window)
         settings = {
             "window": pretrained.window,
-            "probe": _probe(windower, TorchEngine(pretrained, "cpu", "fp32")).tolist(),
+            "probe": probe(windower, TorchEngine(pretrained, "cpu", "fp32")).tolist(),
         }
         (draft / "tokenizer.json").write_text(pretrained.tokenizer_json, encoding="utf-8")
         (draft / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
@@ -78,5 +78,5 @@ def _write_draft(pretrained: Pretrained, parent: Path | None) -> Path:
     return draft
 
 
-def _probe(windower: Windower, engine: Engine) -> Any:
+def probe(windower: Windower, engine: Engine) -> Any:
     return np.concatenate([logits for _, logits in engine.run(windower.windows(_PROBE))])

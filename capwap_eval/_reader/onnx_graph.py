@@ -4,35 +4,16 @@ Tracing the torch model would give a general graph. This one is faster for knowi
 there is no padding and no mask, and the last layer is finished only for the tokens that can be part of an answer.
 """
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from capwap_eval._reader.bert import Layer, layers_of
 from capwap_eval._reader.pretrained import Pretrained
 
-_BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert", "electra")
 _PAGE = 65_536  # weights that start on a page are mapped, not copied
-
-
-class NotExportable(Exception):
-    """The message says why."""
-
-
-@dataclass
-class _Layer:
-    """The torch modules of one encoder layer, under one set of names for all the families."""
-
-    query: Any
-    key: Any
-    value: Any
-    attention_out: Any
-    attention_norm: Any
-    expand: Any
-    contract: Any
-    norm: Any
 
 
 class _Graph:
@@ -76,7 +57,7 @@ def write_graph(pretrained: Pretrained, folder: Path) -> None:
     Output: the (start, end) logits of the wanted tokens.
     """
     model = pretrained.model
-    layers = _layers(model)
+    layers = layers_of(model)
     with (folder / "weights.bin").open("wb") as weights:
         graph = _Graph(weights)
         x = _embed(graph, pretrained)
@@ -103,31 +84,6 @@ def write_graph(pretrained: Pretrained, folder: Path) -> None:
     (folder / "model.onnx").write_bytes(proto.SerializeToString())
 
 
-def _layers(model: Any) -> list[_Layer]:
-    config, base = model.config, model.base_model
-    if config.model_type not in (*_BERT_LIKE, "distilbert"):
-        raise NotExportable(f"its architecture, {config.model_type}, is not of the BERT family")
-    activation = config.activation if config.model_type == "distilbert" else config.hidden_act
-    if activation != "gelu":
-        raise NotExportable(f"its activation, {activation}, is not gelu")
-    if config.model_type == "distilbert":
-        return [
-            _Layer(
-                *(getattr(each.attention, name) for name in ("q_lin", "k_lin", "v_lin", "out_lin")),
-                *(each.sa_layer_norm, each.ffn.lin1, each.ffn.lin2, each.output_layer_norm),
-            )
-            for each in base.transformer.layer
-        ]
-    return [
-        _Layer(
-            *(getattr(each.attention.self, name) for name in ("query", "key", "value")),
-            *(each.attention.output.dense, each.attention.output.LayerNorm),
-            *(each.intermediate.dense, each.output.dense, each.output.LayerNorm),
-        )
-        for each in base.encoder.layer
-    ]
-
-
 def _embed(graph: _Graph, pretrained: Pretrained) -> str:
     base = pretrained.model.base_model
     embeddings = base.embeddings
@@ -143,7 +99,7 @@ def _embed(graph: _Graph, pretrained: Pretrained) -> str:
     return graph.linear(x, base.embeddings_project) if hasattr(base, "embeddings_project") else x
 
 
-def _attend(graph: _Graph, x: str, layer: _Layer, heads: int) -> str:
+def _attend(graph: _Graph, x: str, layer: Layer, heads: int) -> str:
     def by_head(projected: str) -> str:
         return graph.op("Transpose", graph.op("Reshape", projected, [0, 0, heads, -1]), perm=[0, 2, 1, 3])
 
@@ -155,7 +111,7 @@ def _attend(graph: _Graph, x: str, layer: _Layer, heads: int) -> str:
     return graph.op("Reshape", graph.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, -1])
 
 
-def _feed_forward(graph: _Graph, x: str, layer: _Layer) -> str:
+def _feed_forward(graph: _Graph, x: str, layer: Layer) -> str:
     expanded = graph.op("MatMul", x, _array(layer.expand.weight).T)
     return graph.linear(
         graph.op("BiasGelu", expanded, _array(layer.expand.bias), domain="com.microsoft"), layer.contract

@@ -85,7 +85,7 @@ def _check_comparable(key: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> N
             f"{problem}: the reports cover different images ({a['images']:,} and {b['images']:,}). "
             "Score both systems on the images that they have in common."
         )
-    for part in (a | b).keys() - {"inputs"}:
+    for part in sorted({*a, *b} - {"inputs"}):
         if a.get(part) != b.get(part):
             raise InputError(
                 f"{problem}: the {part} is {a.get(part)} in the first report and {b.get(part)} in the second. "

@@ -1,0 +1,42 @@
+"""What the benchmarks share: the data, the description of the machine, and the results folder."""
+
+import datetime
+import json
+import platform
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from capwap_eval._disk import write_atomically
+from capwap_eval._reader.hardware import cpu_threads
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def load_capvqa(folder: Path) -> tuple[dict[int, str], list[dict[str, Any]]]:
+    """The caption of each image, and the questions."""
+    captions = json.loads((folder / "human_captions.json").read_text(encoding="utf-8"))
+    lines = (folder / "questions.jsonl").read_text(encoding="utf-8").splitlines()
+    return {each["image_id"]: each["caption"] for each in captions}, [json.loads(line) for line in lines]
+
+
+def machine() -> dict[str, Any]:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    facts = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    return {
+        "cpu": facts.get("model name", platform.processor()),
+        "cpu_family_and_model": [facts.get("cpu family"), facts.get("model")],
+        "instructions": sorted({"avx2", "avx512f", "avx512_bf16", "amx_bf16"} & set(facts.get("flags", "").split())),
+        "cores": cpu_threads(),
+        "python": platform.python_version(),
+        **{name: version(name) for name in ("torch", "transformers", "onnxruntime")},
+    }
+
+
+def record(figures: dict[str, Any]) -> None:
+    """Print the figures, and keep them under the name of the script."""
+    text = json.dumps({"date": str(datetime.date.today()), "machine": machine(), **figures}, indent=2)
+    print(text)
+    write_atomically(RESULTS / f"{Path(sys.argv[0]).stem}.json", [text, "\n"])
