@@ -12,8 +12,8 @@ from onnx import TensorProto, helper, numpy_helper
 from capwap_eval._reader.hardware import cpu_threads
 from capwap_eval._reader.onnx_engine import open_session
 
-ROWS, INNER, COLUMNS = 384, 768, 3072
-REPEATS = 16
+ROWS, INNER, COLUMNS = 384, 768, 768
+REPEATS = 100
 
 
 def products(bf16: bool) -> dict[str, Callable[[], Any]]:

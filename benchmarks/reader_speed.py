@@ -23,7 +23,7 @@ from common import load_capvqa, record
 from matmul_rate import gigaflops, products
 from plain_reader import PlainReader
 
-SLICES = 24
+SLICES = 12
 
 
 class Replay:

@@ -34,6 +34,7 @@ def run_side_by_side(
     threads = cpu_threads()
     tokens = sum(len(window.ids) for window in windows)
     batches = list(equal_length_batches(windows, min(BATCH_TOKENS, tokens // threads)))
+    batches.sort(key=lambda batch: len(batch) * len(batch[0].ids), reverse=True)  # so that the cores finish together
     # A pool for each call leaves no thread behind, so the process can fork safely.
     pool = ThreadPoolExecutor(threads, initializer=start_thread)
     try:
@@ -44,8 +45,8 @@ def run_side_by_side(
 
 
 def equal_length_batches(windows: Sequence[Window], budget: int) -> Iterator[list[Window]]:
-    """Longest first. With no padding, a pair's logits do not depend on its batch."""
-    ordered = sorted(windows, key=lambda window: len(window.ids), reverse=True)
+    """With no padding, a pair's logits do not depend on its batch."""
+    ordered = sorted(windows, key=lambda window: len(window.ids))
     for length, group in itertools.groupby(ordered, key=lambda window: len(window.ids)):
         alike = list(group)
         count = -(-len(alike) // max(1, budget // length))

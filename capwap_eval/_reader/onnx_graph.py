@@ -14,6 +14,9 @@ from capwap_eval._reader.bert import Layer, layers_of
 from capwap_eval._reader.pretrained import Pretrained
 
 _PAGE = 65_536  # weights that start on a page are mapped, not copied
+# The feed-forward block runs this many hidden units at a time. Rows of all 3,072 lie a multiple of 4 KiB apart, so they
+# fall in one set of the first-level cache and evict each other.
+_SLICE = 768
 
 
 class _Graph:
@@ -66,7 +69,7 @@ def write_graph(pretrained: Pretrained, folder: Path) -> None:
             if layer is layers[-1]:
                 x, mixed = (graph.op("Gather", graph.op("Flatten", each, axis=2), "wanted") for each in (x, mixed))
             x = graph.norm(graph.op("Add", graph.linear(mixed, layer.attention_out), x), layer.attention_norm)
-            x = graph.norm(graph.op("Add", _feed_forward(graph, x, layer), x), layer.norm)
+            x = graph.norm(_add_feed_forward(graph, x, layer), layer.norm)
         logits = graph.linear(x, model.qa_outputs)
     shapes = {
         "ids": ["batch", "length"],
@@ -111,11 +114,14 @@ def _attend(graph: _Graph, x: str, layer: Layer, heads: int) -> str:
     return graph.op("Reshape", graph.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, -1])
 
 
-def _feed_forward(graph: _Graph, x: str, layer: Layer) -> str:
-    expanded = graph.op("MatMul", x, _array(layer.expand.weight).T)
-    return graph.linear(
-        graph.op("BiasGelu", expanded, _array(layer.expand.bias), domain="com.microsoft"), layer.contract
-    )
+def _add_feed_forward(graph: _Graph, x: str, layer: Layer) -> str:
+    expand, bias, contract = _array(layer.expand.weight).T, _array(layer.expand.bias), _array(layer.contract.weight).T
+    total = graph.op("Add", x, _array(layer.contract.bias))
+    for start in range(0, len(bias), _SLICE):
+        units = slice(start, start + _SLICE)
+        hidden = graph.op("BiasGelu", graph.op("MatMul", x, expand[:, units]), bias[units], domain="com.microsoft")
+        total = graph.op("Add", graph.op("MatMul", hidden, contract[units]), total)
+    return total
 
 
 def _array(parameter: Any) -> Any:
