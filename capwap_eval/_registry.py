@@ -48,14 +48,13 @@ class Registry:
         self._lock = threading.RLock()
 
     def add_metric(self, kind: type[Metric]) -> None:
-        owner = f"{kind.__module__}.{kind.__qualname__}"
-        check_declaration(kind, owner)
+        entry = _checked_entry(kind)
         # Loading the plugins from inside one that is half imported would miss the rest of it.
         if not any(_package(point.module) == _package(kind.__module__) for point in self._entry_points):
             self._load_plugins()
-            if rivals := self._claims.get(kind.name, {}).keys() - {owner}:
-                raise PluginError(_clash(kind.name, [*rivals, owner]))
-        self._claim(kind.name, Entry(owner, kind))
+            if rivals := self._claims.get(kind.name, {}).keys() - {entry.owner}:
+                raise PluginError(_clash(kind.name, [*rivals, entry.owner]))
+        self._claim(kind.name, entry)
 
     def find(self, name: str) -> Entry:
         self._load_plugins()
@@ -143,9 +142,13 @@ class Registry:
 
     def _add_shipped(self, definition: Any) -> None:
         kind = metric_class(definition)
-        owner = f"{kind.__module__}.{kind.__qualname__}"
-        check_declaration(kind, owner)
-        self._claim(kind.name, Entry(owner, kind))
+        self._claim(kind.name, _checked_entry(kind))
+
+
+def _checked_entry(kind: type[Metric]) -> Entry:
+    owner = f"{kind.__module__}.{kind.__qualname__}"
+    check_declaration(kind, owner)
+    return Entry(owner, kind)
 
 
 def _package(module: str) -> str:

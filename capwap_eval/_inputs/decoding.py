@@ -55,6 +55,8 @@ def _read_bytes(path: Path) -> bytes:
         raise InputError(f"{path} is a folder. Name the file in it.") from None
     except PermissionError:
         raise InputError(f"{path} cannot be read: permission denied. Make it readable.") from None
+    except InputError:  # the limit on size; it is a ValueError too
+        raise
     except (OSError, ValueError):
         hint = "" if path.suffix[1:].isalnum() else " A bare string is always a path: put a single text in a list."
         name = str(path) if len(str(path)) < 500 else show(str(path))
