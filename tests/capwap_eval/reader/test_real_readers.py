@@ -34,7 +34,7 @@ def test_a_guess_is_not_supported(name):
     questions = [[("What colour is the bus?", ["a dog runs", "red"])]] * 2
     report = score(["a dog runs", "a red bus"], questions, reader=name)
     assert [row["qa_supported"] for row in report.per_caption] == [0, 1]
-    assert report.per_caption[0]["qa_f1"] > 0
+    assert report.evidence("qa_supported")[0]["log_odds"] < 0
 
 
 @both_readers

@@ -1,0 +1,82 @@
+"""Install the project as users do, in new environments outside the checkout."""
+
+import json
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, run
+
+UV = [sys.executable, "-m", "uv"]
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """The working tree as a repository of its own, so that uncommitted changes are tested too."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in ("capwap_eval", "plugins"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "."], ["commit", "-m", "Copy the working tree"]):
+        run(*git, *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(*UV, "build", "--out-dir", folder, source)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture
+def install(tmp_path):
+    """Only what the project declares is installed. uv links it from its cache, which keeps this quick."""
+    environment = tmp_path / "environment"
+
+    def installed(*requirements):
+        run(*UV, "venv", "--python", sys.executable, environment)
+        run(*UV, "pip", "install", "--python", environment, *requirements)
+        return environment / "bin"
+
+    yield installed
+    shutil.rmtree(environment, ignore_errors=True)
+
+
+def files_under(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+def test_the_wheel_holds_the_packages_and_nothing_else(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        tops = {Path(name).parts[0] for name in archive.namelist()}
+    assert {name for name in tops if not name.endswith(".dist-info")} == {"capwap_eval", "capwap_plugins"}
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_demo_runs_in_a_new_environment_and_writes_only_to_the_cache(install, origin, wheel, source, tmp_path):
+    programs = install(wheel if origin == "wheel" else f"git+{source.as_uri()}")
+    before = files_under(tmp_path)
+    cache = source.parent / f"cache-{origin}"
+    fresh = {"CAPWAP_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = run(programs / "capwap-bench", "demo", "--format", "json", cwd=tmp_path, **fresh)
+    assert json.loads(done.stdout)["scores"]["qa_f1"] > 0.7
+    assert "warning" not in done.stderr
+    assert files_under(tmp_path) == before
+    shutil.rmtree(cache)
+
+
+def test_the_template_plugin_installs_and_passes_its_own_tests(install, wheel, source, tmp_path):
+    programs = install(wheel, source / "plugins" / "template", "pytest")
+    (tmp_path / "captions.json").write_text('{"1": "a red sofa", "2": "a dog"}')
+    (tmp_path / "references.json").write_text('{"1": ["a sofa"], "2": ["a dog"]}')
+    arguments = ["captions.json", "--references", "references.json", "--metrics", "template", "--format", "json"]
+    done = run(programs / "capwap-bench", "score", *arguments, cwd=tmp_path)
+    assert json.loads(done.stdout)["scores"] == {"names_colours": 0.5, "unseen_words": 0.2}
+    shutil.copy(source / "plugins" / "template" / "test_template.py", tmp_path)
+    assert "2 passed" in run(programs / "pytest", "test_template.py", cwd=tmp_path).stdout

@@ -1,0 +1,46 @@
+"""Imports point one way, and the heavy ones wait until they are needed."""
+
+import ast
+import sys
+
+import pytest
+
+import capwap_eval
+from support import ROOT, run
+
+
+def imports_in(folder):
+    found = set()
+    for path in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                found |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                found |= {f"{node.module}.{alias.name}" for alias in node.names}
+    return found
+
+
+def test_the_library_imports_none_of_its_clients():
+    packages = {name.partition(".")[0] for name in imports_in("capwap_eval")}
+    assert {name for name in packages if name.startswith("capwap")} == {"capwap_eval"}
+
+
+def test_plugins_use_only_the_public_surface():
+    used = {name for name in imports_in("plugins") if name.startswith("capwap_eval.")}
+    public = {f"capwap_eval.{name}" for name in (*capwap_eval.__all__, "testing.check_metric")}
+    assert used
+    assert used <= public
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import capwap_eval",
+        "from capwap_eval.bench._main import build_parser; build_parser().format_help()",
+        "import capwap_eval; capwap_eval.score(['red'], [[('What?', 'red')]], metrics='answer_present')",
+    ],
+)
+def test_nothing_heavy_is_imported_before_it_is_needed(program):
+    modules = set(run(sys.executable, "-c", f"{program}; import sys; print(*sys.modules)").stdout.split())
+    assert "capwap_eval" in modules
+    assert not modules & {"torch", "transformers", "onnxruntime", "huggingface_hub", "PIL", "pandas"}
