@@ -37,7 +37,7 @@ def read_text(path: Path) -> str:
             raise InputError(f"{path} is {kind}. Save the data as JSON, JSON Lines, CSV or TSV.")
     text = _decode(path, data).rstrip("\x1a")  # DOS's end-of-file mark
     if "\x00" in text[:4096]:
-        raise InputError(f"{path} is not a text file. Save the data as JSON, JSON Lines, CSV or TSV.")
+        raise InputError(f"{path} has a NUL byte, so it is not text. Remove it, or save the data as JSON, CSV or TSV.")
     return text
 
 

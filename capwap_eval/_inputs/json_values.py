@@ -61,6 +61,8 @@ def _fix(text: str, error: json.JSONDecodeError) -> str:
         return "The file ends in the middle of a value: write it again, or remove the unfinished record."
     if ahead == "//" or ahead == "/*" or ahead[0] == "#":
         return "JSON has no comments: remove it."
+    if ahead == "``":
+        return "Remove the Markdown fence lines (```) round the data."
     if ahead[0] in "'\u201c\u201d":
         return "Use straight double quotes."
     if ahead[0] in "]},":

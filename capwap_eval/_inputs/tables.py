@@ -87,8 +87,9 @@ def _find_header(text: str, path: Path, schema: Schema) -> tuple[str, int, list[
             found = match_columns(schema, header)
             if all(role in found for role in wanted) and len(header) >= max(len(wanted), len(schema.required) or 2):
                 return delimiter, line, header
+    columns = ", ".join(wanted) + ("" if schema.required else f" and at least one {schema.noun}")
     raise InputError(
-        f"{path} is not JSON, and has no header row with the columns {', '.join(wanted)}. "
+        f"{path} is not JSON, and has no header row with the columns {columns}. "
         f"It starts {show(text.lstrip()[:200].splitlines()[0])}. Add that row, or rename the columns."
     )
 

@@ -82,13 +82,14 @@ def read_report(path: Path) -> Stored:
 def from_document(document: Any, label: str) -> Stored:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{label} is not a saved report. Write one with report.save(PATH) or `--save PATH`.")
-    if document.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"{label} has format version {show(document.get('format_version'))}, and CapWAP {__version__} reads up to "
-            f"{FORMAT_VERSION}. Upgrade CapWAP."
-        )
+    root = _Node(document, "")
     try:
-        return _stored(_Node(document, ""))
+        if (version := root["format_version"].of(int)) > FORMAT_VERSION:
+            raise InputError(
+                f"{label} has format version {version}, and CapWAP {__version__} reads up to {FORMAT_VERSION}. "
+                "Upgrade CapWAP."
+            )
+        return _stored(root)
     except _Damaged as error:
         raise InputError(f"{label} is damaged: {error}. Restore it from a copy, or score the captions again.") from None
 

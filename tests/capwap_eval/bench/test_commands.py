@@ -103,6 +103,11 @@ def test_bad_input_exits_with_2_and_one_message(output_of, arguments, message):
     assert message in printed.err
 
 
+def test_an_ascii_terminal_gets_escapes_and_no_crash(tmp_path):
+    write_lines(tmp_path / "questions.jsonl", [{**each, "group": "caf\u00e9"} for each in QUESTIONS])
+    assert "caf\\xe9" in run(sys.executable, "-m", "capwap_eval.bench", *PRESENT, PYTHONIOENCODING="ascii").stdout
+
+
 def test_strict(output_of, tmp_path):
     write_lines(tmp_path / "questions.jsonl", QUESTIONS[2:])
     assert "Make the sets match" in output_of(*PRESENT, "--strict", status=2).err

@@ -53,6 +53,8 @@ BAD_FILES = {
     "empty.json": (" \n", "is empty"),
     "cut.jsonl": (LINES[:-5], "line 2.*ends in the middle"),
     "comment.jsonl": ("// mine\n" + LINES, "line 1.*no comments"),
+    "fenced.json": (f"```json\n{LINES}```", "Markdown fence"),
+    "nul.csv": ("image_id,caption\n1,A\0dog\n", "NUL byte"),
     "python.json": (repr(RECORDS), "double quotes"),
     "repeated.json": ('{"1": "a", "1": "b"}', "'1' occurs twice"),
     "null.jsonl": (LINES + '{"image_id": 3, "caption": null}', r"line 3 \(image 3\): the caption is None"),

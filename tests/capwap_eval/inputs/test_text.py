@@ -18,6 +18,10 @@ def test_a_separator_counts_as_a_space(gap):
     assert values(f"a dog{gap}runs") == values("a dog runs") == [[0, 2 / 3, 2 / 3, 1], [1, 1, 1, 1]]
 
 
+def test_terminal_colours_do_not_stick_to_words():
+    assert examples_of(["\x1b[1;32ma dog\x1b[0m"])[0].caption == "a dog"
+
+
 def test_results_carry_the_caption_as_it_was_written():
     assert score([" a dog\nruns"], ASKED[:1], metrics="answer_present").per_caption[0]["caption"] == " a dog\nruns"
 
