@@ -35,8 +35,8 @@ def machine() -> dict[str, Any]:
     }
 
 
-def record(figures: dict[str, Any]) -> None:
+def record(figures: dict[str, Any], suffix: str = "") -> None:
     """Print the figures, and keep them under the name of the script."""
     text = json.dumps({"date": str(datetime.date.today()), "machine": machine(), **figures}, indent=2)
     print(text)
-    write_atomically(RESULTS / f"{Path(sys.argv[0]).stem}.json", [text, "\n"])
+    write_atomically(RESULTS / f"{Path(sys.argv[0]).stem}{suffix}.json", [text, "\n"])

@@ -101,7 +101,8 @@ def main() -> None:
             "tokens_a_pair": round(statistics.fmean(map(len, encodings)), 1),
             "matmul_gflops": {key: {"mean": round(mean_rates[key]), "best": round(max(rates[key]))} for key in rates},
             "paths": paths,
-        }
+        },
+        suffix="_bf16" if "bf16" in paths else "",
     )
 
 
