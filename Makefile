@@ -19,8 +19,8 @@ format: .venv/installed
 	$(BIN)/ruff check --fix .
 
 # DATA is a folder with human_captions.json and questions.jsonl.
-DATA ?= ../shared/data/capvqa
 benchmark: .venv/installed
+	$(if $(DATA),,$(error Name the data: make benchmark DATA=FOLDER))
 	$(BIN)/python benchmarks/reader_speed.py $(DATA)
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/scaling.py $(DATA)

@@ -39,5 +39,5 @@ def save_tiny_model(folder, kind="bert", seed=0, head=AutoModelForQuestionAnswer
     model.save_pretrained(folder)
     inputs = ["input_ids", "attention_mask", *([] if kind == "distilbert" else ["token_type_ids"])]
     vocabulary = {token: index for index, token in enumerate(VOCABULARY)}
-    BertTokenizer(vocab=vocabulary, model_input_names=inputs).save_pretrained(folder)
+    BertTokenizer(vocab=vocabulary, do_lower_case=True, model_input_names=inputs).save_pretrained(folder)
     return folder
