@@ -30,8 +30,8 @@ _OTHER_FORMATS = {
 _WIDE_UTF8_CHARACTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}")
 
 
-def read_text(path: Path) -> str:
-    data = _read_bytes(path)
+def read_text(path: Path, limit: int | None = None) -> str:
+    data = _read_bytes(path, limit or MAX_FILE_BYTES)
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic):
             raise InputError(f"{path} is {kind}. Save the data as JSON, JSON Lines, CSV or TSV.")
@@ -41,14 +41,14 @@ def read_text(path: Path) -> str:
     return text
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            _check_size(path, path.stat().st_size)
+            _check_size(path, path.stat().st_size, limit)
             if file.peek(2).startswith(b"\x1f\x8b"):
                 with gzip.GzipFile(fileobj=file) as unzipped:
-                    return _read_within_limit(path, unzipped)
-            return _read_within_limit(path, file)
+                    return _read_within_limit(path, unzipped, limit)
+            return _read_within_limit(path, file, limit)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged gzip file ({error}). Download or compress it again.") from None
     except IsADirectoryError:
@@ -63,17 +63,17 @@ def _read_bytes(path: Path) -> bytes:
         raise InputError(f"There is no file {name}. Check the path.{hint}") from None
 
 
-def _read_within_limit(path: Path, file: IO[bytes] | gzip.GzipFile) -> bytes:
+def _read_within_limit(path: Path, file: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
     data = io.BytesIO()
     while chunk := file.read(2**22):
         data.write(chunk)
-        _check_size(path, data.tell())
+        _check_size(path, data.tell(), limit)
     return data.getvalue()
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"{path} holds more than {MAX_FILE_BYTES // 2**20:,} MiB, the limit for a file. Split it.")
+def _check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{path} holds more than {limit // 2**20:,} MiB, the limit for a file. Split it.")
 
 
 def _decode(path: Path, data: bytes) -> str:

@@ -18,6 +18,8 @@ from capwap_eval._version import __version__
 
 FORMAT = "capwap-report"
 FORMAT_VERSION = 1
+# With its evidence, a report is many times the size of the files that it was made from.
+MAX_REPORT_BYTES = 32 * 2**30
 
 
 @dataclass
@@ -75,7 +77,7 @@ def _column_body(column: Column) -> dict[str, Any]:
 
 
 def read_report(path: Path) -> Stored:
-    values, _ = parse_values(read_text(path), path)
+    values, _ = parse_values(read_text(path, MAX_REPORT_BYTES), path)
     return from_document(values[0] if len(values) == 1 else None, str(path))
 
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capwap_eval import CapwapWarning, InputError, Report, compare, score
+from capwap_eval._inputs import decoding
 from support import QUESTIONS, LastWordReader, RootMeanSquare, Vocabulary
 
 # Never write this file again: it stands for what users saved. A new format version gets a file of its own.
@@ -46,6 +47,11 @@ def test_only_a_newer_format_asks_for_an_upgrade(tmp_path, version, message):
     (tmp_path / "r.json").write_text(json.dumps({"format": "capwap-report", "format_version": version}))
     with pytest.raises(InputError, match=message):
         Report.load(tmp_path / "r.json")
+
+
+def test_a_report_may_be_larger_than_an_input_file(monkeypatch):
+    monkeypatch.setattr(decoding, "MAX_FILE_BYTES", 100)
+    assert Report.load(VERSION_1) == made()
 
 
 def test_another_file_is_not_taken_for_a_report(tmp_path):
