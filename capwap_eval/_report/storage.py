@@ -91,6 +91,7 @@ def from_document(document: Any, label: str) -> Stored:
                 f"{label} has format version {version}, and CapWAP {__version__} reads up to {FORMAT_VERSION}. "
                 "Upgrade CapWAP."
             )
+        root["format_version"].checked(version == FORMAT_VERSION)
         return _stored(root)
     except _Damaged as error:
         raise InputError(f"{label} is damaged: {error}. Restore it from a copy, or score the captions again.") from None

@@ -42,7 +42,9 @@ def test_a_file_of_format_version_1_opens_whole():
     assert compare(stored, made())["qa_f1"].difference == 0
 
 
-@pytest.mark.parametrize(("version", "message"), [(99, "format version 99.*Upgrade"), ("1", "damaged")])
+@pytest.mark.parametrize(
+    ("version", "message"), [(99, "format version 99.*Upgrade"), ("1", "damaged"), (0, "format_version cannot be 0")]
+)
 def test_only_a_newer_format_asks_for_an_upgrade(tmp_path, version, message):
     (tmp_path / "r.json").write_text(json.dumps({"format": "capwap-report", "format_version": version}))
     with pytest.raises(InputError, match=message):
