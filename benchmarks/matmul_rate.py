@@ -10,6 +10,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from capwap_eval._reader.hardware import cpu_threads
+from capwap_eval._reader.onednn_engine import use_one_thread
 from capwap_eval._reader.onnx_engine import open_session
 
 ROWS, INNER, COLUMNS = 384, 768, 768
@@ -48,8 +49,7 @@ def gigaflops(product: Callable[[], Any]) -> float:
     cores, threads = cpu_threads(), torch.get_num_threads()
 
     def one_core(_: int) -> float:
-        torch.get_num_threads()
-        torch.set_num_threads(1)
+        use_one_thread()
         product()
         start = time.perf_counter()
         for _ in range(REPEATS):

@@ -13,13 +13,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from capwap_eval._reader.loading import DEFAULT_READER
 from common import record
 
 BENCH = str(Path(sys.executable).with_name("capwap-bench"))
 ONE_PAIR = 'from capwap_eval import score; score(["a red sofa"], [[("What is red?", "sofa")]], device="cpu")'
 PLAIN_PAIR = (
-    "from plain_reader import PlainReader; "
-    'PlainReader("deepset/roberta-base-squad2").read([("What is red?", "A red sofa.")])'
+    f'from plain_reader import PlainReader; PlainReader("{DEFAULT_READER}").read([("What is red?", "A red sofa.")])'
 )
 
 

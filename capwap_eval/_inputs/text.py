@@ -9,9 +9,8 @@ from capwap_eval._errors import InputError, show
 
 MAX_TEXT_LENGTH = 100_000
 
-# "|||" separates the fields of METEOR's line protocol.
-_SEPARATORS = re.compile(r"[\x00-\x1f\x7f-\x9f]|\|{3,}")
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# Terminal colour codes, control characters, and "|||", which separates the fields of METEOR's line protocol.
+_SEPARATORS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]|\|{3,}")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WORD_CHARACTER = re.compile(r"[^\W_]")
@@ -30,7 +29,7 @@ def clean_text(value: Any, what: str) -> str:
             raise InputError(f"the {what} {show(value)} has a lone surrogate, half of a character. Remove it.")
         value = unicodedata.normalize("NFC", _INVISIBLE.sub("", value))
     if not value.isprintable() or "|||" in value:
-        value = _SEPARATORS.sub(" ", _TERMINAL_COLOUR.sub(" ", value))
+        value = _SEPARATORS.sub(" ", value)
     return " ".join(value.split())
 
 

@@ -61,7 +61,7 @@ class OneDnnEngine:
     def run(self, windows: Sequence[Window]) -> Iterator[tuple[Window, Logits]]:
         threads = torch.get_num_threads()
         try:
-            yield from run_side_by_side(self._forward, windows, _use_one_thread)
+            yield from run_side_by_side(self._forward, windows, use_one_thread)
         finally:
             torch.set_num_threads(threads)  # or the caller's later threads would start with one too
 
@@ -76,6 +76,6 @@ class OneDnnEngine:
             return logits
 
 
-def _use_one_thread() -> None:
+def use_one_thread() -> None:
     torch.get_num_threads()  # torch sets a thread up on first use, which would undo the next line
     torch.set_num_threads(1)

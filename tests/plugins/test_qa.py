@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 from torchmetrics.functional.text import squad
 
@@ -29,7 +29,6 @@ def test_exact_match_and_f1_equal_torchmetrics(answer, answers):
 
 @given(phrases, golds, phrases)
 def test_an_answer_inside_a_caption_is_present(before, gold, after):
-    assume(QAPair.words(gold))
     assert score([f"{before} {gold} {after}"], [[("What?", gold)]], metrics="answer_present")["answer_present"] == 1
 
 

@@ -36,11 +36,9 @@ def test_an_empty_caption_earns_nothing_and_is_counted(empty):
     assert reader.calls == [[("Where is the cat?", "A cat in bed.")]]
 
 
-@pytest.mark.parametrize("caption", [None, 7, 0.5, float("nan"), "a \ud83d dog", b"a dog", [], "x" * 100_001])
+@pytest.mark.parametrize("caption", [None, 7, 0.5, float("nan"), "a \ud83d dog", b"a dog", [], [None], "x" * 100_001])
 @pytest.mark.parametrize("as_records", [False, True])
 def test_what_is_not_text_is_refused_by_image(caption, as_records):
-    if as_records and caption == []:
-        caption = [None]
     captions = {1: "a dog", 2: caption}
     if as_records:
         captions = [{"image_id": image_id, "caption": text} for image_id, text in captions.items()]
