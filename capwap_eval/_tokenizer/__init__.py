@@ -1,0 +1,1 @@
+"""The Penn Treebank tokenisation that caption metrics are defined on, without Java."""

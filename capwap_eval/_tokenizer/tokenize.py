@@ -1,0 +1,40 @@
+"""From a caption to its tokens, sparing the lexer for the few captions that need it."""
+
+import functools
+import re
+from itertools import chain
+
+from capwap_eval._inputs.text import has_words
+from capwap_eval._tokenizer.lexer import LONGEST_TOKEN, lex
+from capwap_eval._tokenizer.lexicon import ABBREVIATIONS, FUSED_WORDS
+
+# Fractions, telephone numbers, "no. 5", tags and "plan B. The": where a token depends on what follows a space.
+_READS_ON = re.compile(r"[\d).] \d|<|\. (?<![A-Za-z]{2}\. )")
+
+
+def tokenize(text: str) -> list[str]:
+    """Lower-cased Penn Treebank tokens without punctuation, as pycocoevalcap makes them with Java.
+
+    A text with no letter or digit has none. A token such as "2 1/2" is joined by a no-break space.
+    """
+    body = text.removesuffix(".")
+    if body.isascii() and body.replace(" ", "").isalpha():
+        words = body.lower().split()
+        if FUSED_WORDS.isdisjoint(words) and len(words[-1]) > 1 and words[-1] not in ABBREVIATIONS:
+            return words
+    if not has_words(text):
+        return []
+    chunks = text.split()
+    line = " ".join(chunks)
+    if _READS_ON.search(line) or max(map(len, chunks)) > LONGEST_TOKEN:  # a long chunk would bloat the cache
+        return list(lex(line))
+    return list(chain.from_iterable(map(_lex_chunk, chunks)))
+
+
+@functools.lru_cache(maxsize=100_000)
+def _lex_chunk(chunk: str) -> tuple[str, ...]:
+    stem = chunk.lower().removesuffix(".").removesuffix(",")
+    is_plain = stem.isascii() and stem.isalpha() and stem not in FUSED_WORDS
+    if is_plain and not (chunk.endswith(".") and (len(stem) == 1 or stem in ABBREVIATIONS)):
+        return (stem,)
+    return tuple(lex(chunk))
