@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -25,15 +25,18 @@ class Metric:
     version: str = "1"
     """Change it whenever the same input would give another number."""
     needs: tuple[str, ...] = ()
-    """Of qa_pairs, references, objects, image, train_captions, reader and custom fields."""
+    """Of qa_pairs, references, objects, image, train_captions, reader and custom fields.
+
+    "objects|references" needs the first of the two that is given, and uses the other where it can.
+    """
     optional: tuple[str, ...] = ()
     """Inputs that are used where given."""
     direction: Direction = "higher"
     bounds: tuple[float, float] = (-math.inf, math.inf)
     scale: float = 100
     """Tables print the value times this."""
-    default: bool = False
-    """Whether `metrics=None` picks it when the inputs allow."""
+    default: bool | str = False
+    """Whether `metrics=None` picks it when the inputs allow; or the name of an input that must be given too."""
     set_level: bool = False
     """Rows are any objects and do not add up. There is no interval, and `caption_values` states the reward."""
 
@@ -62,11 +65,13 @@ class Metric:
 
         The default is the sum of the first column over the sum of the second.
         """
-        total, count = rows.sum(axis=0)
+        total, count = rows.sum(axis=0)[:2]
         return float(total / count) if count else 0.0
 
     def caption_values(self, rows: Rows) -> Sequence[float]:
         """Return each row's own number: its per-caption score, and its reward."""
+        if type(self).value is Metric.value:
+            return list(ratio(rows).tolist())
         return [self.value(rows[index : index + 1]) for index in range(len(rows))]
 
     def evidence(self, examples: Sequence[Example]) -> Sequence[Sequence[Mapping[str, Any]]]:
@@ -76,6 +81,25 @@ class Metric:
     def provenance(self) -> Mapping[str, Any]:
         """Return what else fixes the number, for the signature: a model's name and revision, a table's hash."""
         return {}
+
+    def note(self, rows: Rows) -> str:
+        """Return a sentence to print under the table, where the number of these rows would mislead on its own."""
+        return ""
+
+
+def ratio(sums: Rows) -> Rows:
+    """`Metric.value`'s default, for many rows at once."""
+    return np.divide(sums[:, 0], sums[:, 1], out=np.zeros(len(sums)), where=sums[:, 1] != 0)
+
+
+def inputs_named(metric: Metric) -> list[str]:
+    """Every input that the metric may use."""
+    return [name for need in (*metric.needs, *metric.optional) for name in need.split("|")]
+
+
+def needs_among(metric: Metric | type[Metric], given: Container[str]) -> list[str]:
+    """Its needs, each choice settled by the first of its inputs that is given. Where none is, the choice stays."""
+    return [next((name for name in need.split("|") if name in given), need) for need in metric.needs]
 
 
 def check_declaration(declared: type[Metric] | Metric, owner: str) -> None:

@@ -29,15 +29,16 @@ def check_writable(path: Path) -> None:
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder. Choose another path.")
 
 
-def write_atomically(path: Path, chunks: Iterable[str]) -> None:
-    """Write UTF-8 text so that a failure or a kill leaves the earlier file as it was."""
+def write_atomically(path: Path, chunks: Iterable[str | bytes]) -> None:
+    """Write bytes, or text as UTF-8, so that a failure or a kill leaves the earlier file as it was."""
     check_writable(path)
+    data = (chunk.encode(errors="backslashreplace") if isinstance(chunk, str) else chunk for chunk in chunks)
     try:
         if _is_stream(path):
-            with path.open("w", encoding="utf-8") as stream:
-                stream.writelines(chunks)
+            with path.open("wb") as stream:
+                stream.writelines(data)
         else:
-            _replace(path.resolve(), chunks)
+            _replace(path.resolve(), data)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Free some space or choose another path.") from error
 
@@ -47,11 +48,11 @@ def _is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file()
 
 
-def _replace(target: Path, chunks: Iterable[str]) -> None:
+def _replace(target: Path, chunks: Iterable[bytes]) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".capwap-{secrets.token_hex(8)}.tmp")
     try:
-        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        with draft.open("xb") as file:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())

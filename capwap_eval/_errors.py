@@ -25,10 +25,10 @@ class CapwapWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Warn from the first frame outside this package, so that Python shows the caller's line."""
+    """Warn from the first frame outside the library and its plugins, so that Python shows the caller's line."""
     level = 1
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("capwap_eval."):
+    while frame and frame.f_globals.get("__name__", "").startswith(("capwap_eval.", "capwap_plugins.")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, CapwapWarning, stacklevel=level)
 

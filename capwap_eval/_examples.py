@@ -99,7 +99,7 @@ def shared(step: Step) -> Step:
             if key not in subject._shared:
                 subject._shared[key] = step(subject, *args, **options)
             return subject._shared[key]
-        missing = [example for example in subject if key not in example._shared]
+        missing = [example for example in subject if not example._shared or key not in example._shared]
         if missing:
             results = step(missing, *args, **options)
             if len(results) != len(missing):
@@ -109,6 +109,8 @@ def shared(step: Step) -> Step:
                 )
             for example, result in zip(missing, results, strict=True):
                 example._shared[key] = result
+            if len(missing) == len(subject):
+                return list(results)
         return [example._shared[key] for example in subject]
 
     return cast(Step, once)

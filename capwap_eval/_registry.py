@@ -12,6 +12,7 @@ import pluggy
 from capwap_eval._contract import Direction, Metric, check_declaration
 from capwap_eval._errors import InputError, PluginError, describe, did_you_mean, show, warn
 from capwap_eval._function_metric import class_for
+from capwap_eval._resource import Resource
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -32,6 +33,11 @@ class _Hooks:
         """Return names that each stand for a list of metric specs."""
         raise NotImplementedError
 
+    @_hookspec
+    def capwap_resources(self) -> Iterable[Resource]:
+        """Return what `capwap-bench setup` installs for this plugin."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -43,6 +49,7 @@ class Entry:
 class Registry:
     def __init__(self) -> None:
         self._claims: dict[str, dict[str, Entry]] = {}  # name -> owner -> entry
+        self._resources: dict[str, Resource] = {}
         self._failures: list[str] = []
         self._loaded = False
         self._lock = threading.RLock()
@@ -78,6 +85,10 @@ class Registry:
         self._load_plugins()
         targets = [entry.target for claims in self._claims.values() for entry in claims.values()]
         return [target for target in targets if isinstance(target, type) and target.default]
+
+    def resources(self) -> dict[str, Resource]:
+        self._load_plugins()
+        return dict(self._resources)
 
     def problems(self) -> list[str]:
         self._load_plugins()
@@ -139,6 +150,16 @@ class Registry:
                 if isinstance(specs, str) or not specs or not all(isinstance(spec, str) for spec in specs):
                     raise PluginError(f"The preset {name!r} must be a list of metric specs")
                 self._claim(name, Entry(point.module, tuple(specs)))
+        for resources in manager.hook.capwap_resources():
+            for resource in resources:
+                self._add_resource(resource)
+
+    def _add_resource(self, resource: Resource) -> None:
+        if not isinstance(resource, Resource) or not resource.name.isidentifier():
+            raise PluginError(f"{show(resource)} must be a Resource, named with letters, digits and underscores")
+        first = self._resources.setdefault(resource.name, resource)
+        if type(first) is not type(resource):  # several plugins may list the same one
+            raise PluginError(_clash(resource.name, [type(first).__module__, type(resource).__module__]))
 
     def _add_shipped(self, definition: Any) -> None:
         kind = metric_class(definition)

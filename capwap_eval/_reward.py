@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from capwap_eval import _running
-from capwap_eval._contract import Metric
+from capwap_eval._contract import Metric, inputs_named, needs_among
 from capwap_eval._errors import InputError, counted, show, warn
 from capwap_eval._examples import ANNOTATIONS, Corpus, Example, has_input
 from capwap_eval._inputs import assembly
@@ -199,7 +199,7 @@ def _worst_value(metric: Metric, factor: float) -> float | None:
 
 
 def _check_inputs(key: str, metric: Metric, examples: Sequence[Example], tables: Mapping[str, ByImage]) -> None:
-    for need in metric.needs:
+    for need in needs_among(metric, tables.keys() | assembly.present(examples, inputs_named(metric))):
         lacking = next((example for example in examples if not has_input(example, need)), None)
         if lacking is None:
             continue

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from capwap_eval import _running
-from capwap_eval._contract import Metric
-from capwap_eval._errors import InputError
+from capwap_eval._contract import Metric, needs_among
+from capwap_eval._errors import InputError, warn
 from capwap_eval._examples import ANNOTATIONS, Corpus, Example
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage, load_train_captions
@@ -48,21 +48,35 @@ def score(
     if not loaded.items:
         raise InputError(f"{loaded.label} has no caption. Give at least one.")
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
-    chosen = named or select_defaults(_available(loaded, given | {"train_captions": train_captions}))
-    examples, coverage = _assemble(loaded, given, chosen, strict)
+    available = _available(loaded, given | {"train_captions": train_captions})
+    chosen = named or select_defaults(available)
+    needs = {key: needs_among(metric, available) for key, metric in chosen.items()}
+    examples, coverage = _assemble(loaded, given, inputs_of(chosen.values()), needs, strict)
     training = () if train_captions is None else load_train_captions(train_captions)
-    positions = {key: _scorable(key, metric, examples, training) for key, metric in chosen.items()}
+    positions = {key: _scorable(key, needs[key], examples, training) for key in chosen}
 
     corpus = Corpus(*_annotations_by_image(loaded, examples), training, run_reader, device, precision)
-    for key, metric in chosen.items():  # all before any work, so that a missing program is reported at once
-        _running.prepare(key, metric, corpus)
     columns = {}
-    for key, metric in chosen.items():
+    for key, metric in _prepared(chosen, corpus, were_named=named is not None).items():
         scorable = [examples[position] for position in positions[key]]
         rows = _running.measure(key, metric, scorable)
         settings = settings_of(key, metric, corpus)
         columns[key] = MeasuredColumn(key, metric, corpus, settings, loaded.items, positions[key], scorable, rows)
     return Report(Measured(loaded.items, examples, columns, coverage))
+
+
+def _prepared(metrics: Mapping[str, Metric], corpus: Corpus, were_named: bool) -> dict[str, Metric]:
+    """Prepare all before any work, so that a missing program is reported at once."""
+    prepared = {}
+    for position, (key, metric) in enumerate(metrics.items(), start=1):
+        try:
+            _running.prepare(key, metric, corpus)
+            prepared[key] = metric
+        except InputError as refusal:
+            if were_named or (position == len(metrics) and not prepared):
+                raise
+            warn(f"{key} is left out. {refusal}")  # a default that these inputs do not allow
+    return prepared
 
 
 def _available(captions: Captions, given: Mapping[str, Any]) -> set[str]:
@@ -71,10 +85,9 @@ def _available(captions: Captions, given: Mapping[str, Any]) -> set[str]:
 
 
 def _assemble(
-    captions: Captions, given: Mapping[str, Any], metrics: Mapping[str, Metric], strict: bool
+    captions: Captions, given: Mapping[str, Any], wanted: set[str], needs: Mapping[str, Sequence[str]], strict: bool
 ) -> tuple[list[Example], dict[str, Any]]:
-    wanted = inputs_of(metrics.values())
-    needed = dict.fromkeys(need for metric in metrics.values() for need in metric.needs)
+    needed = dict.fromkeys(need for each in needs.values() for need in each)
     tables = assembly.load_tables(given, wanted)
     columns = assembly.tables_from_columns(captions, [name for name in ANNOTATIONS if name in wanted - tables.keys()])
     for name, table in (tables | columns).items():
@@ -90,15 +103,13 @@ def _assemble(
     return examples, measure_coverage(captions, examples, checked, strict)
 
 
-def _scorable(key: str, metric: Metric, examples: Sequence[Example], training: Collection[str]) -> list[int]:
-    positions = assembly.having(examples, metric.needs)
-    for need in metric.needs:
+def _scorable(key: str, needs: Sequence[str], examples: Sequence[Example], training: Collection[str]) -> list[int]:
+    positions = assembly.having(examples, needs)
+    for need in needs:
         if (need == "train_captions" and not training) or not (positions or assembly.having(examples, [need])):
             raise assembly.missing_input(key, need, examples)
     if not positions:
-        raise InputError(
-            f"The metric {key!r} needs {' and '.join(metric.needs)}, and no image has all of them. Add some."
-        )
+        raise InputError(f"The metric {key!r} needs {' and '.join(needs)}, and no image has all of them. Add some.")
     return positions
 
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
-from capwap_eval._contract import Metric, check_declaration
+from capwap_eval._contract import Metric, check_declaration, inputs_named, needs_among
 from capwap_eval._errors import InputError, PluginError, SetupError, describe, show
 from capwap_eval._options import bound_options, format_spec, parse_spec, spec_identity, typed_options
 from capwap_eval._registry import metric_class, registry
@@ -28,17 +28,22 @@ def select(metrics: Any) -> dict[str, Metric]:
 
 
 def select_defaults(available: Collection[str]) -> dict[str, Metric]:
-    names = [kind.name for kind in registry.defaults() if all(need in available for need in kind.needs)]
+    names = [
+        kind.name
+        for kind in registry.defaults()
+        if all(need in available for need in needs_among(kind, available))
+        and (not isinstance(kind.default, str) or kind.default in available)
+    ]
     if not names:
         raise InputError(
             "There is nothing to score the captions against. Give questions (qa_pairs= or --questions), "
-            "or name metrics; `capwap-bench metrics` lists them."
+            "references or objects, or name metrics; `capwap-bench metrics` lists them."
         )
     return select(names)
 
 
 def inputs_of(metrics: Iterable[Metric]) -> set[str]:
-    return {name for metric in metrics for name in (*metric.needs, *metric.optional)}
+    return {name for metric in metrics for name in inputs_named(metric)}
 
 
 def _expand(item: Any) -> list[tuple[str, Metric]]:

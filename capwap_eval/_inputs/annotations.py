@@ -40,7 +40,7 @@ def read_annotations(source: Source) -> ByImage:
     skipped: list[str] = []
 
     def parse_entry(entry: Any, index: int) -> list[Any] | None:
-        if is_missing(entry):
+        if type(entry) is not dict and is_missing(entry):
             return None
         return parse(entry, source, lambda reason: skipped.append(f"{source.place(index)}: {reason}"))
 
@@ -53,6 +53,14 @@ def read_annotations(source: Source) -> ByImage:
         key: tuple(dict.fromkeys(found) if source.schema is OBJECTS else found) for key, found in collected.items()
     }
     return ByImage(source.label, values, source.spellings, len(source.entries) if source.ids is None else None, skipped)
+
+
+def load_references(data: Any) -> list[tuple[str, ...]]:
+    """Each image's references, from any form that `score` takes."""
+    table = load_annotations("references", data)
+    if not table.values:
+        raise InputError(f"{table.label} has no usable reference. Give at least one.")
+    return list(table.values.values())
 
 
 def load_train_captions(data: Any) -> tuple[str, ...]:
@@ -81,7 +89,8 @@ def _items(value: Any) -> list[Any]:
 def _references_in(entry: Any, source: Source, skip: Skip) -> list[str]:
     texts = []
     for item in [entry] if type(entry) is dict else _items(entry):
-        value = source.value(item, "references") if isinstance(item, Mapping) else item
+        is_record = type(item) is dict or (type(item) is not str and isinstance(item, Mapping))  # the last is slow
+        value = source.value(item, "references") if is_record else item
         for each in [value] if type(value) is str else _items(value):
             text = clean_text(source.value(each, "references") if type(each) is dict else each, "reference")
             if has_words(text):

@@ -59,34 +59,43 @@ def build_examples(
     wanted: Collection[str],
 ) -> list[Example]:
     field_names = {simplified(name): name for name in (*wanted, "group") if name not in STANDARD_INPUTS}
-    columns = {name for caption in captions for name in caption.columns}
-    renamed = {name: field_names[simplified(name)] for name in columns if simplified(name) in field_names}
-    examples = []
-    for position, caption in enumerate(captions):
-        found = {name: table.values.get(caption.key) for name, table in by_key.items() if name not in by_position}
-        found |= {name: table.values.get(str(position)) for name, table in by_position.items()}
-        fields = {
-            renamed.get(name, name): cell for name, cell in caption.columns.items() if name not in STANDARD_INPUTS
-        }
-        fields |= {name: value for name, value in found.items() if name not in STANDARD_INPUTS and value is not None}
-        image = found.get("image")
-        if "image" not in found and "image" in caption.columns:
-            image = ImageSource(caption.image_id, caption.columns["image"])
-        qa_pairs, references, objects = map(found.get, ANNOTATIONS)
-        examples.append(Example(caption.text, caption.image_id, qa_pairs, references, objects, fields, image))
-    return examples
+    columns = {name for caption in captions for name in caption.columns} - set(STANDARD_INPUTS)
+    renamed = {name: field_names.get(simplified(name), name) for name in columns}
+    found = {name: [table.values.get(caption.key) for caption in captions] for name, table in by_key.items()}
+    for name, table in by_position.items():
+        found[name] = [table.values.get(str(position)) for position in range(len(captions))]
+    fields = [
+        {renamed[name]: cell for name, cell in each.columns.items() if name in columns} if columns else {}
+        for each in captions
+    ]
+    for name in [name for name in found if name not in STANDARD_INPUTS]:
+        for own, value in zip(fields, found[name], strict=True):
+            if value is not None:
+                own[name] = value
+    images = found.get("image") or [
+        ImageSource(each.image_id, each.columns["image"]) if "image" in each.columns else None for each in captions
+    ]
+    texts, ids = [each.text for each in captions], [each.image_id for each in captions]
+    annotations = [found.get(name, [None] * len(captions)) for name in ANNOTATIONS]
+    return list(map(Example, texts, ids, *annotations, fields, images))
 
 
 def missing_input(key: str, need: str, examples: Sequence[Example]) -> InputError:
     """The error for a metric whose input was not given at all."""
-    if need in STANDARD_INPUTS:
-        argument = _ARGUMENTS.get(need, f"{need}= or --{need.replace('_', '-')}")
-        return InputError(f"The metric {key!r} needs {need}, and none were given. Pass {argument}.")
-    present = {name for example in examples for name in example.fields} | set(STANDARD_INPUTS)
+    names = need.split("|")
+    if all(name in STANDARD_INPUTS for name in names):
+        arguments = ", or ".join(_ARGUMENTS.get(name, f"{name}= or --{name.replace('_', '-')}") for name in names)
+        return InputError(f"The metric {key!r} needs {' or '.join(names)}, and none were given. Pass {arguments}.")
+    known = {name for example in examples for name in example.fields} | set(STANDARD_INPUTS)
     return InputError(
-        f"The metric {key!r} needs the field {show(need)}.{did_you_mean(need, present)} "
+        f"The metric {key!r} needs the field {show(need)}.{did_you_mean(need, known)} "
         f"Add it as a column of the captions, or pass fields={{{need!r}: ...}} or --fields."
     )
+
+
+def present(examples: Sequence[Example], names: Collection[str]) -> set[str]:
+    """Those of the inputs that some example has."""
+    return {name for name in names if any(has_input(example, name) for example in examples)}
 
 
 def having(examples: Sequence[Example], needs: Collection[str]) -> list[int]:

@@ -42,6 +42,8 @@ def load_captions(data: Any) -> Captions:
 
 def load_batch(data: Any, image_ids: Any) -> Captions:
     """A reward's batch: exactly one caption an entry, with the ids beside them or in them."""
+    if plain := _plain_batch(data, image_ids):
+        return plain
     captions = load_captions(data)
     if captions.length is not None and [item.image_id for item in captions.items] != list(range(captions.length)):
         raise InputError(
@@ -64,17 +66,34 @@ def load_batch(data: Any, image_ids: Any) -> Captions:
     return Captions(captions.label, captions.items, None)
 
 
+def _plain_batch(texts: Any, ids: Any) -> Captions | None:
+    """A short cut for what a trainer sends at every step. Anything else, and any fault, takes the long way."""
+    if type(texts) is not list or type(ids) is not list or not texts:
+        return None
+    try:
+        return Captions(
+            CAPTIONS.argument,
+            [
+                Caption(image_key(image_id), image_id, text, clean_text(text, "caption"), {})
+                for text, image_id in zip(texts, map(as_image_id, ids), strict=True)
+            ],
+            None,
+        )
+    except ValueError:
+        return None
+
+
 def _captions_in(entry: Any, source: Source, nested: bool = False) -> list[tuple[str, str, dict[str, Any]]]:
     if isinstance(entry, str):
         return [(str(entry), clean_text(entry, "caption"), {})]
-    if isinstance(entry, Mapping):
+    if type(entry) is dict or isinstance(entry, Mapping):
         own = source.columns(entry)["caption"] if (value := source.value(entry, "caption")) is not None else ()
         columns = {
             name: cell
             for name, cell in entry.items()
             if isinstance(name, str) and name not in own and not is_missing(cell)
         }
-        values = as_list(value) or [value]
+        values = [value] if type(value) is str else as_list(value) or [value]
         return [(each, clean_text(each, "caption"), columns) for each in values]
     items = None if nested else as_list(entry)
     if not items:

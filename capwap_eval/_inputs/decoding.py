@@ -31,6 +31,7 @@ _WIDE_UTF8_CHARACTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf
 
 
 def read_text(path: Path, limit: int | None = None) -> str:
+    """A user's text file, gzipped or not, in any usual encoding. Raises InputError, also past `limit` bytes."""
     data = _read_bytes(path, limit or MAX_FILE_BYTES)
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 from capwap_eval._errors import InputError, show
@@ -48,10 +49,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _check_depth(value: Any) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = [each for each in level if type(each) in (dict, list)]
-        if not containers:
+        if {dict, list}.isdisjoint(map(type, level)):
             return
-        level = [child for each in containers for child in (each.values() if type(each) is dict else each)]
+        containers = (each.values() if type(each) is dict else each for each in level if type(each) in (dict, list))
+        level = list(chain.from_iterable(containers))
     raise RecursionError
 
 

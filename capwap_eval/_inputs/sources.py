@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -157,15 +158,21 @@ def _from_mapping(data: Mapping[Any, Any], schema: Schema, label: str) -> Source
 
 def _from_list(entries: Sequence[Any], schema: Schema, label: str, lines: Sequence[int] | None = None) -> Source:
     source = Source(label, schema, entries, lines=lines)
-    records = [entry for entry in entries if isinstance(entry, Mapping)]
+    kinds = {kind for kind in set(map(type, entries)) if issubclass(kind, Mapping)}
+    records = [entry for entry in entries if type(entry) in kinds]
     # One column holds the ids for the whole source, so a record that lacks it never falls back on its own "id".
-    names = dict.fromkeys(name for record in records for name, value in record.items() if not _is_picture(value))
+    names = [
+        name
+        for name in dict.fromkeys(chain.from_iterable(records))
+        if match_columns(schema, [name]).get("image_id")
+        and not all(_is_picture(record[name]) for record in records if name in record)
+    ]
     id_columns = match_columns(schema, names).get("image_id")
     if id_columns:
         source.ids = []
         for index, entry in enumerate(entries):
             try:
-                if not isinstance(entry, Mapping):
+                if type(entry) not in kinds:
                     raise InputError(f"{show(entry)} is not a record like the others. Remove or rewrite it.")
                 if (image_id := pick(entry, "image_id", id_columns)) is None:
                     raise InputError(f"the record has no {id_columns[0]}. Add it, or remove the record.")

@@ -15,6 +15,8 @@ _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
+_SPACE_BEFORE_MARK = re.compile(r" (?=[,.;:!?])")
+_CLOSED = re.compile("[.!?][\"')\\]*\u201d\u2019]*\\Z")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
@@ -30,6 +32,8 @@ def clean_text(value: Any, what: str) -> str:
         value = unicodedata.normalize("NFC", _INVISIBLE.sub("", value))
     if not value.isprintable() or "|||" in value:
         value = _SEPARATORS.sub(" ", value)
+    elif "  " not in value:
+        return value.strip()
     return " ".join(value.split())
 
 
@@ -38,7 +42,16 @@ def is_unicode(text: str) -> bool:
 
 
 def has_words(text: str) -> bool:
-    return _WORD_CHARACTER.search(text) is not None
+    return text[:1].isalnum() or _WORD_CHARACTER.search(text) is not None
+
+
+def sentence_form(text: str, closing: str = ".") -> str:
+    """The text with single spaces, none before a mark, a capital first letter and a closing mark.
+
+    Models trained on edited prose lose confidence on raw text, which would rank systems by their typography.
+    """
+    text = _SPACE_BEFORE_MARK.sub("", " ".join(text.split()))
+    return text[:1].upper() + text[1:] + ("" if _CLOSED.search(text[-20:]) else closing)
 
 
 def normalise_answer(text: str) -> list[str]:

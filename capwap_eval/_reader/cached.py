@@ -2,27 +2,17 @@
 
 import hashlib
 import math
-import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from capwap_eval._errors import InputError, PluginError, SetupError, describe, show
-from capwap_eval._inputs.text import clean_text, has_words
+from capwap_eval._inputs.text import clean_text, has_words, sentence_form
 from capwap_eval._reader.protocol import Answer, Reader
 
 CACHED_PAIRS = 200_000
 NO_ANSWER = Answer("", -math.inf)
-
-_SPACE_BEFORE_MARK = re.compile(r" (?=[,.;:!?])")
-_CLOSED = re.compile("[.!?][\"')\\]*\u201d\u2019]*\\Z")
-
-
-def sentence_form(text: str, closing: str) -> str:
-    """Readers trained on edited prose lose confidence on raw text, which would rank systems by their typography."""
-    text = _SPACE_BEFORE_MARK.sub("", " ".join(text.split()))
-    return text[:1].upper() + text[1:] + ("" if _CLOSED.search(text[-20:]) else closing)
 
 
 class CachedReader:

@@ -3,11 +3,11 @@
 import shutil
 
 from capwap_eval._errors import InputError, describe, warn
+from capwap_eval._model_files import ModelFiles, find_model
 from capwap_eval._progress import announce
 from capwap_eval._reader.export import export_folder, open_export, probe, write_export
 from capwap_eval._reader.extractive import Engine, ExtractiveReader
 from capwap_eval._reader.hardware import choose_device, cpu_has_bf16
-from capwap_eval._reader.model_files import ModelFiles, find_model
 from capwap_eval._reader.pretrained import Pretrained, load_pretrained
 from capwap_eval._reader.windows import Windower
 

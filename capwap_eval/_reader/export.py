@@ -11,8 +11,8 @@ import numpy as np
 
 from capwap_eval._disk import cache_folder
 from capwap_eval._errors import describe, warn
+from capwap_eval._model_files import ModelFiles
 from capwap_eval._reader.extractive import Engine
-from capwap_eval._reader.model_files import ModelFiles
 from capwap_eval._reader.onnx_engine import OnnxEngine
 from capwap_eval._reader.pretrained import Pretrained
 from capwap_eval._reader.windows import Windower

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from capwap_eval import _running
-from capwap_eval._contract import Metric, Rows
+from capwap_eval._contract import Metric, Rows, ratio
 from capwap_eval._examples import Corpus, Example, QAPair
 from capwap_eval._inputs.annotations import caption_group
 from capwap_eval._inputs.captions import Caption
 from capwap_eval._inputs.ids import ImageId
 from capwap_eval._report import signature
 from capwap_eval._report.plain import plain
-from capwap_eval._report.statistics import ImageTotals, Interval, Pooling, bootstrap_interval, ratio, totals_by_image
+from capwap_eval._report.statistics import ImageTotals, Interval, Pooling, bootstrap_interval, totals_by_image
 
 NO_GROUP = "(no group)"
 
@@ -53,6 +53,11 @@ class MeasuredColumn:
     @cached_property
     def interval(self) -> Interval | None:
         return bootstrap_interval(self.totals.rows, self.pooling) if self.totals else None
+
+    @cached_property
+    def note(self) -> str:
+        with _running.blaming(self.key, "note()"):
+            return str(self.metric.note(self.totals.rows if self.totals else self.rows))
 
     @cached_property
     def signature(self) -> dict[str, Any]:

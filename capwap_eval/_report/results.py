@@ -21,6 +21,8 @@ class Column(Protocol):
     @property
     def interval(self) -> Interval | None: ...
     @property
+    def note(self) -> str: ...
+    @property
     def settings(self) -> dict[str, Any]:
         """The part of the signature that needs no hashing."""
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from capwap_eval._contract import Metric
+from capwap_eval._contract import Metric, inputs_named
 from capwap_eval._examples import Corpus, Example, has_input
 from capwap_eval._report.plain import plain
 from capwap_eval._running import blaming
@@ -16,7 +16,7 @@ _NOT_HASHED = ("caption", "image_id", "reader", "train_captions")
 def settings_of(key: str, metric: Metric, corpus: Corpus) -> dict[str, Any]:
     """The part of a signature that is taken during the run, since a reader or a model may change after it."""
     settings = {"metric": metric.name, "version": metric.version, "options": metric._options}
-    if "reader" in (*metric.needs, *metric.optional):
+    if "reader" in inputs_named(metric):
         settings["reader"] = corpus.reader.signature  # type: ignore[attr-defined]
     with blaming(key, "provenance()"):
         if provenance := dict(metric.provenance()):
@@ -26,7 +26,7 @@ def settings_of(key: str, metric: Metric, corpus: Corpus) -> dict[str, Any]:
 
 def data_of(metric: Metric, keys: Sequence[str], examples: Sequence[Example], corpus: Corpus) -> dict[str, Any]:
     """Hashes that ignore the order of images and of their annotations, the spelling of ids, and repeated captions."""
-    names = (*metric.needs, *metric.optional)
+    names = inputs_named(metric)
     inputs = {}
     for name in names:
         if name not in _NOT_HASHED:

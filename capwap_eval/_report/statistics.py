@@ -34,11 +34,6 @@ def totals_by_image(keys: Sequence[str], rows: Floats) -> ImageTotals:
     return ImageTotals(distinct, sums / np.bincount(owners)[:, None])
 
 
-def ratio(sums: Floats) -> Floats:
-    """`Metric.value`'s default, for many rows at once."""
-    return np.divide(sums[:, 0], sums[:, 1], out=np.zeros(len(sums)), where=sums[:, 1] != 0)
-
-
 def bootstrap_interval(rows: Floats, pool: Pooling) -> Interval | None:
     if len(rows) < 2:
         return None

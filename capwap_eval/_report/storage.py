@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from capwap_eval._contract import ratio
 from capwap_eval._errors import InputError, show
 from capwap_eval._inputs.decoding import read_text
 from capwap_eval._inputs.ids import ImageId
 from capwap_eval._inputs.json_values import parse_values
 from capwap_eval._report.results import Column, Results
-from capwap_eval._report.statistics import ImageTotals, Interval, Pooling, ratio
+from capwap_eval._report.statistics import ImageTotals, Interval, Pooling
 from capwap_eval._version import __version__
 
 FORMAT = "capwap-report"
@@ -29,6 +30,7 @@ class StoredColumn:
     scale: float
     direction: str
     interval: Interval | None
+    note: str
     signature: dict[str, Any]
     per_caption: Sequence[float | None]
     evidence: Sequence[Sequence[Mapping[str, Any]]]
@@ -68,6 +70,7 @@ def _column_body(column: Column) -> dict[str, Any]:
         "scale": column.scale,
         "direction": column.direction,
         "interval": column.interval and list(column.interval),
+        **({"note": column.note} if column.note else {}),
         "signature": column.signature,
         "per_caption": column.per_caption,
         "evidence": column.evidence,
@@ -152,6 +155,7 @@ def _stored_column(value: float, node: _Node, captions: int) -> StoredColumn:
         scale=node["scale"].number(),
         direction=node["direction"].checked(node["direction"].value in ("higher", "lower", "neither")),
         interval=(ends[0].number(), ends[1].number()) if ends else None,
+        note=node["note"].of(str) if "note" in node.value else "",
         signature=signature.value,
         per_caption=[None if each.value is None else each.number() for each in node["per_caption"].items(captions)],
         evidence=[[each.of(dict) for each in found.items()] for found in node["evidence"].items(captions)],

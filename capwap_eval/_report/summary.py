@@ -26,7 +26,8 @@ def summary_tables(results: Results) -> list[Table]:
         rows = [[name, key, *_cells(column)] for name, group in shown for key, column in group.columns.items()]
         tables.append(Table(title, ["Group", "Metric", *_NUMBERS], rows, numeric=_NUMBERS))
     fewest = min(column.images for each in (results, *dict(shown).values()) for column in each.columns.values())
-    tables[-1].notes = [*notes_on(results.columns, fewest), *_readers(results.columns)]
+    own_notes = dict.fromkeys(column.note for column in results.columns.values() if column.note)
+    tables[-1].notes = [*notes_on(results.columns, fewest), *own_notes, *_readers(results.columns)]
     return tables
 
 

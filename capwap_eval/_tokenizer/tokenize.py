@@ -10,6 +10,7 @@ from capwap_eval._tokenizer.lexicon import ABBREVIATIONS, FUSED_WORDS
 
 # Fractions, telephone numbers, "no. 5", tags and "plan B. The": where a token depends on what follows a space.
 _READS_ON = re.compile(r"[\d).] \d|<|\. (?<![A-Za-z]{2}\. )")
+_PLAIN_CHUNK = re.compile(r"""\"?([a-z]{2,}(?:-[a-z]+)*|a(?!\.))('s)?[.,]?\"?""")
 
 
 def tokenize(text: str) -> list[str]:
@@ -17,8 +18,8 @@ def tokenize(text: str) -> list[str]:
 
     A text with no letter or digit has none. A token such as "2 1/2" is joined by a no-break space.
     """
-    body = text.removesuffix(".")
-    if body.isascii() and body.replace(" ", "").isalpha():
+    body = text.removesuffix(".").replace(", ", " ")
+    if body.isascii() and body.encode().translate(None, b" ").isalpha():
         words = body.lower().split()
         if FUSED_WORDS.isdisjoint(words) and len(words[-1]) > 1 and words[-1] not in ABBREVIATIONS:
             return words
@@ -33,8 +34,7 @@ def tokenize(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=100_000)
 def _lex_chunk(chunk: str) -> tuple[str, ...]:
-    stem = chunk.lower().removesuffix(".").removesuffix(",")
-    is_plain = stem.isascii() and stem.isalpha() and stem not in FUSED_WORDS
-    if is_plain and not (chunk.endswith(".") and (len(stem) == 1 or stem in ABBREVIATIONS)):
-        return (stem,)
+    plain = _PLAIN_CHUNK.fullmatch(chunk.lower()) if chunk.isascii() else None
+    if plain and plain[1] not in FUSED_WORDS and plain[1] not in ABBREVIATIONS:
+        return (plain[1], plain[2]) if plain[2] else (plain[1],)
     return tuple(lex(chunk))

@@ -1,7 +1,7 @@
 """capwap-bench doctor"""
 
 import argparse
-import json
+import functools
 import os
 import platform
 import warnings
@@ -10,15 +10,16 @@ from typing import Any
 
 from capwap_eval._disk import cache_folder, check_writable
 from capwap_eval._errors import CapwapWarning, InputError, SetupError, counted, describe
+from capwap_eval._model_files import NotDownloaded, find_model
 from capwap_eval._reader import hardware
 from capwap_eval._reader.loading import DEFAULT_READER, checked_device, load_reader
-from capwap_eval._reader.model_files import NotDownloaded, find_model
 from capwap_eval._registry import registry
-from capwap_eval._table import Table, as_csv, as_markdown, as_text
+from capwap_eval._resource import Resource
 from capwap_eval._version import __version__
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
+from capwap_eval.bench._output import formatted_checks
 
-SUMMARY = "Check the installation, the plugins, the hardware and the reader. It downloads nothing."
+SUMMARY = "Check the installation, the plugins, the hardware, the reader and what setup installs. It downloads nothing."
 
 _LIBRARIES = ("numpy", "torch", "transformers", "tokenizers", "onnx", "onnxruntime")
 
@@ -41,16 +42,11 @@ def run(arguments: argparse.Namespace) -> int:
         "device": lambda: _device(device),
         "reader": lambda: _reader(arguments.reader or DEFAULT_READER, device, arguments.precision),
     }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CapwapWarning)  # a plugin's faults are in the table
+        checks |= {name: functools.partial(_resource, each) for name, each in registry.resources().items()}
     rows = [[name, *_attempt(check)] for name, check in checks.items()]
-    if arguments.format == "json":
-        print(
-            json.dumps({"checks": {name: {"status": status, "detail": text} for name, status, text in rows}}, indent=2)
-        )
-    elif arguments.format == "csv":
-        print(as_csv([["check", "status", "detail"], *rows]))
-    else:
-        tables = [Table("This installation", ["Check", "Status", "Detail"], rows)]
-        print(as_markdown(tables) if arguments.format == "markdown" else as_text(tables))
+    print(formatted_checks("This installation", rows, arguments.format))
     return int(any(status == "problem" for _, status, _ in rows))
 
 
@@ -70,9 +66,7 @@ def _libraries() -> Finding:
 
 
 def _plugins() -> Finding:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", CapwapWarning)  # they are in the table
-        problems = registry.problems()
+    problems = registry.problems()
     metrics = [entry for entry in registry.entries().values() if isinstance(entry.target, type)]
     if not metrics:
         problems.append("No metric is registered. Install CapWAP with pip, so that its entry points are found.")
@@ -88,6 +82,13 @@ def _cache() -> Finding:
             f"{cache_folder()} cannot be written, which slows each start. Set CAPWAP_CACHE to another folder.",
         )
     return "ok", str(cache_folder())
+
+
+def _resource(resource: Resource) -> Finding:
+    try:
+        return "ok", str(resource.find())
+    except SetupError as error:  # only some metrics need it
+        return "note", str(error)
 
 
 def _device(requested: str | None) -> Finding:

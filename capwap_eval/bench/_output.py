@@ -1,4 +1,4 @@
-"""A report on standard output, and its per-caption results in a file."""
+"""What the commands print, and a report's per-caption results for a file."""
 
 import json
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import Any
 
 from capwap_eval._report.report import Report
 from capwap_eval._report.summary import summary_tables
-from capwap_eval._table import as_csv, as_markdown
+from capwap_eval._table import Table, as_csv, as_markdown, as_text
 
 
 def formatted(report: Report, form: str) -> str:
@@ -21,6 +21,18 @@ def formatted(report: Report, form: str) -> str:
         ]
         return as_csv([["metric", "score", "low", "high", "images", "group"], *rows])
     return as_markdown(summary_tables(report._results)) if form == "markdown" else str(report)
+
+
+def formatted_checks(title: str, rows: list[list[str]], form: str) -> str:
+    """Each row is a name, a status and a detail."""
+    if form == "json":
+        return json.dumps(
+            {"checks": {name: {"status": status, "detail": text} for name, status, text in rows}}, indent=2
+        )
+    if form == "csv":
+        return as_csv([["check", "status", "detail"], *rows])
+    tables = [Table(title, ["Check", "Status", "Detail"], rows)]
+    return as_markdown(tables) if form == "markdown" else as_text(tables)
 
 
 def per_caption_lines(report: Report) -> Iterator[str]:

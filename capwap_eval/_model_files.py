@@ -16,6 +16,18 @@ class NotDownloaded(SetupError):
 
 
 @dataclass(frozen=True)
+class Role:
+    """How messages speak of a model."""
+
+    noun: str
+    argument: str
+    kind: str
+
+
+READER = Role("reader", "reader= or --reader", "a model that was trained for extractive question answering")
+
+
+@dataclass(frozen=True)
 class ModelFiles:
     name: str
     revision: str
@@ -23,18 +35,18 @@ class ModelFiles:
     folder: Path
 
 
-def find_model(name: str, download: bool = True) -> ModelFiles:
+def find_model(name: str, download: bool = True, role: Role = READER) -> ModelFiles:
     folder = Path(name)
     if name and folder.is_dir():
-        _check_complete(name, folder)
+        _check_complete(name, folder, role)
         return ModelFiles(folder.name, _digest(folder), folder)
     repository, _, revision = name.partition("@")
-    folder = _from_hub(repository, revision or None, download)
-    _check_complete(name, folder)
+    folder = _from_hub(repository, revision or None, download, role)
+    _check_complete(name, folder, role)
     return ModelFiles(repository, folder.name, folder)
 
 
-def _from_hub(repository: str, revision: str | None, download: bool) -> Path:
+def _from_hub(repository: str, revision: str | None, download: bool, role: Role) -> Path:
     from huggingface_hub import snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
@@ -42,7 +54,7 @@ def _from_hub(repository: str, revision: str | None, download: bool) -> Path:
         validate_repo_id(repository)
     except ValueError:
         raise InputError(
-            f"The reader {show(repository)} is neither a folder nor a model's name. Check the path."
+            f"The {role.noun} {show(repository)} is neither a folder nor a model's name. Check the path."
         ) from None
     # The copy at hand wins, so that scores do not move with the hub and no run waits for the network.
     config = try_to_load_from_cache(repository, "config.json", revision=revision)
@@ -50,17 +62,17 @@ def _from_hub(repository: str, revision: str | None, download: bool) -> Path:
         return Path(config).parent
     if not download:
         raise NotDownloaded(f"{repository} is not downloaded yet.")
-    announce(f"Downloading the reader {repository}.")
+    announce(f"Downloading the {role.noun} {repository}.")
     try:
         return Path(
             str(snapshot_download(repository, revision=revision, allow_patterns=_NEEDED, ignore_patterns=["*/*"]))
         )
     except Exception as error:  # the hub's client raises its own, HTTP and OS errors
         raise SetupError(
-            f"The reader {repository!r} is not a folder, is not in the Hugging Face cache, and could not be downloaded "
-            f"({describe(error)}). Check the name. Without a network, run "
+            f"The {role.noun} {repository!r} is not a folder, is not in the Hugging Face cache, "
+            f"and could not be downloaded ({describe(error)}). Check the name. Without a network, run "
             f"`hf download {repository} --local-dir FOLDER` on another machine, copy the folder here, "
-            "and pass it as reader= or --reader."
+            f"and pass it as {role.argument}."
         ) from error
 
 
@@ -74,10 +86,10 @@ def _lacking(folder: Path) -> str | None:
     return None
 
 
-def _check_complete(name: str, folder: Path) -> None:
+def _check_complete(name: str, folder: Path, role: Role) -> None:
     if lacking := _lacking(folder):
         raise InputError(
-            f"The reader {name} has no {lacking}. Load the model and its tokenizer with transformers, "
+            f"The {role.noun} {name} has no {lacking}. Load the model and its tokenizer with transformers, "
             "call save_pretrained(FOLDER) on both, and pass that folder."
         )
 

@@ -1,0 +1,132 @@
+"""Tokenising, BLEU, ROUGE-L and CIDEr against pycocoevalcap; the CIDEr reward against its scorer; and scaling.
+
+    python benchmarks/ngram_speed.py REFERENCES.json CAPTIONS.json
+
+The files are in COCO's layouts. Every timing is of a new process, after its imports, so nothing is cached; the two
+sides take turns, and the medians are compared. The sets for scaling are COCO train2014 images: one human caption of
+each against the others, with the next image's first as a fifth reference.
+"""
+
+import argparse
+import json
+import multiprocessing
+import random
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from capwap_eval import reward, score
+from coco_captions import by_image, coco_captions, java_tokenized
+from common import record
+
+METRICS = ["bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider"]
+ROUNDS, BATCHES, BATCH_SIZE = 5, 30, 320
+
+Texts = dict[int, list[str]]
+
+
+def load(path: Path) -> Texts:
+    document = json.loads(path.read_text(encoding="utf-8"))
+    return by_image(document["annotations"] if isinstance(document, dict) else document)
+
+
+def ours(references: Path, captions: Path, from_files: bool) -> dict[str, float]:
+    inputs = (references, captions) if from_files else (load(references), load(captions))
+    start = time.perf_counter()
+    report = score(inputs[1], references=inputs[0], metrics=METRICS)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"seconds": seconds, "cider": report["cider"], "peak_gb": peak / 1e9}
+
+
+def theirs(references: Path, captions: Path) -> dict[str, float]:
+    from pycocoevalcap.bleu.bleu import Bleu
+    from pycocoevalcap.cider.cider import Cider
+    from pycocoevalcap.rouge.rouge import Rouge
+
+    texts = load(references), load(captions)
+    start = time.perf_counter()
+    gts, res = map(java_tokenized, texts)
+    res = {key: res[key] for key in gts}
+    Bleu(4).compute_score(gts, res, verbose=0)
+    Rouge().compute_score(gts, res)
+    cider, _ = Cider().compute_score(gts, res)
+    return {"seconds": time.perf_counter() - start, "cider": cider}
+
+
+def rewards(references: Path, captions: Path) -> dict[str, float]:
+    """Ours starts from raw text. The scorer is given tokens, and the time of making them is not counted."""
+    from pycocoevalcap.cider.cider import Cider
+
+    truth, texts = load(references), load(captions)
+    gts, res = java_tokenized(truth), java_tokenized(texts)
+    prepared, chooser = reward("cider", references=truth), random.Random(0)
+    our_times, their_times = [], []
+    for _ in range(BATCHES):
+        ids = chooser.sample(sorted(texts), BATCH_SIZE)
+        batch = [texts[key][0] for key in ids]
+        start = time.perf_counter()
+        prepared(batch, ids)
+        middle = time.perf_counter()
+        Cider().compute_score({key: gts[key] for key in ids}, {key: res[key] for key in ids})
+        our_times.append(middle - start)
+        their_times.append(time.perf_counter() - middle)
+    mine, peer = statistics.median(our_times), statistics.median(their_times)
+    return {"ms": round(mine * 1e3, 2), "pycocoevalcap_ms": round(peer * 1e3, 1), "ratio": round(peer / mine, 1)}
+
+
+def write_sets(folder: Path, sizes: list[int]) -> None:
+    images = list(coco_captions("train").values())
+    for size in sizes:
+        references = [
+            {"image_id": key, "caption": text} for key in range(size) for text in [*images[key][1:], images[key + 1][0]]
+        ]
+        (folder / f"references{size}.json").write_text(json.dumps(references))
+        captions = [{"image_id": key, "caption": images[key][0]} for key in range(size)]
+        (folder / f"captions{size}.json").write_text(json.dumps(captions))
+
+
+def in_new_process(job: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
+def medians(jobs: dict[str, tuple[Any, ...]]) -> dict[str, dict[str, float]]:
+    rounds = [{name: in_new_process(*job) for name, job in jobs.items()} for _ in range(ROUNDS)]
+    return {
+        name: {key: round(statistics.median(each[name][key] for each in rounds), 6) for key in rounds[0][name]}
+        for name in jobs
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("references", type=Path)
+    parser.add_argument("captions", type=Path)
+    files = tuple(vars(parser.parse_args()).values())
+    scoring = medians(
+        {"pycocoevalcap": (theirs, *files), "from_text": (ours, *files, False), "from_files": (ours, *files, True)}
+    )
+    for name in ("from_text", "from_files"):
+        scoring[name]["ratio"] = round(scoring["pycocoevalcap"]["seconds"] / scoring[name]["seconds"], 1)
+    with tempfile.TemporaryDirectory() as name:
+        folder, sizes = Path(name), [5_000, 50_000]
+        in_new_process(write_sets, folder, sizes)
+        scaling = medians(
+            {
+                str(size): (ours, folder / f"references{size}.json", folder / f"captions{size}.json", True)
+                for size in sizes
+            }
+        )
+    growth = round(scaling["50000"]["seconds"] / scaling["5000"]["seconds"], 1)
+    record({"scoring": scoring, "reward": in_new_process(rewards, *files), "scaling": scaling | {"time_ratio": growth}})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""The Flickr8k-Expert ratings and FACTUAL's scene graphs, for the benchmark and the tests of the SPICE metrics."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from capwap_eval import score
+from capwap_plugins.scene_graphs.parser import SpacyModel, lemma_of
+from capwap_plugins.scene_graphs.tuples import NUMBERS
+
+KINDS = {1: "object", 2: "attribute", 3: "relation"}
+
+
+@dataclass
+class Rated:
+    captions: list[str]
+    references: list[list[str]]
+    ratings: list[list[int]]
+
+    def tau_c(self, values: list[float]) -> float:
+        """Kendall's, with each of a pair's three ratings as a row of its own (Hessel et al. 2021)."""
+        from scipy.stats import kendalltau
+
+        rows = [(value, rating) for value, ratings in zip(values, self.ratings, strict=True) for rating in ratings]
+        return float(kendalltau(*zip(*rows, strict=True), variant="c").statistic)
+
+
+def expert_pairs(folder: Path) -> Rated:
+    """Without those whose caption is one of the image's own references."""
+    texts = dict(line.split("\t") for line in (folder / "Flickr8k.token.txt").read_text(encoding="utf-8").splitlines())
+    rated = Rated([], [], [])
+    for line in (folder / "ExpertAnnotations.txt").read_text(encoding="utf-8").splitlines():
+        image, caption, *ratings = line.split("\t")
+        references = [texts[f"{image}#{number}"] for number in range(5)]
+        if texts[caption] not in references:
+            rated.captions.append(texts[caption])
+            rated.references.append(references)
+            rated.ratings.append(list(map(int, ratings)))
+    return rated
+
+
+def tuples_found(metric: str, factual: Path) -> dict[str, dict[str, float]]:
+    """Precision, recall and F-score against FACTUAL's tuples, pooled. Only equal lemmas match; synonyms do not."""
+    with factual.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    captions = [row["caption"] for row in rows]
+    report = score(captions, references=[[each] for each in captions], metrics=metric)
+    found: list[set[tuple[str, ...]]] = [set() for _ in rows]
+    for finding in report.evidence(metric):
+        found[finding["image_id"]].add(_normal(finding["tuple"]))
+    counts: Counter[tuple[str, str]] = Counter()
+    for own, row in zip(found, rows, strict=True):
+        gold = _gold(row["scene_graph"])
+        for name, tuples in {"own": own, "gold": gold, "both": own & gold}.items():
+            counts.update((kind, name) for each in tuples for kind in ("all", KINDS[len(each)]))
+    return {
+        kind: {
+            "precision": round(counts[kind, "both"] / counts[kind, "own"], 3),
+            "recall": round(counts[kind, "both"] / counts[kind, "gold"], 3),
+            "f": round(2 * counts[kind, "both"] / (counts[kind, "own"] + counts[kind, "gold"]), 3),
+        }
+        for kind in ("all", *KINDS.values())
+    }
+
+
+def _gold(graph: str) -> set[tuple[str, ...]]:
+    tuples: set[tuple[str, ...]] = set()
+    for text in re.findall(r"\((.*?)\)", graph):
+        parts = [part.strip() for part in text.split(",")]
+        stated = [parts[0], parts[2]] if len(parts) == 3 and parts[1] == "is" else parts
+        tuples |= {_normal(stated), _normal(parts[:1]), *([_normal(parts[2:])] if len(stated) == 3 else [])}
+    return {each for each in tuples if len(each) in KINDS}
+
+
+def _normal(parts: list[str]) -> tuple[str, ...]:
+    """Nouns in the singular, without FACTUAL's ":1" that tells two apart, and numbers as words."""
+    model = SpacyModel().find()
+    nouns = {0, 2}
+    return tuple(
+        lemma_of(part.partition(":")[0], "NNS", model) if place in nouns else NUMBERS.get(part, part)
+        for place, part in enumerate(parts)
+    )

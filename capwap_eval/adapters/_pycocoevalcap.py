@@ -1,0 +1,223 @@
+"""Classes with the names, arguments and results of pycocoevalcap's, so that switching is a change of import."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from capwap_eval import _running
+from capwap_eval._contract import Rows, needs_among
+from capwap_eval._errors import InputError, show
+from capwap_eval._examples import Corpus, Example
+from capwap_eval._inputs import assembly
+from capwap_eval._inputs.sources import as_list
+from capwap_eval._inputs.text import clean_text
+from capwap_eval._reader.loading import reader_for_run
+from capwap_eval._selection import select
+from capwap_eval._tokenizer.tokenize import tokenize
+
+Texts = Mapping[Any, Sequence[str]]
+
+_SPICE_PARTS = {
+    "All": "all",
+    "Object": "object",
+    "Attribute": "attribute",
+    "Relation": "relation",
+    "Color": "colour",
+    "Cardinality": "count",
+    "Size": "size",
+}
+
+
+class PTBTokenizer:
+    def tokenize(self, captions_for_image: Mapping[Any, Sequence[Mapping[str, Any]]]) -> dict[Any, list[str]]:
+        """From {id: [{"caption": text}]} to {id: [tokens joined by spaces]}."""
+        tokenized = {}
+        for key, records in captions_for_image.items():
+            if not all(isinstance(each, Mapping) and "caption" in each for each in _listed(records, key)):
+                raise InputError(f'Image {show(key)} has {show(records)}. Give a list of {{"caption": text}}.')
+            if records:
+                tokenized[key] = [" ".join(tokenize(_cleaned(each["caption"], key))) for each in records]
+        return tokenized
+
+
+class Scorer:
+    """Any one metric that needs no more than references, with pycocoevalcap's interface."""
+
+    def __init__(self, metric: Any) -> None:
+        self._metrics = select(metric)
+        if len(self._metrics) > 1 and type(self) is Scorer:
+            raise InputError(f"A Scorer takes one metric, not {show(metric)}. Make one for each.")
+
+    def method(self) -> str:
+        return next(iter(self._metrics))
+
+    def compute_score(self, gts: Texts, res: Texts) -> tuple[Any, Any]:
+        """The corpus score, and each image's in the order of `gts`. `res` holds a list of one caption for each."""
+        (result,) = _measure(self._metrics, gts, res)
+        return result.value, np.array(result.per_caption)
+
+
+class Bleu(Scorer):
+    def __init__(self, n: int = 4) -> None:
+        if n not in (1, 2, 3, 4):
+            raise InputError(f"BLEU is defined here for n from 1 to 4, not {show(n)}. Choose one of those.")
+        super().__init__([f"bleu_{order}:tokenizer=none" for order in range(1, n + 1)])
+
+    def method(self) -> str:
+        return "Bleu"
+
+    def compute_score(self, gts: Texts, res: Texts, verbose: int = 1) -> tuple[list[float], list[list[float]]]:
+        """A score and a list for each n. Nothing is printed, whatever `verbose` is."""
+        results = _measure(self._metrics, gts, res)
+        return [each.value for each in results], [each.per_caption for each in results]
+
+
+class Rouge(Scorer):
+    def __init__(self) -> None:
+        super().__init__("rouge_l:tokenizer=none")
+
+    def method(self) -> str:
+        return "Rouge"
+
+    def calc_score(self, candidate: Sequence[str], refs: Sequence[str]) -> float:
+        return float(self.compute_score({0: refs}, {0: candidate})[0])
+
+
+class Cider(Scorer):
+    def __init__(self, test: None = None, refs: None = None, n: int = 4, sigma: float = 6.0) -> None:
+        if (n, sigma) != (4, 6):
+            raise InputError(f"CIDEr is defined for n=4 and sigma=6, not {show(n)} and {show(sigma)}. Leave them out.")
+        super().__init__("cider:tokenizer=none")
+
+    def method(self) -> str:
+        return "CIDEr"
+
+
+class Meteor(Scorer):
+    def __init__(self) -> None:
+        super().__init__("meteor:tokenizer=none")
+
+    def method(self) -> str:
+        return "METEOR"
+
+    def compute_score(self, gts: Texts, res: Texts) -> tuple[float, list[float]]:
+        value, scores = super().compute_score(gts, res)
+        return value, scores.tolist()
+
+
+class Spice(Scorer):
+    def __init__(self) -> None:
+        super().__init__([f"spice:part={part},tokenizer=none" for part in _SPICE_PARTS.values()])
+
+    def method(self) -> str:
+        return "SPICE"
+
+    def compute_score(self, gts: Texts, res: Texts) -> tuple[float, list[dict[str, dict[str, float]]]]:
+        """Each image's scores are by part, and in the order of the sorted ids, as in the original."""
+        results = _measure(self._metrics, {key: gts[key] for key in sorted(gts)}, res)
+        by_part = [map(_spice_details, each.rows.tolist()) for each in results]
+        return results[0].value, [dict(zip(_SPICE_PARTS, each, strict=True)) for each in zip(*by_part, strict=True)]
+
+
+class COCOEvalCap:
+    """Takes two pycocotools `COCO` objects. `scorers` replaces the usual five, such as where there is no Java."""
+
+    def __init__(self, coco: Any, cocoRes: Any, *, scorers: Sequence[Scorer] | None = None) -> None:
+        self.coco, self.cocoRes = coco, cocoRes
+        self.params = {"image_id": coco.getImgIds()}
+        self.eval: dict[str, float] = {}
+        self.evalImgs: list[dict[str, Any]] = []
+        self.imgToEval: dict[Any, dict[str, Any]] = {}
+        self._scorers = scorers or [Bleu(), Meteor(), Rouge(), Cider(), Spice()]
+
+    def evaluate(self) -> None:
+        """Fill `eval`, `imgToEval` and `evalImgs`, and print each score."""
+        ids = self.params["image_id"]
+        gts, res = (
+            PTBTokenizer().tokenize({key: each.imgToAnns.get(key, []) for key in ids})
+            for each in (self.coco, self.cocoRes)
+        )
+        self.imgToEval = {key: {"image_id": key} for key in gts}
+        self.evalImgs = list(self.imgToEval.values())
+        for scorer in self._scorers:
+            value, values = scorer.compute_score(gts, res)
+            if isinstance(scorer, Bleu):
+                named = {f"Bleu_{order}": pair for order, pair in enumerate(zip(value, values, strict=True), start=1)}
+            else:
+                named = {"ROUGE_L" if isinstance(scorer, Rouge) else scorer.method(): (value, values)}
+            for name, (self.eval[name], per_image) in named.items():
+                print(f"{name}: {self.eval[name]:.3f}")
+                for key, each in zip(sorted(gts) if isinstance(scorer, Spice) else gts, per_image, strict=True):
+                    self.imgToEval[key][name] = each
+
+
+@dataclass(frozen=True)
+class _Result:
+    value: float
+    per_caption: list[float]
+    rows: Rows
+
+
+def _measure(metrics: Mapping[str, Any], gts: Texts, res: Texts) -> list[_Result]:
+    """Not through `score`, which would split "2 1/2" and leave out an empty reference. The original does neither."""
+    examples = _examples(gts, res)
+    references = [example.references or () for example in examples]
+    corpus = Corpus([], references, [], (), reader_for_run(None, None, "fp32", None), None, "fp32")
+    results = []
+    for key, metric in select(metrics).items():  # copies, so that a scorer keeps nothing of a call
+        for need in needs_among(metric, {"references"}):
+            if need not in ("caption", "image_id", "references"):
+                raise InputError(f"{assembly.missing_input(key, need, examples)} That takes score(), not a Scorer.")
+        _running.prepare(key, metric, corpus)
+        rows = _running.measure(key, metric, examples)
+        value = _running.pooled_value(key, metric, rows)
+        results.append(_Result(value, _running.caption_values(key, metric, rows, examples), rows))
+    return results
+
+
+def _examples(gts: Texts, res: Texts) -> list[Example]:
+    if not gts:
+        raise InputError("There is no image to score. Give at least one.")
+    for key in (*gts, *res):
+        if key not in gts or key not in res:
+            raise InputError(
+                f"Image {show(key)} has {'references but no caption' if key in gts else 'a caption but no references'}. "
+                "Give both the same ids; for COCOEvalCap, set params['image_id'] = cocoRes.getImgIds()."
+            )
+    examples = []
+    for key in gts:
+        captions, references = _listed(res[key], key), _listed(gts[key], key)
+        if len(captions) != 1 or not references:
+            raise InputError(
+                f"Image {show(key)} has {len(captions)} captions and {len(references)} references. "
+                "Give one caption and at least one reference."
+            )
+        texts = tuple(_cleaned(text, key) for text in references)
+        examples.append(Example(_cleaned(captions[0], key), key, references=texts))
+    return examples
+
+
+def _listed(value: Any, key: Hashable) -> list[Any]:
+    items = as_list(value)
+    if items is None:
+        raise InputError(f"Image {show(key)} has {show(value)}. Put it in a list.")
+    return items
+
+
+def _cleaned(text: Any, key: Hashable) -> str:
+    """A no-break space stays, since it joins a token."""
+    try:
+        cleaned = clean_text(text, "text")
+    except InputError as error:
+        raise InputError(f"Image {show(key)}: {error}") from None
+    return "\xa0".join(clean_text(part, "text") for part in text.split("\xa0")) if "\xa0" in text else cleaned
+
+
+def _spice_details(row: Sequence[float]) -> dict[str, float]:
+    score, is_defined, right, wrong, missed = row
+    shares = {"f": score, "pr": right / (right + wrong or 1), "re": right / (right + missed or 1)}
+    counts = {"tp": right, "fp": wrong, "fn": missed, "numImages": 1.0}
+    return (shares if is_defined else dict.fromkeys(shares, math.nan)) | counts

@@ -1,0 +1,44 @@
+"""capwap-bench setup"""
+
+import argparse
+import inspect
+
+from capwap_eval._errors import InputError, SetupError, did_you_mean, show
+from capwap_eval._progress import announce
+from capwap_eval._registry import registry
+from capwap_eval._resource import Resource, set_up
+from capwap_eval.bench._flags import add_format_flag
+from capwap_eval.bench._output import formatted_checks
+
+SUMMARY = "Install the programs and data that some metrics need, into the cache folder."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", metavar="NAME", nargs="*", help="what to install; doctor lists them (default: all)")
+    add_format_flag(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    resources = registry.resources()
+    for name in arguments.names:
+        if name not in resources:
+            raise InputError(
+                f"There is nothing called {show(name)} to set up.{did_you_mean(name, resources)} "
+                f"Choose from: {', '.join(resources)}."
+            )
+    rows = [[name, *_attempt(resources[name])] for name in dict.fromkeys(arguments.names or resources)]
+    print(formatted_checks("Set-up", rows, arguments.format))
+    return int(any(status == "problem" for _, status, _ in rows))
+
+
+def _attempt(resource: Resource) -> tuple[str, str]:
+    """One failure does not stop the others."""
+    try:
+        return "ok", str(resource.find())
+    except SetupError:
+        description = inspect.cleandoc(type(resource).__doc__ or "").partition("\n")[0]
+        announce(f"Setting up {resource.name}. {description}")
+    try:
+        return "ok", str(set_up(resource))
+    except SetupError as error:
+        return "problem", str(error)

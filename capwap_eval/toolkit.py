@@ -1,0 +1,24 @@
+"""Helpers for plugins, so that a metric reads files, finds models and reports progress as the library does."""
+
+from capwap_eval._disk import write_atomically
+from capwap_eval._errors import warn
+from capwap_eval._inputs.annotations import load_references
+from capwap_eval._inputs.decoding import read_text
+from capwap_eval._inputs.text import sentence_form
+from capwap_eval._models import Model, load_model
+from capwap_eval._progress import progress
+from capwap_eval._resource import Resource
+from capwap_eval._tokenizer.tokenize import tokenize
+
+__all__ = [
+    "Model",
+    "Resource",
+    "load_model",
+    "load_references",
+    "progress",
+    "read_text",
+    "sentence_form",
+    "tokenize",
+    "warn",
+    "write_atomically",
+]

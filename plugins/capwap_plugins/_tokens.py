@@ -1,0 +1,59 @@
+"""The tokens of captions and references, made once for all the metrics of a run."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeAlias
+
+from capwap_eval import Corpus, Example, Metric, shared
+from capwap_eval.toolkit import tokenize
+
+Tokens: TypeAlias = Sequence[str]
+Tokenizer: TypeAlias = Literal["ptb", "none"]
+References: TypeAlias = tuple[str, ...]
+
+
+def _split_at_spaces(text: str) -> list[str]:
+    return list(filter(None, text.split(" ")))
+
+
+SPLITTERS: dict[str, Callable[[str], list[str]]] = {"ptb": tokenize, "none": _split_at_spaces}
+
+
+class ReferenceTokens(dict[References, tuple[Tokens, ...]]):
+    """The tokens of each image's references. Those that come with a reward's batch are made but not kept."""
+
+    def __init__(self, known: Sequence[References], tokenizer: Tokenizer) -> None:
+        self._split = SPLITTERS[tokenizer]
+        super().__init__(zip(known, map(self.__missing__, known), strict=True))
+
+    def __missing__(self, references: References) -> tuple[Tokens, ...]:
+        # Interned, so that a training set's millions of words share their strings.
+        return tuple([tuple(map(sys.intern, self._split(text))) for text in references])
+
+
+@shared
+def caption_tokens(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Tokens]:
+    split = SPLITTERS[tokenizer]
+    return [tuple(split(example.caption)) for example in examples]
+
+
+@shared
+def reference_tokens(corpus: Corpus, tokenizer: Tokenizer) -> ReferenceTokens:
+    return ReferenceTokens(corpus.references, tokenizer)
+
+
+class ReferenceMetric(Metric):
+    """Compares a caption's tokens with its references'. With `tokenizer="none"`, texts are only split at spaces."""
+
+    needs = ("references",)
+    bounds = (0, 1)
+
+    def __init__(self, tokenizer: Tokenizer = "ptb") -> None:
+        self.tokenizer = tokenizer
+
+    def prepare(self, corpus: Corpus) -> None:
+        self.references = reference_tokens(corpus, self.tokenizer)
+
+    def token_pairs(self, examples: Sequence[Example]) -> list[tuple[Tokens, tuple[Tokens, ...]]]:
+        references = [self.references[example.references or ()] for example in examples]
+        return list(zip(caption_tokens(examples, self.tokenizer), references, strict=True))

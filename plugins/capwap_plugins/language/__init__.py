@@ -1,0 +1,19 @@
+"""Language metrics: is a caption well-formed English, whatever it says?"""
+
+from capwap_eval import Metric, hookimpl
+from capwap_eval.toolkit import Resource
+from capwap_plugins._programs.java import Java
+from capwap_plugins.language.endings import DanglingEndings
+from capwap_plugins.language.fluency import Fluency
+from capwap_plugins.language.grammar import Agreement, Article, GrammarErrors, Incomplete, Redundancy
+from capwap_plugins.language.languagetool import LanguageTool
+
+
+@hookimpl
+def capwap_metrics() -> list[type[Metric]]:
+    return [GrammarErrors, Redundancy, Agreement, Article, Incomplete, DanglingEndings, Fluency]
+
+
+@hookimpl
+def capwap_resources() -> list[Resource]:
+    return [Java(), LanguageTool()]

@@ -1,0 +1,104 @@
+"""How likely a small causal language model finds a caption."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from capwap_eval import Corpus, Example, InputError, Metric, shared
+from capwap_eval.toolkit import Model, load_model, progress
+from capwap_plugins.language.prose import as_prose
+
+DEFAULT_MODEL = "distilbert/distilgpt2"
+WINDOW = 256
+BATCH_TOKENS = 1024
+REPEAT = 3
+"""A token that ends a run of this many which the caption has had before is left out: a model finds loops likely."""
+
+Window = tuple[int, ...]
+
+
+@shared
+def token_log_probabilities(examples: Sequence[Example], model: Model) -> list[list[tuple[int, float]]]:
+    """For each caption, the tokens that count, each with its log-probability."""
+    texts = ["" if example.is_empty else as_prose(example.caption) for example in examples]
+    # So that "<|endoftext|>" in a caption stays text.
+    encoded = model.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+    size = min(WINDOW, getattr(model.network.config, "max_position_embeddings", WINDOW + 1) - 1)
+    windows = [[tuple(ids[start : start + size]) for start in range(0, len(ids), size)] for ids in encoded]
+    scores = _score_windows({window for each in windows for window in each}, model)
+    return [
+        list(_without_repeats(ids, [score for window in each for score in scores[window]]))
+        for ids, each in zip(encoded, windows, strict=True)
+    ]
+
+
+def _score_windows(windows: set[Window], model: Model) -> dict[Window, list[float]]:
+    """Windows of one length share a batch, so none is padded."""
+    import torch
+
+    scores: dict[Window, list[float]] = {}
+    with torch.inference_mode(), progress(len(windows), "Fluency", "caption") as bar:
+        for length, group in groupby(sorted(windows, key=lambda window: (len(window), window)), key=len):
+            alike, size = list(group), max(BATCH_TOKENS // length, 1)
+            for batch in (alike[start : start + size] for start in range(0, len(alike), size)):
+                ids = torch.tensor([(_first_token(model), *each) for each in batch], device=model.network.device)
+                logits = model.network(ids[:, :-1], use_cache=False).logits
+                chosen = logits.gather(2, ids[:, 1:, None])[..., 0] - logits.logsumexp(2)
+                scores.update(zip(batch, chosen.tolist(), strict=True))
+                bar.update(len(batch))
+    return scores
+
+
+def _first_token(model: Model) -> int | None:
+    start: int | None = model.tokenizer.bos_token_id
+    return model.tokenizer.eos_token_id if start is None else start
+
+
+def _without_repeats(ids: Sequence[int], scores: Sequence[float]) -> Iterator[tuple[int, float]]:
+    seen = set()
+    for end, pair in enumerate(zip(ids, scores, strict=True), start=1):
+        run = tuple(ids[max(end - REPEAT, 0) : end])
+        if run not in seen:
+            seen.add(run)
+            yield pair
+
+
+class Fluency(Metric):
+    """The geometric mean of the probabilities of a caption's tokens under a language model: one over its perplexity."""
+
+    name = "fluency"
+    bounds = (0, 1)
+
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+        self.model_name = model
+
+    def prepare(self, corpus: Corpus) -> None:
+        self.model = load_model(self.model_name, "AutoModelForCausalLM", corpus.device)
+        # transformers also loads BERT and its kin with this class, though they see the word that they are to predict.
+        if getattr(self.model.network.config, "is_decoder", True) is False and "MaskedLM" in str(
+            self.model.network.config.architectures
+        ):
+            raise InputError(f"The model {self.model_name} is not a causal language model. Name one such as gpt2.")
+        if _first_token(self.model) is None:
+            raise InputError(f"The model {self.model_name} has no token that starts a text. Name one such as gpt2.")
+
+    def measure(self, examples: Sequence[Example]) -> list[float]:
+        return [
+            math.exp(math.fsum(score for _, score in tokens) / len(tokens)) if tokens else 0.0
+            for tokens in token_log_probabilities(examples, self.model)
+        ]
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        """The least likely token."""
+        least = [
+            sorted(tokens, key=lambda pair: pair[1])[:1] for tokens in token_log_probabilities(examples, self.model)
+        ]
+        decode = self.model.tokenizer.decode
+        return [
+            [{"token": decode([token]).strip(), "probability": math.exp(score)} for token, score in each]
+            for each in least
+        ]
+
+    def provenance(self) -> dict[str, str]:
+        return self.model.signature

@@ -1,0 +1,99 @@
+"""CIDEr-D (Vedantam et al. 2015), which papers and pycocoevalcap call CIDEr."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from capwap_eval import Corpus, Example, InputError
+from capwap_eval.toolkit import warn
+from capwap_plugins._tokens import ReferenceMetric, Tokenizer
+from capwap_plugins.ngrams.counts import Counts, Floats, Ints
+from capwap_plugins.ngrams.idf import IdfTable, coco_table, load_idf
+from capwap_plugins.ngrams.index import ReferenceIndex, overlap_of, reference_index
+
+SIGMA = 6.0
+FEW_IMAGES = 100
+
+
+class Cider(ReferenceMetric):
+    """CIDEr-D: agreement with the references on n-grams, where rare ones weigh more."""
+
+    name = "cider"
+    bounds = (0, 10)
+    default = True
+
+    def __init__(self, idf: str | Path = "corpus", eos: bool = False, tokenizer: Tokenizer = "ptb") -> None:
+        super().__init__(tokenizer)
+        self.idf, self.eos = idf, eos
+
+    def prepare(self, corpus: Corpus) -> None:
+        self.index = reference_index(corpus, self.tokenizer, self.eos)
+        if self.idf == "corpus":
+            self.table = _corpus_table(self.index)
+        else:
+            self.table = coco_table() if self.idf == "coco" else load_idf(Path(os.path.expanduser(self.idf)))  # noqa: PTH111
+        self.reference_scales = self._scales_of(self.index)
+
+    def measure(self, examples: Sequence[Example]) -> Floats:
+        scores: Floats = self._by_order(examples).mean(axis=1)
+        return scores
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        return [[{"by_order": row}] for row in self._by_order(examples).tolist()]
+
+    def provenance(self) -> dict[str, Any]:
+        return {} if self.idf == "corpus" else {"idf_images": self.table.images, "idf_hash": self.table.digest}
+
+    def _by_order(self, examples: Sequence[Example]) -> Floats:
+        overlap = overlap_of(examples, self.index, self.tokenizer)
+        captions, references = overlap.captions, overlap.index.counts
+        is_own_table = self.table.trie is references.trie
+        weights = self._weights(overlap.numbers if is_own_table else self.table.trie.numbers_of(captions.trie))
+        caption_scales = _inverse_norms(captions, weights)
+        reference_scales = self.reference_scales if overlap.index is self.index else self._scales_of(overlap.index)
+        columns = []
+        for order, matches in enumerate(overlap.matches):
+            own, theirs = captions.orders[order], references.orders[order]
+            entries = np.repeat(matches.own, matches.sizes)
+            caption, reference = own.sentence[entries], theirs.sentence[matches.theirs]
+            count = theirs.count[matches.theirs]
+            products = np.minimum(own.count[entries], count) * count * weights[order][own.ngram[entries]] ** 2
+            penalties = np.exp((captions.lengths[caption] - references.lengths[reference]) ** 2 / (-2 * SIGMA**2))
+            sums = np.bincount(caption, products * penalties * reference_scales[order][reference], len(examples))
+            columns.append(sums * caption_scales[order])
+        return np.column_stack(columns) * (10 / overlap.index.sizes[overlap.images])[:, None]
+
+    def _weights(self, numbers: Sequence[Ints]) -> list[Floats]:
+        return [weights[each] for weights, each in zip(self.table.weights, numbers, strict=True)]
+
+    def _scales_of(self, index: ReferenceIndex) -> list[Floats]:
+        trie = index.counts.trie
+        weights = self.table.weights if self.table.trie is trie else self._weights(self.table.trie.numbers_of(trie))
+        return _inverse_norms(index.counts, weights)
+
+
+def _inverse_norms(counts: Counts, weights: Sequence[Floats]) -> list[Floats]:
+    """For each order, one over the length of each sentence's vector, or 0 where that is 0."""
+    squares = [
+        np.bincount(entries.sentence, (entries.count * each[entries.ngram]) ** 2, len(counts.lengths))
+        for entries, each in zip(counts.orders, weights, strict=True)
+    ]
+    return [np.divide(1, np.sqrt(each), out=np.zeros(len(each)), where=each > 0) for each in squares]
+
+
+def _corpus_table(index: ReferenceIndex) -> IdfTable:
+    advice = "Use cider:idf=coco, whose weights come from the COCO training captions"
+    distinct = len(index.numbers)
+    if not distinct:
+        raise InputError(f"cider weighs n-grams by a whole set of references. {advice}, or pass references=.")
+    table = IdfTable.of(index)
+    if table.is_flat:
+        raise InputError(
+            f"cider weighs n-grams by how rare they are among the images, so with one image all scores are 0. {advice}."
+        )
+    if distinct < FEW_IMAGES:
+        warn(f"cider weighs n-grams by only {distinct} images here, so it is not comparable with other sets. {advice}.")
+    return table

@@ -1,0 +1,136 @@
+"""The n-grams of many sentences as sorted integers, so that counting and matching them are array operations."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from capwap_plugins._tokens import Tokens
+
+Ints: TypeAlias = npt.NDArray[np.int64]
+Floats: TypeAlias = npt.NDArray[np.float64]
+
+ORDERS = 4
+END = ""
+"""The token for the end of a sentence. No text gives it."""
+
+_SPACE = re.compile(r"\s")
+
+
+@dataclass(frozen=True)
+class Trie:
+    """Numbers the distinct n-grams of each order alphabetically, so sums run in the same order in any batch."""
+
+    words: dict[str, int]
+    codes: Sequence[Ints]
+    """For n = 2 to 4, sorted: (the number of the first n - 1 words) x len(words) + (the number of the last word)."""
+
+    def numbers_of(self, other: "Trie") -> list[Ints]:
+        """For each order, this trie's number for each n-gram of the other, or -1."""
+        words = np.fromiter(map(self.words.get, other.words, repeat(-1)), np.int64, len(other.words))
+        numbers = [words]
+        for own, theirs in zip(self.codes, other.codes, strict=True):
+            start, last = np.divmod(theirs, max(len(other.words), 1))
+            start, last = numbers[-1][start], words[last]
+            possible = np.flatnonzero((start >= 0) & (last >= 0))
+            numbers.append(np.full(len(theirs), -1))
+            numbers[-1][possible] = positions_in(own, start[possible] * len(self.words) + last[possible])
+        return numbers
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Of one order: how often each n-gram occurs in each sentence that has it, by n-gram and then by sentence."""
+
+    ngram: Ints
+    sentence: Ints
+    count: Ints
+
+
+@dataclass(frozen=True)
+class Counts:
+    trie: Trie
+    orders: Sequence[Entries]
+    lengths: Ints
+
+
+def count_ngrams(sentences: Sequence[Tokens], with_end: bool = False) -> Counts:
+    words, numbers, lengths = _numbered(sentences, with_end)
+    owners = np.repeat(np.arange(len(lengths)), lengths + 1)
+    padded = np.insert(numbers, np.cumsum(lengths), -1)  # so that no n-gram runs into the next sentence
+    starts = np.flatnonzero(padded >= 0)
+    ngrams = np.zeros(len(starts), np.int64)
+    codes, orders = [], []
+    for offset in range(ORDERS):
+        last = padded[starts + offset]
+        fits = last >= 0
+        code, starts = _sorted_pairs((ngrams * len(words) + last)[fits], starts[fits])
+        is_new = run_starts(code)
+        ngrams = is_new.cumsum() - 1
+        sentence = owners[starts]
+        bounds = run_bounds(is_new | run_starts(sentence))
+        codes.append(code[is_new])
+        orders.append(Entries(ngrams[bounds[:-1]], sentence[bounds[:-1]], bounds[1:] - bounds[:-1]))
+    return Counts(Trie(words, codes[1:]), orders, lengths)
+
+
+def positions_in(ordered: Ints, wanted: Ints) -> Ints:
+    """Where each wanted value stands in a sorted array, or -1."""
+    if not len(ordered):
+        return np.full(len(wanted), -1)
+    # All values are bisected in step. searchsorted takes one at a time, and waits for memory at every turn.
+    places, size = np.zeros(len(wanted), np.int64), len(ordered)
+    while half := size // 2:
+        places += (ordered[half:].take(places) <= wanted) * half
+        size -= half
+    return np.where(ordered[places] == wanted, places, -1)
+
+
+def run_starts(values: Ints) -> npt.NDArray[np.bool_]:
+    """True where a value differs from the one before it."""
+    starts = np.ones(len(values), np.bool_)
+    np.not_equal(values[1:], values[:-1], out=starts[1:])
+    return starts
+
+
+def run_bounds(starts: npt.NDArray[np.bool_]) -> Ints:
+    """Where each run starts, and where the last one ends."""
+    return np.concatenate((starts, (True,))).nonzero()[0]
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """The numbers from each start up to start + size, one range after another."""
+    return (starts + sizes - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
+
+
+def _numbered(sentences: Sequence[Tokens], with_end: bool) -> tuple[dict[str, int], Ints, Ints]:
+    """The vocabulary, every word's number in it, and each sentence's length."""
+    flat = list(chain.from_iterable(sentences))
+    vocabulary = set(flat)
+    if _SPACE.search("".join(vocabulary)):
+        # A token with a no-break space, such as "2 1/2", is one word to ROUGE-L but two to BLEU and CIDEr.
+        joined = set(filter(_SPACE.search, vocabulary))
+        return _numbered([each if joined.isdisjoint(each) else " ".join(each).split() for each in sentences], with_end)
+    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
+    if with_end := with_end and bool(vocabulary):
+        vocabulary.add(END)
+    words = dict(zip(sorted(vocabulary), range(len(vocabulary)), strict=True))
+    numbers = np.fromiter(map(words.__getitem__, flat), np.int64, len(flat))
+    if with_end:  # an empty sentence gets none, so that it matches nothing
+        numbers = np.insert(numbers, np.cumsum(lengths)[lengths > 0], words[END])
+        lengths += lengths > 0
+    return words, numbers, lengths
+
+
+def _sorted_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    shift = int(second.max(initial=0)).bit_length()
+    if int(first.max(initial=0)).bit_length() + shift > 63:
+        order = np.lexsort((second, first))
+        return first[order], second[order]
+    packed = (first << shift) | second  # sorting values is several times as fast as sorting indices
+    packed.sort()
+    return packed >> shift, packed & ((1 << shift) - 1)

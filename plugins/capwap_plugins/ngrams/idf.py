@@ -1,0 +1,152 @@
+"""CIDEr's table of how many images have each n-gram in their references, and its file format."""
+
+import functools
+import gzip
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from capwap_eval import InputError
+from capwap_eval.toolkit import load_references, read_text, write_atomically
+from capwap_plugins._tokens import SPLITTERS, ReferenceTokens, Tokenizer
+from capwap_plugins.ngrams.counts import ORDERS, Floats, Ints, Trie, run_starts
+from capwap_plugins.ngrams.index import ReferenceIndex
+
+FORMAT = "capwap-idf"
+FORMAT_VERSION = 1
+COCO_TABLE = Path(__file__).with_name("coco_train2014_idf.json.gz")
+
+
+@dataclass(frozen=True, eq=False)
+class IdfTable:
+    images: int
+    trie: Trie
+    frequencies: Sequence[Ints]
+    """For each order, the number of images that have each n-gram of the trie."""
+
+    @classmethod
+    def of(cls, index: ReferenceIndex) -> "IdfTable":
+        return cls(len(index.sizes), index.counts.trie, index.images_having())
+
+    @functools.cached_property
+    def weights(self) -> list[Floats]:
+        """For each order, each n-gram's weight; and last, where -1 finds it, that of one that was never seen."""
+        return [np.log(self.images / np.append(counts, 1)) for counts in self.frequencies]
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether every n-gram of the references weighs nothing, as with one image or copies of one."""
+        return not any(weights[:-1].any() for weights in self.weights)
+
+    @functools.cached_property
+    def digest(self) -> str:
+        arrays = (each.astype("<i8").tobytes() for each in (*self.trie.codes, *self.frequencies))
+        return hashlib.sha256(b"".join([json.dumps([self.images, *self.trie.words]).encode(), *arrays])).hexdigest()[
+            :16
+        ]
+
+
+def save_idf(references: Any, path: str | os.PathLike[str], *, tokenizer: Tokenizer = "ptb") -> None:
+    """Write the IDF table of these references, for `cider:idf=PATH`. A name that ends in .gz is compressed."""
+    if tokenizer not in SPLITTERS:
+        raise InputError(f"The tokenizer is {tokenizer!r}. Give 'ptb' or 'none'.")
+    path = Path(path).expanduser()
+    if isinstance(references, str | os.PathLike) and Path(references).expanduser().resolve() == path.resolve():
+        raise InputError(f"Saving the table would overwrite the references in {path}. Choose another path.")
+    images = load_references(references)
+    # With the end token, so that one table serves with and without `eos`.
+    table = IdfTable.of(ReferenceIndex(images, ReferenceTokens([], tokenizer), with_end=True))
+    if table.is_flat:
+        raise InputError("An IDF table needs images whose references differ. Give those of a whole training set.")
+    data = json.dumps(_document(table), separators=(",", ":")).encode() + b"\n"
+    write_atomically(path, [gzip.compress(data, mtime=0) if path.suffix == ".gz" else data])
+
+
+def _document(table: IdfTable) -> dict[str, Any]:
+    """An n-gram of one image weighs as much as one never seen, so it is left out: that is most of them."""
+    kept = [counts > 1 for counts in table.frequencies]
+    numbers = [np.cumsum(each) - 1 for each in kept]
+    ngrams: list[dict[str, list[int]]] = [{"images": table.frequencies[0][kept[0]].tolist()}]
+    for order, codes in enumerate(table.trie.codes, start=1):
+        start, last = np.divmod(codes[kept[order]], len(table.trie.words))
+        ngrams.append(
+            {
+                "continuations": np.bincount(numbers[order - 1][start], minlength=kept[order - 1].sum()).tolist(),
+                "last_words": numbers[0][last].tolist(),
+                "images": table.frequencies[order][kept[order]].tolist(),
+            }
+        )
+    words = [word for word, keep in zip(table.trie.words, kept[0], strict=True) if keep]
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "images": table.images,
+        "words": words,
+        "ngrams": ngrams,
+    }
+
+
+@functools.cache
+def coco_table() -> IdfTable:
+    return load_idf(COCO_TABLE)
+
+
+def load_idf(path: Path) -> IdfTable:
+    if not path.exists():
+        raise InputError(f"There is no IDF table {path}. Set idf to corpus, coco or the path of a file from save_idf.")
+    text = read_text(path)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(
+            f"{path} is not a whole IDF table. Write one with capwap_plugins.ngrams.save_idf(references, PATH)."
+        )
+    if isinstance(version := document.get("format_version"), int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this CapWAP reads {FORMAT_VERSION}. Upgrade CapWAP."
+        )
+    try:
+        return _table(document)
+    except _Damaged as error:
+        raise InputError(f"{path} is damaged: {error} is missing or wrong. Write it again with save_idf.") from None
+
+
+class _Damaged(Exception):
+    pass
+
+
+def _table(document: dict[str, Any]) -> IdfTable:
+    images, words, ngrams = map(document.get, ("images", "words", "ngrams"))
+    if document.get("format_version") != FORMAT_VERSION:
+        raise _Damaged("format_version")
+    if type(images) is not int or not 1 < images < 2**53:
+        raise _Damaged("images")
+    if not isinstance(words, list) or set(map(type, words)) - {str} or len(set(words)) != len(words):
+        raise _Damaged("words")
+    if not isinstance(ngrams, list) or len(ngrams) != ORDERS:
+        raise _Damaged("ngrams")
+    frequencies, codes = [_integers(ngrams, 0, "images", len(words), range(1, images + 1))], []
+    for order in range(1, ORDERS):
+        continuations = _integers(ngrams, order, "continuations", len(frequencies[-1]), range(len(words) + 1))
+        last = _integers(ngrams, order, "last_words", int(continuations.sum()), range(len(words)))
+        frequencies.append(_integers(ngrams, order, "images", len(last), range(1, images + 1)))
+        codes.append(np.repeat(np.arange(len(continuations)), continuations) * len(words) + last)
+        if not run_starts(np.maximum.accumulate(codes[-1])).all():
+            raise _Damaged(f"the order of ngrams/{order}/last_words")
+    return IdfTable(images, Trie({word: number for number, word in enumerate(words)}, codes), frequencies)
+
+
+def _integers(ngrams: list[Any], order: int, key: str, length: int, allowed: range) -> Ints:
+    values = ngrams[order].get(key) if isinstance(ngrams[order], dict) else None
+    is_whole = isinstance(values, list) and len(values) == length and not set(map(type, values)) - {int}
+    if not is_whole or (values and not (min(values) in allowed and max(values) in allowed)):
+        raise _Damaged(f"ngrams/{order}/{key}")
+    return np.array(values, np.int64)

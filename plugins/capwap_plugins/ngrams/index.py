@@ -1,0 +1,81 @@
+"""The n-grams of many images' references, counted once, and the n-grams that captions share with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import numpy as np
+
+from capwap_eval import Corpus, Example, shared
+from capwap_plugins._tokens import References, ReferenceTokens, Tokenizer, caption_tokens, reference_tokens
+from capwap_plugins.ngrams.counts import Counts, Ints, count_ngrams, positions_in, ranges, run_bounds, run_starts
+
+
+class ReferenceIndex:
+    def __init__(self, images: Sequence[References], tokens: ReferenceTokens, with_end: bool) -> None:
+        self.tokens, self.with_end = tokens, with_end
+        self.numbers = {references: number for number, references in enumerate(images)}
+        self.sizes = np.fromiter(map(len, images), np.int64, len(images))
+        self.firsts = np.cumsum(self.sizes) - self.sizes
+        self.counts = count_ngrams(list(chain.from_iterable(map(tokens.__getitem__, images))), with_end)
+        owners = np.repeat(np.arange(len(images)), self.sizes)
+        # For each order: every (n-gram, image) as one sorted number, and where its entries begin.
+        self.keys: list[Ints] = []
+        self.bounds: list[Ints] = []
+        for entries in self.counts.orders:
+            keys = entries.ngram * len(images) + owners[entries.sentence]
+            self.bounds.append(run_bounds(run_starts(keys)))
+            self.keys.append(keys[self.bounds[-1][:-1]])
+
+    def images_having(self) -> list[Ints]:
+        """For each order, the number of images whose references have each n-gram."""
+        return [np.bincount(keys // len(self.sizes)) for keys in self.keys]
+
+
+@shared
+def reference_index(corpus: Corpus, tokenizer: Tokenizer, with_end: bool) -> ReferenceIndex:
+    return ReferenceIndex(corpus.references, reference_tokens(corpus, tokenizer), with_end)
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Of one order: the captions' entries that some reference of their image has too."""
+
+    own: Ints
+    sizes: Ints
+    """For each of those, the number of such references."""
+    theirs: Ints
+    """The references' entries, `sizes` at a time."""
+
+
+@dataclass(frozen=True)
+class Overlap:
+    captions: Counts
+    index: ReferenceIndex
+    images: Ints
+    """Each caption's image, as the index numbers it."""
+    numbers: Sequence[Ints]
+    """For each order, the index's number for each n-gram of the captions, or -1."""
+    matches: Sequence[Matches]
+
+
+def overlap_of(examples: Sequence[Example], index: ReferenceIndex, tokenizer: Tokenizer) -> Overlap:
+    wanted = [example.references or () for example in examples]
+    images = np.fromiter(map(index.numbers.get, wanted, repeat(-1)), np.int64, len(wanted))
+    if (images < 0).any():  # references that came with a reward's batch
+        return overlap_of(
+            examples, ReferenceIndex(list(dict.fromkeys(wanted)), index.tokens, index.with_end), tokenizer
+        )
+    captions = count_ngrams(caption_tokens(examples, tokenizer), index.with_end)
+    numbers = index.counts.trie.numbers_of(captions.trie)
+    matches = []
+    for entries, known, keys, bounds in zip(captions.orders, numbers, index.keys, index.bounds, strict=True):
+        ngrams = known[entries.ngram]
+        own = np.flatnonzero(ngrams >= 0)
+        found = positions_in(keys, ngrams[own] * len(index.sizes) + images[entries.sentence[own]])
+        hits = np.flatnonzero(found >= 0)
+        found = found[hits]
+        firsts = bounds[found]
+        sizes = bounds[1:][found] - firsts
+        matches.append(Matches(own[hits], sizes, ranges(firsts, sizes)))
+    return Overlap(captions, index, images, numbers, matches)

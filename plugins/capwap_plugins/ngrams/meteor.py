@@ -1,0 +1,92 @@
+"""METEOR 1.5 (Denkowski and Lavie 2014). The Java program aligns the words; its statistics are pooled here."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from capwap_eval import Corpus, Example, Rows
+from capwap_eval.toolkit import Resource
+from capwap_plugins._programs.java import find_java, java_command
+from capwap_plugins._programs.packages import pycocoevalcap_folder
+from capwap_plugins._programs.process import Program
+from capwap_plugins._tokens import ReferenceMetric, Tokens
+from capwap_plugins.ngrams.counts import Floats
+
+# The program's parameters for English, and its weights for exact, stem, synonym and paraphrase matches.
+ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
+MATCH_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
+# A row has the caption's and the reference's words, then their function words; for each kind of match, the same
+# two's matched content words, then matched function words; then the chunks, and the same two's matched words.
+WORDS, FUNCTION_WORDS, MATCHES, CHUNKS, MATCHED = slice(0, 2), slice(2, 4), slice(4, 20), 20, slice(21, 23)
+
+_PROTOCOL_MARKS = re.compile(r"\|{3,}|[\x00-\x1f\x85\u2028\u2029]")
+
+
+class MeteorJar(Resource):
+    """METEOR 1.5, which comes with the java extra."""
+
+    name, version = "meteor", "1.5"
+
+    def find(self) -> Path:
+        return pycocoevalcap_folder("METEOR") / "meteor" / "meteor-1.5.jar"
+
+    def install(self, draft: Path) -> None:
+        self.find()
+
+
+def _command() -> list[str]:
+    arguments = ["-Xmx2G", "-jar", str(MeteorJar().find()), "-", "-", "-stdio", "-l", "en", "-norm"]
+    return java_command(find_java("METEOR", 8), arguments)
+
+
+PROGRAM = Program("METEOR", _command)
+
+
+class Meteor(ReferenceMetric):
+    """METEOR 1.5: words aligned with the best reference by form, stem, synonym and paraphrase. It needs Java."""
+
+    name = "meteor"
+
+    def prepare(self, corpus: Corpus) -> None:
+        _command()
+        super().prepare(corpus)
+
+    def measure(self, examples: Sequence[Example]) -> Rows:
+        lines = [
+            " ||| ".join(["SCORE", *map(_field, references), _field(caption)])
+            for caption, references in self.token_pairs(examples)
+        ]
+        rows = np.array(PROGRAM.ask_each(lines, _statistics))
+        # A caption that is one chunk, matched whole, is not fragmented: alone or in a corpus.
+        rows[(rows[:, MATCHED] == rows[:, WORDS]).all(axis=1) & (rows[:, CHUNKS] == 1), CHUNKS] = 0
+        return rows
+
+    def value(self, rows: Rows) -> float:
+        return float(_scores(rows.sum(axis=0, keepdims=True))[0])
+
+    def caption_values(self, rows: Rows) -> list[float]:
+        return list(_scores(rows).tolist())
+
+
+def _field(tokens: Tokens) -> str:
+    return _PROTOCOL_MARKS.sub(" ", " ".join(tokens))
+
+
+def _statistics(reply: str) -> list[float]:
+    numbers = list(map(float, reply.split()))
+    if len(numbers) != MATCHED.stop:
+        raise ValueError(reply)
+    return numbers
+
+
+def _scores(rows: Rows) -> Floats:
+    content, function = np.einsum("ikcs,k->cis", rows[:, MATCHES].reshape(-1, 4, 2, 2), MATCH_WEIGHTS)
+    lengths = DELTA * (rows[:, WORDS] - rows[:, FUNCTION_WORDS]) + (1 - DELTA) * rows[:, FUNCTION_WORDS]
+    with np.errstate(divide="ignore", invalid="ignore"):  # where nothing matches
+        precision, recall = ((DELTA * content + (1 - DELTA) * function) / lengths).T
+        mean = 1 / ((1 - ALPHA) / precision + ALPHA / recall)
+        fragmentation = rows[:, CHUNKS] / rows[:, MATCHED].mean(axis=1)
+    scores: Floats = np.nan_to_num(mean * (1 - GAMMA * fragmentation**BETA))
+    return scores

@@ -1,0 +1,47 @@
+"""ROUGE-L (Lin 2004), as pycocoevalcap computes it."""
+
+from collections.abc import Sequence
+
+from capwap_eval import Example
+from capwap_plugins._tokens import ReferenceMetric, Tokens
+
+BETA = 1.2
+
+
+def best_precision_and_recall(caption: Tokens, references: Sequence[Tokens]) -> tuple[float, float]:
+    """Each from the reference that suits it best, by the bit-parallel longest common subsequence of Hyyrö (2004)."""
+    places: dict[str, int] = {}
+    for position, word in enumerate(caption):
+        places[word] = places.get(word, 0) | 1 << position
+    every = (1 << len(caption)) - 1
+    longest, recall = 0, 0.0
+    for reference in references:
+        unmatched = every
+        for mask in filter(None, map(places.get, reference)):
+            matched = unmatched & mask
+            unmatched = (unmatched + matched) | (unmatched - matched)
+        if common := (every & ~unmatched).bit_count():
+            if common > longest:
+                longest = common
+            if common > recall * len(reference):
+                recall = common / len(reference)
+    return longest / (len(caption) or 1), recall
+
+
+class RougeL(ReferenceMetric):
+    """The longest sequence of words that the caption shares with a reference, as an F-score."""
+
+    name = "rouge_l"
+    default = True
+
+    def measure(self, examples: Sequence[Example]) -> list[float]:
+        return [
+            (1 + BETA**2) * precision * recall / (recall + BETA**2 * precision) if precision else 0.0
+            for precision, recall in self._bests(examples)
+        ]
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, float]]]:
+        return [[{"precision": precision, "recall": recall}] for precision, recall in self._bests(examples)]
+
+    def _bests(self, examples: Sequence[Example]) -> list[tuple[float, float]]:
+        return [best_precision_and_recall(*pair) for pair in self.token_pairs(examples)]

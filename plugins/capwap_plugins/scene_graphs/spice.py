@@ -1,0 +1,109 @@
+"""SPICE (Anderson et al. 2016), by its authors' Java code."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from capwap_eval import Corpus, Example, shared
+from capwap_eval.toolkit import Resource
+from capwap_plugins._programs.java import find_java, java_command
+from capwap_plugins._programs.packages import pycocoevalcap_folder
+from capwap_plugins._programs.process import Program
+from capwap_plugins._programs.sources import dependency, downloaded, first_that_works, take, with_maven
+from capwap_plugins._tokens import SPLITTERS, Tokenizer
+from capwap_plugins.scene_graphs.scoring import Agreement, Part, SceneGraphMetric, sentences_of
+
+JAVA_PARTS = {
+    "all": "All",
+    "object": "Object",
+    "attribute": "Attribute",
+    "relation": "Relation",
+    "colour": "Color",
+    "count": "Cardinality",
+    "size": "Size",
+}
+MOST_THREADS = 8
+
+
+class CoreNlp(Resource):
+    """Stanford CoreNLP 3.6.0 (370 MB), which parses captions for spice."""
+
+    name, version = "corenlp", "3.6.0"
+    url = "https://nlp.stanford.edu/software/stanford-corenlp-full-2015-12-09.zip"
+    jars = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
+
+    def find(self) -> Path:
+        own = pycocoevalcap_folder("SPICE") / "spice" / "lib"  # where pycocoevalcap puts it on its first use
+        return own if all((own / jar).is_file() for jar in self.jars) else super().find()
+
+    def install(self, draft: Path) -> None:
+        def from_maven() -> None:
+            parts = (
+                dependency("edu.stanford.nlp", "stanford-corenlp", self.version, kind, alone=True)
+                for kind in ("", "models")
+            )
+            with_maven("".join(parts), draft)
+
+        def from_makers() -> None:
+            with downloaded(self.url, draft) as content:
+                for jar in self.jars:
+                    take(content, jar, draft)
+
+        lib = pycocoevalcap_folder("SPICE") / "spice" / "lib"
+        first_that_works("CoreNLP", draft, [from_maven, from_makers], f"Or put {' and '.join(self.jars)} in {lib}.")
+
+
+def _command() -> list[str]:
+    java = find_java("SPICE", 11, from_source=True)
+    folder, corenlp = pycocoevalcap_folder("SPICE") / "spice", CoreNlp().find()
+    jars = [*(corenlp / jar for jar in CoreNlp.jars), folder / "spice-1.0.jar", folder / "lib" / "*"]
+    options = ["-Xmx6G"]
+    if (os.cpu_count() or 1) > MOST_THREADS:  # each thread takes a few hundred MB
+        options.append(f"-XX:ActiveProcessorCount={MOST_THREADS}")
+    source = Path(__file__).with_name("SpiceServer.java")
+    return java_command(java, [*options, "-cp", os.pathsep.join(map(str, jars)), str(source)])
+
+
+PROGRAM = Program("SPICE", _command)
+
+
+@shared
+def java_agreements(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Agreement]:
+    def for_java(text: str) -> str:
+        return " . ".join(map(" ".join, sentences_of(text, SPLITTERS[tokenizer])))
+
+    lines = [
+        json.dumps({"test": for_java(each.caption), "refs": list(map(for_java, each.references or ()))})
+        for each in examples
+    ]
+    return PROGRAM.ask_each(lines, _agreement)
+
+
+def _agreement(reply: str) -> Agreement:
+    (result,) = json.loads(reply)
+    rows = {part: _row(result["scores"][name]) for part, name in JAVA_PARTS.items()}
+    return Agreement(rows, [(each["tuple"], each["truth_value"]) for each in result["test_tuples"]])
+
+
+def _row(scores: dict[str, Any]) -> tuple[float, ...]:
+    """With the counts of right, wrong and missed tuples, which the adapter for pycocoevalcap passes on."""
+    score = min(scores["f"] or 0, 1)  # two synonyms that match one tuple can take the original's recall past 1
+    return score, scores["f"] is not None, scores["tp"], scores["fp"], scores["fn"]
+
+
+class Spice(SceneGraphMetric):
+    """The F-score of the caption's objects, attributes and relations against the references'. It needs Java."""
+
+    name = "spice"
+
+    def __init__(self, part: Part = "all", tokenizer: Tokenizer = "ptb") -> None:
+        super().__init__(part)
+        self.tokenizer = tokenizer
+
+    def prepare(self, corpus: Corpus) -> None:
+        _command()
+
+    def agreements(self, examples: Sequence[Example]) -> list[Agreement]:
+        return java_agreements(examples, self.tokenizer)
