@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format benchmark
+.PHONY: demo setup test lint format benchmark
 
 demo: .venv/installed
 	$(BIN)/capwap-bench demo
 
-test: lint
+setup: .venv/installed
+	$(BIN)/capwap-bench setup
+
+test: lint setup
 	$(BIN)/pytest
 
 lint: .venv/installed
@@ -18,12 +21,17 @@ format: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-# DATA is a folder with human_captions.json and questions.jsonl.
-benchmark: .venv/installed
+# docs/performance.md says what DATA holds.
+benchmark: setup
 	$(if $(DATA),,$(error Name the data: make benchmark DATA=FOLDER))
-	$(BIN)/python benchmarks/reader_speed.py $(DATA)
+	$(BIN)/python benchmarks/reader_speed.py $(DATA)/capvqa
 	$(BIN)/python benchmarks/startup.py
-	$(BIN)/python benchmarks/scaling.py $(DATA)
+	$(BIN)/python benchmarks/scaling.py $(DATA)/capvqa
+	$(BIN)/python benchmarks/ngram_speed.py $(DATA)/coco/karpathy_test_references.json $(DATA)/systems/vinvl2021.json
+	$(BIN)/python benchmarks/ngram_agreement.py $(DATA)
+	$(BIN)/python benchmarks/scene_graphs.py $(DATA)/human/flickr8k $(DATA)/spice/factual_dev.csv
+	$(BIN)/python benchmarks/chair.py $(DATA)
+	$(BIN)/python benchmarks/language.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -2,8 +2,11 @@
 
 import datetime
 import json
+import multiprocessing
 import platform
 import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,6 +24,12 @@ def load_capvqa(folder: Path) -> tuple[dict[int, str], list[dict[str, Any]]]:
     return {each["image_id"]: each["caption"] for each in captions}, [json.loads(line) for line in lines]
 
 
+def in_new_process(job: Callable[..., Any], *arguments: Any) -> Any:
+    """So that nothing is loaded or cached."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
 def machine() -> dict[str, Any]:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
@@ -31,7 +40,7 @@ def machine() -> dict[str, Any]:
         "instructions": sorted({"avx2", "avx512f", "avx512_bf16", "amx_bf16"} & set(facts.get("flags", "").split())),
         "cores": cpu_threads(),
         "python": platform.python_version(),
-        **{name: version(name) for name in ("torch", "transformers", "onnxruntime")},
+        **{name: version(name) for name in ("numpy", "torch", "transformers", "onnxruntime")},
     }
 
 

@@ -9,21 +9,18 @@ each against the others, with the next image's first as a fifth reference.
 
 import argparse
 import json
-import multiprocessing
 import random
 import resource
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from capwap_eval import reward, score
 from coco_captions import by_image, coco_captions, java_tokenized
-from common import record
+from common import in_new_process, record
 
 METRICS = ["bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider"]
 ROUNDS, BATCHES, BATCH_SIZE = 5, 30, 320
@@ -90,11 +87,6 @@ def write_sets(folder: Path, sizes: list[int]) -> None:
         (folder / f"references{size}.json").write_text(json.dumps(references))
         captions = [{"image_id": key, "caption": images[key][0]} for key in range(size)]
         (folder / f"captions{size}.json").write_text(json.dumps(captions))
-
-
-def in_new_process(job: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
 
 
 def medians(jobs: dict[str, tuple[Any, ...]]) -> dict[str, dict[str, float]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from capwap_eval import score
 from capwap_plugins.scene_graphs.parser import SpacyModel, lemma_of
-from capwap_plugins.scene_graphs.tuples import NUMBERS
+from capwap_plugins.scene_graphs.tuples import ANYTHING, NUMBERS
 
 KINDS = {1: "object", 2: "attribute", 3: "relation"}
 
@@ -49,7 +49,8 @@ def tuples_found(metric: str, factual: Path) -> dict[str, dict[str, float]]:
     report = score(captions, references=[[each] for each in captions], metrics=metric)
     found: list[set[tuple[str, ...]]] = [set() for _ in rows]
     for finding in report.evidence(metric):
-        found[finding["image_id"]].add(_normal(finding["tuple"]))
+        if finding["tuple"][0] != ANYTHING:  # FACTUAL has no tuples for actions as such
+            found[finding["image_id"]].add(_normal(finding["tuple"]))
     counts: Counter[tuple[str, str]] = Counter()
     for own, row in zip(found, rows, strict=True):
         gold = _gold(row["scene_graph"])

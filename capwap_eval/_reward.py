@@ -171,7 +171,10 @@ def reward(
         if "train_captions" in metric.needs and not training:
             raise assembly.missing_input(key, "train_captions", [])
         if factors[key] < 0 and _worst_value(metric, factors[key]) is None:
-            warn(f"The penalty {key!r} has no upper bound, so an empty caption may escape it. Declare its bounds.")
+            warn(
+                f"The penalty {key!r} has no upper bound, so an empty caption may escape it. "
+                "Declare its bounds, or keep its weight small beside a reward for content."
+            )
     made = Reward(_Recipe(chosen, factors, tables, training, reader, device, precision, strict))
     made._prepare()
     return made

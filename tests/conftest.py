@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from capwap_eval._disk import cache_folder
 from capwap_eval._registry import registry
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -9,9 +10,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def own_cache(tmp_path_factory):
-    """Readers are exported afresh, so a stale export cannot hide a change. Downloads stay in the hub's cache."""
+    """Readers are exported afresh, so a stale export cannot hide a change. Downloads and set-up are kept."""
+    cache = tmp_path_factory.mktemp("cache")
+    (cache / "resources").symlink_to(cache_folder().resolve() / "resources")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CAPWAP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CAPWAP_CACHE", str(cache))
         yield
 
 
@@ -20,3 +23,4 @@ def own_registry(monkeypatch):
     """What a test registers is gone in the next."""
     registry.entries()
     monkeypatch.setattr(registry, "_claims", {name: dict(claims) for name, claims in registry._claims.items()})
+    monkeypatch.setattr(registry, "_resources", dict(registry._resources))

@@ -18,6 +18,7 @@ QUESTIONS = [
     {"image_id": 1, "question": "What is the dog doing?", "answers": ["running", "playing"]},
     {"image_id": 2, "question": "Where is the cat?", "answers": ["box", "in a box"]},
 ]
+REFERENCES = {1: ["a dog runs on grass"], 2: ["a cat sleeps in bed"]}
 LONG_MARKDOWN = (
     "## The scene\n\n"
     + "- The **light** is soft, and the room feels calm, tidy and quiet.\n" * 45
@@ -29,6 +30,13 @@ def real_data(name):
     if not (DATA / name).exists():
         pytest.skip(f"the public data set {name} is not in ../shared/data")
     return DATA / name
+
+
+def values(metric, captions, references=None, **inputs):
+    """Each caption's score. `references` serve for every one of them."""
+    if references is not None:
+        inputs["references"] = [references] * len(captions)
+    return [row["it"] for row in score(captions, metrics={"it": metric}, **inputs).per_caption]
 
 
 def write_lines(path, records):

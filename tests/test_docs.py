@@ -17,10 +17,14 @@ def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch)
     exec(compile(code, page.name, "exec"), {"__name__": "example"})
 
 
+def anchors_of(text):
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)}
+
+
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
         for name, anchor in re.findall(r"\]\(([^):#]+)(?:#([^)]+))?\)", text):
             target = (page.parent / name).resolve()
             assert target.exists(), f"{page.name}: {name}"
             if anchor:
-                assert f"# {anchor.replace('-', ' ')}\n" in PAGES[target].lower(), f"{page.name}: {name}#{anchor}"
+                assert anchor in anchors_of(PAGES[target]), f"{page.name}: {name}#{anchor}"

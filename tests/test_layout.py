@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-import capwap_eval
+import capwap_eval.toolkit
 from support import ROOT, run
 
 
@@ -28,6 +28,7 @@ def test_the_library_imports_none_of_its_clients():
 def test_plugins_use_only_the_public_surface():
     used = {name for name in imports_in("plugins") if name.startswith("capwap_eval.")}
     public = {f"capwap_eval.{name}" for name in (*capwap_eval.__all__, "testing.check_metric")}
+    public |= {f"capwap_eval.toolkit.{name}" for name in capwap_eval.toolkit.__all__}
     assert used
     assert used <= public
 
@@ -38,9 +39,10 @@ def test_plugins_use_only_the_public_surface():
         "import capwap_eval",
         "from capwap_eval.bench._main import build_parser; build_parser().format_help()",
         "import capwap_eval; capwap_eval.score(['red'], [[('What?', 'red')]], metrics='answer_present')",
+        "import capwap_eval.adapters; capwap_eval.score(['a dog'], references=[['a dog']], objects=[['dog']])",
     ],
 )
 def test_nothing_heavy_is_imported_before_it_is_needed(program):
     modules = set(run(sys.executable, "-c", f"{program}; import sys; print(*sys.modules)").stdout.split())
     assert "capwap_eval" in modules
-    assert not modules & {"torch", "transformers", "onnxruntime", "huggingface_hub", "PIL", "pandas"}
+    assert not modules & {"torch", "transformers", "onnxruntime", "huggingface_hub", "PIL", "pandas", "spacy", "nltk"}

@@ -8,7 +8,12 @@ from operator import attrgetter
 import pytest
 
 import capwap_eval
+import capwap_eval.adapters
 import capwap_eval.testing
+import capwap_eval.toolkit
+import capwap_plugins.ngrams
+from capwap_eval._options import option_parameters
+from capwap_eval._registry import registry
 from capwap_eval.bench._main import build_parser
 from support import ROOT
 
@@ -31,6 +36,38 @@ SIGNATURES = {
     "QAPair": "question, answers, group=None, question_id=None",
     "QAPair.words": "text",
     "Answer": "text, log_odds",
+    "adapters.TRLReward": "metrics, *, columns=None, extract=None, name=None",
+    "adapters.TorchMetric": "metrics, *, inputs=None, **settings",
+    "adapters.TorchMetric.update": BATCH.replace("images=None, ", ""),
+    "adapters.Scorer": "metric",
+    "adapters.Scorer.compute_score": "gts, res",
+    "adapters.PTBTokenizer.tokenize": "captions_for_image",
+    "adapters.Bleu": "n=4",
+    "adapters.Bleu.compute_score": "gts, res, verbose=1",
+    "adapters.Rouge.calc_score": "candidate, refs",
+    "adapters.Cider": "test=None, refs=None, n=4, sigma=6.0",
+    "adapters.COCOEvalCap": "coco, cocoRes, *, scorers=None",
+    "toolkit.tokenize": "text",
+    "toolkit.sentence_form": "text, closing='.'",
+    "toolkit.load_model": "name, auto_class, device=None",
+    "toolkit.load_references": "data",
+    "toolkit.read_text": "path, limit=None",
+    "toolkit.write_atomically": "path, chunks",
+    "toolkit.progress": "total, label, unit",
+    "toolkit.warn": "message",
+    "capwap_plugins.ngrams.save_idf": "references, path, *, tokenizer='ptb'",
+}
+ADAPTERS = "TRLReward TorchMetric Scorer PTBTokenizer Bleu Rouge Cider Meteor Spice COCOEvalCap"
+OPTIONS = {
+    "qa_f1": "no_answer_threshold",
+    **{f"bleu_{order}": "smooth tokenizer" for order in range(1, 5)},
+    "rouge_l": "tokenizer",
+    "cider": "idf eos tokenizer",
+    "meteor": "tokenizer",
+    "spice": "part tokenizer",
+    "spice_fast": "part",
+    **dict.fromkeys(("chair_s", "chair_i", "object_recall"), "synonyms"),
+    "fluency": "model",
 }
 MEMBERS = {
     "Report": "per_caption intervals evidence groups coverage signature save load",
@@ -40,10 +77,12 @@ MEMBERS = {
     "Example": "caption image_id qa_pairs references objects image fields is_empty",
     "Corpus": "qa_pairs references objects train_captions reader device precision",
     "Metric": "name version needs optional direction bounds scale default set_level "
-    "prepare measure value caption_values evidence provenance",
+    "prepare measure value caption_values evidence provenance note",
     "QAPair": "question answers group question_id words",
     "Reader": "read",
     "Answer": "text log_odds",
+    "toolkit.Model": "network tokenizer signature",
+    "toolkit.Resource": "name version folder find install",
 }
 ERRORS = {
     "InputError": ValueError,
@@ -57,22 +96,28 @@ FLAGS = {
     f"--per-caption --save {READER_FLAGS}",
     "metrics": "--format",
     "doctor": READER_FLAGS,
+    "setup": "--format",
     "demo": READER_FLAGS,
 }
 API_PAGE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 
 
 def test_the_names():
-    names = {*(name for name in SIGNATURES if "." not in name), *MEMBERS, *ERRORS, "Rows", "hookimpl", "__version__"}
+    names = {*(name for name in (*SIGNATURES, *MEMBERS) if "." not in name), *ERRORS, "Rows", "hookimpl", "__version__"}
+    tools = {name.removeprefix("toolkit.") for name in (*SIGNATURES, *MEMBERS) if name.startswith("toolkit.")}
+    assert set(capwap_eval.toolkit.__all__) == tools
+    assert set(capwap_eval.adapters.__all__) == set(ADAPTERS.split())
+    assert capwap_plugins.ngrams.__all__ == ["save_idf"]
     assert set(capwap_eval.__all__) == names
     assert capwap_eval.testing.__all__ == ["check_metric"]
-    assert [name for name in names if f"`{name}`" not in API_PAGE] == []
+    assert [name for name in (*names, *ADAPTERS.split()) if f"`{name}`" not in API_PAGE] == []
     assert all(issubclass(getattr(capwap_eval, name), base) for name, base in ERRORS.items())
 
 
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_the_signatures(name):
-    parameters = inspect.signature(attrgetter(name)(capwap_eval)).parameters.values()
+    package = capwap_plugins if name.startswith("capwap_plugins.") else capwap_eval
+    parameters = inspect.signature(attrgetter(name.removeprefix("capwap_plugins."))(package)).parameters.values()
     bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters if each.name != "self"])
     assert str(bare) == f"({SIGNATURES[name]})"
     assert f"{name}{bare}" in " ".join(API_PAGE.split())
@@ -80,11 +125,16 @@ def test_the_signatures(name):
 
 @pytest.mark.parametrize("name", MEMBERS)
 def test_the_members(name):
-    kind = getattr(capwap_eval, name)
+    kind = attrgetter(name)(capwap_eval)
     members = {each for each in (*vars(kind), *inspect.get_annotations(kind)) if not each.startswith("_")}
     assert members == set(MEMBERS[name].split())
     (row,) = re.findall(rf"^\| `{name}` \|(.*)", API_PAGE, re.MULTILINE)
     assert members == set(re.findall(r"`(\w+)`", row))
+
+
+def test_the_options_of_the_built_in_metrics():
+    kinds = {name: entry.target for name, entry in registry.entries().items() if isinstance(entry.target, type)}
+    assert {name: " ".join(found) for name, kind in kinds.items() if (found := option_parameters(kind))} == OPTIONS
 
 
 def test_the_commands_and_their_flags():

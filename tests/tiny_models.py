@@ -5,7 +5,7 @@ import string
 import torch
 from transformers import AutoConfig, AutoModelForQuestionAnswering, BertTokenizer
 
-WORDS = "a black dog sleeps on red sofa cat sits in box what colour is the where".split()  # noqa: SIM905
+WORDS = "a black dog sleeps on red sofa cat sits in box what colour is the where".split()
 VOCABULARY = [
     *("[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]"),
     *dict.fromkeys([*WORDS, *string.ascii_lowercase, *".,?"]),

@@ -33,7 +33,7 @@ def clean_text(value: Any, what: str) -> str:
     if not value.isprintable() or "|||" in value:
         value = _SEPARATORS.sub(" ", value)
     elif "  " not in value:
-        return value.strip()
+        return str.strip(value)
     return " ".join(value.split())
 
 

@@ -159,12 +159,12 @@ def _stored_column(value: float, node: _Node, captions: int) -> StoredColumn:
         signature=signature.value,
         per_caption=[None if each.value is None else each.number() for each in node["per_caption"].items(captions)],
         evidence=[[each.of(dict) for each in found.items()] for found in node["evidence"].items(captions)],
-        totals=None if node["by_image"].value is None else _totals(node["by_image"], images, 2 if is_ratio else None),
+        totals=None if node["by_image"].value is None else _totals(node["by_image"], images, 2 if is_ratio else 1),
         pooling=ratio if is_ratio else None,
     )
 
 
-def _totals(node: _Node, images: int, width: int | None) -> ImageTotals:
+def _totals(node: _Node, images: int, least_width: int) -> ImageTotals:
     keys = sorted(node.checked(0 < len(node.of(dict)) == images))
-    width = width or len(node[keys[0]].of(list))
+    width = max(least_width, len(node[keys[0]].of(list)))
     return ImageTotals(keys, np.array([[each.number() for each in node[key].items(width)] for key in keys]))

@@ -184,7 +184,7 @@ def _examples(gts: Texts, res: Texts) -> list[Example]:
     for key in (*gts, *res):
         if key not in gts or key not in res:
             raise InputError(
-                f"Image {show(key)} has {'references but no caption' if key in gts else 'a caption but no references'}. "
+                f"Image {show(key)} has {'no caption' if key in gts else 'no references'}. "
                 "Give both the same ids; for COCOEvalCap, set params['image_id'] = cocoRes.getImgIds()."
             )
     examples = []

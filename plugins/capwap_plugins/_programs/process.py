@@ -1,4 +1,4 @@
-"""One long-lived Java process for each program, which answers a line with a line."""
+"""One long-lived process for each program, which answers a line with a line."""
 
 import atexit
 import contextlib
@@ -15,7 +15,7 @@ from capwap_eval.toolkit import progress
 from capwap_plugins._programs.java import java_environment
 
 TIMEOUT_SECONDS = 300
-"""For one answer, the start included."""
+"""For one answer, the start included. A long request gets a second more for every ten characters."""
 
 Parsed = TypeVar("Parsed")
 
@@ -43,11 +43,12 @@ class Process:
     def send(self, line: str) -> None:
         self._requests.put(line)
 
-    def receive(self) -> str:
+    def receive(self, request: str = "") -> str:
+        seconds = TIMEOUT_SECONDS + len(request) // 10
         try:
-            reply = self._replies.get(timeout=TIMEOUT_SECONDS)
+            reply = self._replies.get(timeout=seconds)
         except queue.Empty:
-            raise Unanswered(f"gave no answer for {TIMEOUT_SECONDS} seconds") from None
+            raise Unanswered(f"gave no answer for {seconds} seconds") from None
         if reply is None:
             raise Unanswered("stopped")
         return reply
@@ -117,29 +118,29 @@ class Program:
             try:
                 process = self.process = self.process or Process(self._command())
             except OSError as error:
-                raise SetupError(f"{self.name} could not start ({error}). Check the Java installation.") from error
+                raise SetupError(f"{self.name} could not start ({error}). Check its installation.") from error
             try:
                 yield process
             except Unanswered as error:
                 self.stop()
                 words = f" Its last words: {words}." if (words := process.last_words()) else ""
                 raise SetupError(
-                    f"The Java process of {self.name} {error} (exit status {process.popen.returncode}).{words} "
+                    f"The process of {self.name} {error} (exit status {process.popen.returncode}).{words} "
                     "The next call starts another; if this recurs, check that memory is free."
                 ) from error
             except BaseException:  # answers that are still on their way would go to the next caller
                 self.stop()
                 raise
 
-    def ask_each(self, lines: Sequence[str], parse: Callable[[str], Parsed]) -> list[Parsed]:
+    def ask_each(self, lines: Sequence[str], parse: Callable[[str], Parsed], unit: str = "caption") -> list[Parsed]:
         """The parsed answer to each line. `parse` raises ValueError for one that makes no sense."""
-        answers = dict.fromkeys(lines, "")
+        requests = dict.fromkeys(lines)
         parsed = {}
-        with self.running() as process, progress(len(answers), self.name, "caption") as bar:
-            for line in answers:
+        with self.running() as process, progress(len(requests), self.name, unit) as bar:
+            for line in requests:
                 process.send(line)
-            for line in answers:
-                reply = process.receive()
+            for line in requests:
+                reply = process.receive(line)
                 try:
                     parsed[line] = parse(reply)
                 except ValueError:

@@ -1,6 +1,7 @@
 """Where programs and data come from: Maven, conda-forge, or their makers."""
 
 import contextlib
+import math
 import shutil
 import subprocess
 import tempfile
@@ -69,11 +70,14 @@ def downloaded(url: str, draft: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=draft) as folder:
         archive, content = Path(folder) / "archive.zip", Path(folder) / "content"
         try:
-            with urllib.request.urlopen(url, timeout=60) as response, archive.open("wb") as file:
-                with progress(-(-(response.length or 0) // 2**20), url.rpartition("/")[2], "MB") as bar:
-                    while chunk := response.read(2**20):
-                        file.write(chunk)
-                        bar.update()
+            with (
+                urllib.request.urlopen(url, timeout=60) as response,
+                archive.open("wb") as file,
+                progress(math.ceil((response.length or 0) / 2**20), url.rpartition("/")[2], "MB") as bar,
+            ):
+                while chunk := response.read(2**20):
+                    file.write(chunk)
+                    bar.update()
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(content)
         except (OSError, http.client.HTTPException, zipfile.BadZipFile, zlib.error) as error:

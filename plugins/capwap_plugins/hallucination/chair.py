@@ -82,8 +82,8 @@ class Chair(ObjectMetric):
     def note(self, rows: Rows) -> str:
         recalled, objects, words, captions = rows.sum(axis=0)[2:]
         return (
-            f"Read CHAIR with object_recall ({100 * recalled / (objects or 1):.2f}) and length ({words / captions:.2f}): "
-            "a caption that says less hallucinates less."
+            f"Read CHAIR with object_recall ({100 * recalled / (objects or 1):.2f}) "
+            f"and length ({words / captions:.2f}): a caption that says less hallucinates less."
         )
 
 

@@ -59,7 +59,7 @@ def _in_context(words: Sequence[str], mention: Mention, following: Sequence[Ment
         return _is_fruit(words[max(mention.start - 2, 0) : mention.start], words[mention.end : mention.end + 2])
     if word in _AGES_AND_SEXES:
         return not _describes_animal(words, mention, following)
-    if word == "passenger":
+    if word in ("passenger", "commuter", "tourist"):
         return not any(each.start == mention.end and each.object in _VEHICLES for each in following)
     return True
 
@@ -107,9 +107,9 @@ CONTEXTUAL = Rules(
         apple pie, apple tree, apple logo, apple computer, banana peel, banana tree, banana leaf, banana bread,
         coffee table, end table, side table, bedside table, night table, pool table, table cloth, table lamp,
         toilet paper, toilet brush, mouse pad, mickey mouse, oven mitt, remote area, remote location, phone booth,
-        phone number, pay phone, book shelf, book case, dvd player, cd player, record player, pitcher of,
+        phone number, pay phone, book shelf, book case, dvd player, cd player, record player, pitcher of, fork lift,
         water pitcher, pedestrian crossing, pedestrian bridge, pedestrian walkway, cowboy hat, cowboy boot,
-        baby stroller, baby carriage, passenger seat, passenger side, man made"""
+        baby bottle, baby stroller, baby carriage, passenger seat, passenger side, man made"""
     ),
     _in_context,
 )

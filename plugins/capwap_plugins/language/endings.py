@@ -8,7 +8,7 @@ from capwap_plugins._tokens import Tokens, caption_tokens
 _UNFINISHED = frozenset(
     """a an the its their my your our & and or but nor while as because that which who whose is are was were am has
     have had at atop beside during for from into of onto to toward towards under upon with without among amongst
-    between against near before after very""".split()  # noqa: SIM905
+    between against near before after very""".split()
 ) | {"his"}
 # These may end a phrase ("with a hat on", "a bus going by"), so they dangle only where nothing before calls for them.
 _CALLED_FOR_BY = {

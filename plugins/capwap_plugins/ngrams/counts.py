@@ -104,7 +104,8 @@ def run_bounds(starts: npt.NDArray[np.bool_]) -> Ints:
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """The numbers from each start up to start + size, one range after another."""
-    return (starts + sizes - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
+    numbers: Ints = (starts + sizes - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
+    return numbers
 
 
 def _numbered(sentences: Sequence[Tokens], with_end: bool) -> tuple[dict[str, int], Ints, Ints]:

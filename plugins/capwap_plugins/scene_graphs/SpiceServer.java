@@ -18,7 +18,7 @@ import org.json.simple.JSONObject;
 import org.json.simple.parser.JSONParser;
 
 public class SpiceServer extends SpiceParser {
-    private static final int REQUESTS_AT_ONCE = 16;
+    private static final int CHARACTERS_AT_ONCE = 6000;
     private static final int KEPT_TEXTS = 700_000;
     private static final Map<String, TupleFilter> PARTS = Map.of(
         "Object", TupleFilter.objectFilter,
@@ -71,8 +71,9 @@ public class SpiceServer extends SpiceParser {
         for (String line = input.readLine(); line != null && !output.checkError(); line = input.readLine()) {
             // CoreNLP spreads a list of texts over the cores, so the requests that are waiting are parsed together.
             List<JSONObject> requests = new ArrayList<>(List.of((JSONObject) new JSONParser().parse(line)));
-            while (requests.size() < REQUESTS_AT_ONCE && input.ready()) {
-                requests.add((JSONObject) new JSONParser().parse(input.readLine()));
+            for (int size = line.length(); size < CHARACTERS_AT_ONCE && input.ready(); size += line.length()) {
+                line = input.readLine();
+                requests.add((JSONObject) new JSONParser().parse(line));
             }
             List<String> texts = new ArrayList<>();
             for (JSONObject request : requests) {

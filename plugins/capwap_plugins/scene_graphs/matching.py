@@ -7,25 +7,17 @@ from pathlib import Path
 from typing import TypeAlias
 
 from capwap_plugins.scene_graphs.scoring import Agreement
-from capwap_plugins.scene_graphs.tuples import NUMBERS, Statement
+from capwap_plugins.scene_graphs.tuples import ANYTHING, COLOURS, NUMBERS, SIZES, Statement
 
 Meaning: TypeAlias = frozenset[Hashable]
 """Two words are the same if their meanings overlap."""
 
-SENSES = 2
+SENSES = 3
 """Of each word, the commonest. Rare senses make false synonyms: a dog is also a sausage."""
 
-COLOURS = frozenset(
-    """beige black blue brown cream dark gold golden gray green grey light maroon orange pink purple red silver tan
-    violet white yellow""".split()  # noqa: SIM905
-)
-SIZES = frozenset(
-    """baby big broad enormous fat giant gigantic huge large little long massive mini miniature narrow oversized short
-    skinny slim small tall thick thin tiny vast wide""".split()  # noqa: SIM905
-)
-_ATTRIBUTE_PARTS = {**dict.fromkeys(COLOURS, "colour"), **dict.fromkeys(SIZES, "size")}
-_ATTRIBUTE_PARTS |= dict.fromkeys(NUMBERS.values(), "count")
-_PARTS = ("all", "object", "attribute", "relation", "colour", "count", "size")
+_ATTRIBUTE_PARTS = {"colour": COLOURS, "count": frozenset(NUMBERS.values()), "size": SIZES}
+_PARTS_OF_SPEECH = {1: ["n"], 2: ["n", "anv"], 3: ["n", "v", "n"]}
+_PARTS = ("all", "object", "attribute", "relation", *_ATTRIBUTE_PARTS)
 
 
 class WordNet:
@@ -34,7 +26,7 @@ class WordNet:
         self._meaning = functools.lru_cache(maxsize=100_000)(self._look_up)
 
     def meanings(self, statement: Statement) -> tuple[Meaning, ...]:
-        kinds = {1: ["n"], 2: ["n", "anv"], 3: ["n", "v", "n"]}[len(statement)]
+        kinds = ["", "v"] if statement[0] == ANYTHING else _PARTS_OF_SPEECH[len(statement)]
         return tuple(map(self._meaning, statement, kinds))
 
     def _look_up(self, phrase: str, kinds: str) -> Meaning:
@@ -59,32 +51,29 @@ class Graph:
         self.statements: list[Statement] = []
         self.meanings: list[tuple[Meaning, ...]] = []
         self._by_subject: dict[Hashable, list[int]] = {}
+        self.parts: dict[str, set[int]] = {part: set() for part in _PARTS}
+        """The positions of the statements of each part."""
         for statement in dict.fromkeys(statements):
             meanings = wordnet.meanings(statement)
             if not self.like(meanings):
                 for sense in meanings[0]:
-                    self._by_subject.setdefault(sense, []).append(len(self.statements))
+                    self._by_subject.setdefault((sense, len(meanings)), []).append(len(self.statements))
+                for part in _parts_of(statement):
+                    self.parts[part].add(len(self.statements))
                 self.statements.append(statement)
                 self.meanings.append(meanings)
-        self.parts = list(map(_parts_of, self.statements))
 
     def like(self, meanings: Sequence[Meaning]) -> set[int]:
         """The positions of its statements that say the same."""
-        return {
-            position
-            for sense in meanings[0]
-            for position in self._by_subject.get(sense, ())
-            if len(self.meanings[position]) == len(meanings)
-            and not any(map(frozenset.isdisjoint, self.meanings[position], meanings))
-        }
+        near = {position for sense in meanings[0] for position in self._by_subject.get((sense, len(meanings)), ())}
+        return {each for each in near if not any(map(frozenset.isdisjoint, self.meanings[each], meanings))}
 
 
 def agreement(caption: Graph, references: Graph) -> Agreement:
     matches = list(map(references.like, caption.meanings))
     rows: dict[str, tuple[float, ...]] = {}
-    for part in _PARTS:
-        wanted = {position for position, parts in enumerate(references.parts) if part in parts}
-        own = [found & wanted for found, parts in zip(matches, caption.parts, strict=True) if part in parts]
+    for part, wanted in references.parts.items():
+        own = [matches[position] & wanted for position in caption.parts[part]]
         if not any(own):
             rows[part] = 0, bool(wanted) or part == "all"
         else:
@@ -93,7 +82,9 @@ def agreement(caption: Graph, references: Graph) -> Agreement:
     return Agreement(rows, list(zip(caption.statements, map(bool, matches), strict=True)))
 
 
-def _parts_of(statement: Statement) -> tuple[str | None, ...]:
+def _parts_of(statement: Statement) -> list[str]:
+    if statement[0] == ANYTHING:
+        return ["all"]
     if len(statement) == 2:
-        return "all", "attribute", _ATTRIBUTE_PARTS.get(statement[1])
-    return "all", "object" if len(statement) == 1 else "relation"
+        return ["all", "attribute", *(part for part, words in _ATTRIBUTE_PARTS.items() if statement[1] in words)]
+    return ["all", "object" if len(statement) == 1 else "relation"]

@@ -55,18 +55,17 @@ class CoreNlp(Resource):
         first_that_works("CoreNLP", draft, [from_maven, from_makers], f"Or put {' and '.join(self.jars)} in {lib}.")
 
 
-def _command() -> list[str]:
+def java_with_spice() -> list[str]:
     java = find_java("SPICE", 11, from_source=True)
     folder, corenlp = pycocoevalcap_folder("SPICE") / "spice", CoreNlp().find()
     jars = [*(corenlp / jar for jar in CoreNlp.jars), folder / "spice-1.0.jar", folder / "lib" / "*"]
     options = ["-Xmx6G"]
     if (os.cpu_count() or 1) > MOST_THREADS:  # each thread takes a few hundred MB
         options.append(f"-XX:ActiveProcessorCount={MOST_THREADS}")
-    source = Path(__file__).with_name("SpiceServer.java")
-    return java_command(java, [*options, "-cp", os.pathsep.join(map(str, jars)), str(source)])
+    return java_command(java, [*options, "-cp", os.pathsep.join(map(str, jars))])
 
 
-PROGRAM = Program("SPICE", _command)
+PROGRAM = Program("SPICE", lambda: [*java_with_spice(), str(Path(__file__).with_name("SpiceServer.java"))])
 
 
 @shared
@@ -103,7 +102,7 @@ class Spice(SceneGraphMetric):
         self.tokenizer = tokenizer
 
     def prepare(self, corpus: Corpus) -> None:
-        _command()
+        java_with_spice()
 
     def agreements(self, examples: Sequence[Example]) -> list[Agreement]:
         return java_agreements(examples, self.tokenizer)

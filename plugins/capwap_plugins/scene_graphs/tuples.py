@@ -8,6 +8,9 @@ from capwap_plugins.scene_graphs.parser import Word
 Statement: TypeAlias = tuple[str, ...]
 """(object,), (object, attribute) or (subject, relation, object)."""
 
+ANYTHING = "*"
+"""The subject of an action as such: a dog that runs and a man who runs have something in common."""
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -21,8 +24,16 @@ _AMOUNTS = _words(
 _FRAMES = _words("closeup close-up image kind photo photograph picture shot sort type up view")
 # "On top of" is one preposition.
 _PLACES = _words("back bottom center centre corner edge end front inside left middle rear right side top")
+COLOURS = _words(
+    """beige black blue brown cream dark gold golden gray green grey light maroon orange pink purple red silver tan
+    violet white yellow"""
+)
+SIZES = _words(
+    """baby big broad enormous fat giant gigantic huge large little long massive mini miniature narrow oversized short
+    skinny slim small tall thick thin tiny vast wide"""
+)
 _SETTINGS = _words("at in on")
-NUMBERS = dict(zip(map(str, range(1, 11)), "one two three four five six seven eight nine ten".split(), strict=True))  # noqa: SIM905
+NUMBERS = dict(zip(map(str, range(1, 11)), "one two three four five six seven eight nine ten".split(), strict=True))
 
 
 def statements_of(words: Sequence[Word]) -> list[Statement]:
@@ -30,6 +41,8 @@ def statements_of(words: Sequence[Word]) -> list[Statement]:
     for word in words:
         if _is_object(word):
             found += _about_noun(word)
+        elif _is_noun(word) and word.role in ("compound", "nmod") and word.lemma not in COLOURS:
+            found.append((word.lemma,))  # "a tennis player" speaks of tennis
         elif word.tag.startswith("VB") and word.role not in ("aux", "auxpass", "amod", "compound"):
             found += _about_verb(word)
     return list(dict.fromkeys(found))
@@ -119,6 +132,9 @@ def _about_verb(verb: Word) -> Iterator[Statement]:
     objects = _objects(verb.with_role("dobj"))
     agents = _objects([noun for by in verb.with_role("agent") for noun in by.with_role("pobj")])
     places = list(_places(verb))
+    is_action = verb.lemma not in ("be", "have")
+    if is_action:
+        yield ANYTHING, verb.lemma
     for subject in _subjects(verb):
         yield from ((subject, action, each) for each in objects)
         yield from ((agent, action, subject) for agent in agents)
@@ -126,5 +142,5 @@ def _about_verb(verb: Word) -> Iterator[Statement]:
         for quality in _with_conjuncts(verb.with_role("acomp", "attr")):
             if quality.tag.startswith(("JJ", "NN")) and not verb.with_role("expl") and not quality.with_role("prep"):
                 yield subject, quality.lemma
-        if verb.lemma not in ("be", "have") and not objects and not agents:
+        if is_action and not objects and not agents:
             yield subject, verb.lemma

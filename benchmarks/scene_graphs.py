@@ -1,0 +1,46 @@
+"""spice and spice_fast: agreement with the Flickr8k-Expert ratings, speed, and the tuples of FACTUAL.
+
+    python benchmarks/scene_graphs.py FLICKR8K_FOLDER factual_dev.csv
+
+Each metric runs in a new process. The start is the time to score one other caption, which loads the models.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from typing import Any
+
+from capwap_eval import score
+from common import in_new_process, record
+from scene_graph_data import expert_pairs, tuples_found
+
+
+def run(metric: str, flickr8k: Path, factual: Path) -> dict[str, Any]:
+    rated = expert_pairs(flickr8k)
+    start = time.perf_counter()
+    score(["a red sofa"], references=[["a sofa"]], metrics=metric)
+    loaded = time.perf_counter()
+    report = score(rated.captions, references=rated.references, metrics=metric)
+    end = time.perf_counter()
+    return {
+        "pairs": len(rated.captions),
+        "tau_c": round(rated.tau_c([row[metric] for row in report.per_caption]), 4),
+        "start_seconds": round(loaded - start, 1),
+        "scoring_seconds": round(end - loaded, 1),
+        "factual": tuples_found(metric, factual),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("flickr8k", type=Path)
+    parser.add_argument("factual", type=Path)
+    paths = vars(parser.parse_args()).values()
+    java, fast = (in_new_process(run, metric, *paths) for metric in ("spice", "spice_fast"))
+    totals = [each["start_seconds"] + each["scoring_seconds"] for each in (java, fast)]
+    ratios = {"scoring": java["scoring_seconds"] / fast["scoring_seconds"], "with_start": totals[0] / totals[1]}
+    record({"spice": java, "spice_fast": fast, "ratios": {name: round(value, 1) for name, value in ratios.items()}})
+
+
+if __name__ == "__main__":
+    main()

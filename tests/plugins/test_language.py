@@ -1,0 +1,111 @@
+import math
+import re
+import zipfile
+
+import pytest
+import torch
+
+from capwap_eval import CapwapWarning, InputError, SetupError, score
+from capwap_eval.toolkit import load_model
+from capwap_plugins.language import languagetool
+from capwap_plugins.language.fluency import DEFAULT_MODEL
+from capwap_plugins.language.grammar import CLASS_OF, RULES
+from support import ROOT, values
+
+CLASSES = ["grammar_redundancy", "grammar_agreement", "grammar_article", "grammar_incomplete"]
+FAULTY = {
+    "a cat in a in a box": ["grammar_redundancy"],
+    "a dog dog runs": ["grammar_redundancy"],
+    "the people is walking": ["grammar_agreement"],
+    "a man holding a bananas": ["grammar_article"],
+    "\U0001f436\U0001f436 a dog with a apple": ["grammar_article"],
+    "a man with a": ["grammar_incomplete"],
+    "a dogs with a": ["grammar_article", "grammar_incomplete"],
+    "a herd of giraffe standing on a road": [],
+}
+SOUND = ["a man riding a horse", "a frisbee near a mcdonalds in a double decker bus", "A group of people are walking."]
+
+
+def test_each_fault_falls_in_its_class():
+    report = score([*FAULTY, *SOUND], metrics=["grammar_errors", *CLASSES])
+    assert [[name for name in CLASSES if row[name]] for row in report.per_caption] == [*FAULTY.values(), [], [], []]
+    assert [row["grammar_errors"] for row in report.per_caption] == [1] * len(FAULTY) + [0] * len(SOUND)
+    first = report.evidence("grammar_errors")[0]
+    assert (first["rule"], first["class"], first["words"]) == ("PHRASE_REPETITION", "redundancy", "in a in a")
+
+
+@pytest.mark.parametrize("metric", ["grammar_errors", "fluency", "dangling_endings"])
+@pytest.mark.parametrize("caption", ["a man riding a horse", "a man with a"])
+def test_casing_and_final_punctuation_do_not_count(metric, caption):
+    assert len(set(values(metric, [caption, f"{caption.capitalize()}.", f"{caption.upper()}!", f"{caption} ."]))) == 1
+
+
+def test_a_caption_gets_the_same_findings_alone_as_in_a_request_with_others(monkeypatch):
+    captions = [*FAULTY, *SOUND, "a man and", "and a dog", 'he said "a', "dogs"]
+    together = score(captions, metrics="grammar_errors").evidence("grammar_errors")
+    monkeypatch.setattr(languagetool, "REQUEST_CHARACTERS", 1)
+    assert score(captions, metrics="grammar_errors").evidence("grammar_errors") == together
+
+
+def test_every_rule_exists_and_is_in_the_docs():
+    folder = languagetool.LanguageTool().find()
+    path = "org/languagetool/rules/en/grammar.xml"
+    jar = next(folder.glob("language-en-*.jar"), None)
+    xml = zipfile.ZipFile(jar).read(path) if jar else (folder / path).read_bytes()
+    written_in_java = {"EN_A_VS_AN", "ENGLISH_WORD_REPEAT_RULE"}
+    assert CLASS_OF.keys() - set(re.findall(r'id="(\w+)"', xml.decode())) == written_in_java
+    page = (ROOT / "docs" / "language.md").read_text(encoding="utf-8")
+    for kind, rules in RULES.items():
+        (row,) = re.findall(rf"^\| {kind} \|.*", page, re.MULTILINE)
+        assert re.findall(r"`([A-Z0-9_]+)`", row) == rules.split()
+
+
+def test_silence_is_an_incomplete_sentence():
+    with pytest.warns(CapwapWarning, match="empty caption"):
+        report = score(["..."], metrics=["grammar_errors", "grammar_incomplete", "dangling_endings", "fluency"])
+    assert list(report.values()) == [1, 1, 1, 0]
+
+
+def test_dangling_endings():
+    cut = ["a dog runs with a", "a plate of", "a cat and", "a man riding on", "a cat sleeping in", "a man in his."]
+    whole = ["a dog runs", "a man with a red hat on", "sunlight shining in", "a bus going by", "a dog next to her"]
+    assert values("dangling_endings", cut + whole) == [1] * len(cut) + [0] * len(whole)
+
+
+def test_fluency_is_one_over_the_perplexity():
+    model = load_model(DEFAULT_MODEL, "AutoModelForCausalLM", "cpu")
+    ids = model.tokenizer("<|endoftext|>A man rides a horse on the beach.", return_tensors="pt").input_ids
+    with torch.no_grad():
+        expected = math.exp(-model.network(ids, labels=ids).loss)
+    assert values("fluency", ["a man rides a horse on the beach"]) == [pytest.approx(expected, rel=1e-3)]
+
+
+def test_fluency_prefers_a_sentence_to_its_shuffled_words_and_to_a_loop():
+    sentence, *others = values(
+        "fluency",
+        ["a man rides a horse on the beach", "beach the a on man horse rides a", "a horse " * 20, "dog " * 400],
+    )
+    assert sentence > max(others)
+
+
+def test_a_special_token_in_a_caption_is_text():
+    (finding,) = score(["a dog <|endoftext|>"], metrics="fluency").evidence("fluency")
+    assert finding["token"] != "<|endoftext|>"
+
+
+def test_a_model_that_sees_the_word_to_predict_is_refused(tmp_path):
+    from transformers import BertConfig, BertForMaskedLM
+
+    config = BertConfig(
+        hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8, vocab_size=50257
+    )
+    BertForMaskedLM(config).save_pretrained(tmp_path)
+    load_model(DEFAULT_MODEL, "AutoModelForCausalLM", "cpu").tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="not a causal language model"):
+        values(f"fluency:model={tmp_path}", ["a dog"])
+
+
+def test_without_a_network_the_error_names_the_model_and_how_to_supply_it(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(SetupError, match=r"capwap/absent.*hf download capwap/absent.*model= option"):
+        values("fluency:model=capwap/absent", ["a dog"])

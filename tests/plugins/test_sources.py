@@ -1,0 +1,93 @@
+"""Installing from the makers' archives, served here by a local server. `make setup` runs Maven and micromamba."""
+
+import functools
+import io
+import pickle
+import threading
+import zipfile
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from capwap_eval import SetupError
+from capwap_eval._resource import set_up
+from capwap_plugins._programs.nltk_data import NltkData, _DataOnly
+from capwap_plugins.language.languagetool import LanguageTool
+from capwap_plugins.scene_graphs.parser import SpacyModel
+from capwap_plugins.scene_graphs.spice import CoreNlp
+
+ARCHIVES = {
+    CoreNlp: [f"stanford-corenlp-full-2015-12-09/{jar}" for jar in CoreNlp.jars],
+    LanguageTool: ["LanguageTool-6.6/languagetool-server.jar"],
+    SpacyModel: ["en_core_web_sm/en_core_web_sm-3.8.0/config.cfg"],
+}
+
+
+@pytest.fixture
+def makers(tmp_path, monkeypatch):
+    """A machine with an empty cache and no tools, and the folder and address of a server."""
+    served = tmp_path / "served"
+    served.mkdir()
+    for variable in ("CAPWAP_CACHE", "PATH", "LTP_PATH"):
+        monkeypatch.setenv(variable, str(tmp_path / variable))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=served)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for kind in (*ARCHIVES, NltkData):
+            monkeypatch.setattr(kind, "url", f"http://127.0.0.1:{server.server_port}/archive.zip")
+        yield served
+        server.shutdown()
+
+
+def write_archive(path, files):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize("kind", ARCHIVES)
+def test_without_tools_the_makers_archive_is_used(makers, kind):
+    write_archive(makers / "archive.zip", dict.fromkeys([*ARCHIVES[kind], "other.txt"], "content"))
+    found = set_up(kind())
+    assert {path.name for path in found.iterdir()} == {name.rpartition("/")[2] for name in ARCHIVES[kind]}
+
+
+@pytest.mark.parametrize("content", [None, b"<html>Sign in</html>"])
+def test_when_every_way_fails_each_is_named_and_nothing_is_left(makers, content):
+    if content:
+        (makers / "archive.zip").write_bytes(content)
+    with pytest.raises(SetupError, match=r"mvn is not on the path; http.* could not be downloaded.*Or put"):
+        set_up(CoreNlp())
+    assert [path for path in CoreNlp().folder.parent.iterdir() if path.is_dir()] == []
+
+
+def test_an_installed_copy_is_used(makers, monkeypatch):
+    (makers / "LanguageTool-6.6").mkdir()
+    (makers / "LanguageTool-6.6" / "languagetool-server.jar").touch()
+    monkeypatch.setenv("LTP_PATH", str(makers))
+    assert set_up(LanguageTool()) == makers / "LanguageTool-6.6"
+
+
+def test_wordnet_is_read_through_nltk_from_the_makers_archives(makers, monkeypatch):
+    import json
+
+    from nltk.corpus.reader import WordNetCorpusReader
+
+    monkeypatch.setattr("nltk.data.path", [])
+    files = dict.fromkeys(WordNetCorpusReader._FILES, "")
+    files["data.adj"] = "  1 WordNet 3.0 Copyright 2006\n"
+    files["lexnames"] = "00 noun.artifact 1\n"
+    files["data.noun"] = "00000000 00 n 02 sofa 0 couch 0 000 | a seat\n"
+    files["index.noun"] = "couch n 1 0 1 0 00000000\nsofa n 1 0 1 0 00000000\n"
+    write_archive(makers / "archive.zip/corpora/wordnet.zip", {f"wordnet/{name}": text for name, text in files.items()})
+    tagger = "averaged_perceptron_tagger_eng"
+    parts = {f"{tagger}/{tagger}.{part}.json": "{}" for part in ("weights", "tagdict", "classes")}
+    write_archive(makers / f"archive.zip/taggers/{tagger}.zip", parts)
+    assert json.loads((set_up(NltkData()) / "wordnet.json").read_text())["n"] == {"couch": [0], "sofa": [0]}
+
+
+def test_the_taggers_pickle_can_hold_only_data():
+    assert _DataOnly(io.BytesIO(pickle.dumps(({"a": 1.0}, {"NN"}), protocol=2))).load() == ({"a": 1.0}, {"NN"})
+    with pytest.raises(pickle.UnpicklingError, match="more than data"):
+        _DataOnly(io.BytesIO(pickle.dumps(print))).load()
