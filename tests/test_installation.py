@@ -58,6 +58,16 @@ def test_the_wheel_holds_the_packages_and_nothing_else(wheel):
     assert {name for name in tops if not name.endswith(".dist-info")} == {"capwap_eval", "capwap_plugins"}
 
 
+def test_without_extras_the_plain_metrics_work_and_the_others_name_theirs(install, wheel, tmp_path):
+    with zipfile.ZipFile(wheel) as archive:
+        assert sum(name.endswith("Server.java") for name in archive.namelist()) == 2
+    (tmp_path / "captions.jsonl").write_text('{"image_id": 1, "caption": "a dog", "references": ["a dog"]}')
+    command = [install(wheel) / "capwap-bench", "score", tmp_path / "captions.jsonl", "--format", "json", "--metrics"]
+    scores = json.loads(run(*command, "cider:idf=coco", "object_recall").stdout)["scores"]
+    assert scores == {"cider:idf=coco": pytest.approx(5), "object_recall": 1}
+    assert "capwap[nlp]" in run(*command, "spice_fast", status=1).stderr
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_demo_runs_in_a_new_environment_and_writes_only_to_the_cache(install, origin, wheel, source, tmp_path):
     programs = install(wheel if origin == "wheel" else f"git+{source.as_uri()}")

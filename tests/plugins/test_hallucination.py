@@ -29,6 +29,7 @@ def named(caption, metric="chair_i"):
         ("a baby polar bear", ["bear"]),
         ("a baby and a dog", ["person", "dog"]),
         ("a passenger train on train tracks", ["train"]),
+        ("a commuter bus and a commuter", ["bus", "person"]),
         ("a toilet seat and toilet paper", ["toilet"]),
         ("Two MEN, three buses, knives and mice", ["person", "bus", "knife", "mouse"]),
         ("hot-dogs by a bear-shaped cake", ["hot dog", "cake"]),
@@ -96,6 +97,11 @@ def test_the_users_labels_extend_the_vocabulary():
     assert report["object_recall"] == 1
 
 
+def test_a_name_matches_in_either_form_of_unicode(tmp_path):
+    (tmp_path / "mine.txt").write_text("cafe\u0301, bistro", encoding="utf-8")
+    assert named("a caf\u00e9", f"chair_i:synonyms={tmp_path / 'mine.txt'}") == ["caf\u00e9"]
+
+
 def test_labels_that_come_with_a_batch_touch_only_their_own_caption():
     made = reward({"chair_s": 1, "object_recall": 1})
     assert made(["a lamp", "a lamp and a dog"], objects=[["lamp"], ["dog"]]) == [1, 1]
@@ -120,6 +126,7 @@ def test_a_synonym_file_replaces_the_table(tmp_path, content):
         ("cup, mug\nvase, mug", "line 2: 'mug' names both 'cup' and 'vase'"),
         ("\n", "names no object"),
         ('{"cup": ["mug"]}', "line 1: this is not a plain list"),
+        ("cup: mug", "line 1: this is not a plain list"),
         ("word " * 13, "line 1: a name has more than 12 words"),
     ],
 )

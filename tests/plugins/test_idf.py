@@ -64,7 +64,7 @@ def test_a_reward_pickles_without_the_table():
     ("spoil", "message"),
     [
         (lambda table: table.update(format_version=2), "format version 2.*Upgrade"),
-        (lambda table: table.update(format="other"), "not a whole IDF table"),
+        (lambda table: table.update(format="other"), "not an IDF table"),
         (lambda table: table.update(images="4"), "damaged: images"),
         (lambda table: table["words"].append("a"), "damaged: words"),
         (lambda table: table["ngrams"].pop(), "damaged: ngrams"),

@@ -47,6 +47,13 @@ def test_a_caption_gets_the_same_findings_alone_as_in_a_request_with_others(monk
     assert score(captions, metrics="grammar_errors").evidence("grammar_errors") == together
 
 
+def test_a_long_text_is_checked_to_its_end():
+    evidence = score(["A dog runs in the park. " * 200 + "It holds a apple."], metrics="grammar_errors").evidence(
+        "grammar_errors"
+    )
+    assert [each["rule"] for each in evidence] == ["EN_A_VS_AN"]
+
+
 def test_every_rule_exists_and_is_in_the_docs():
     folder = languagetool.LanguageTool().find()
     path = "org/languagetool/rules/en/grammar.xml"

@@ -3,7 +3,7 @@ import random
 import pytest
 from pycocoevalcap.meteor.meteor import Meteor
 
-from capwap_eval import score
+from capwap_eval import InputError, score
 from coco_captions import coco_captions, java_tokenized
 
 
@@ -18,3 +18,8 @@ def test_scores_equal_the_programs_own_for_each_caption_and_pooled():
     report = score(res, references=gts, metrics={"it": "meteor:tokenizer=none"})
     assert report["it"] == pytest.approx(total, abs=1e-9)
     assert [row["it"] for row in report.per_caption] == pytest.approx(each, abs=1e-9)
+
+
+def test_a_text_that_would_exhaust_the_program_is_refused_by_name():
+    with pytest.raises(InputError, match="Image 7 has a text of 1,501 words"):
+        score({7: "dog " * 1501}, references={7: ["a dog"]}, metrics="meteor")

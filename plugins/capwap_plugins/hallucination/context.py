@@ -31,6 +31,9 @@ def _words(text: str) -> frozenset[str]:
 
 _ANIMALS = _words("bird cat dog horse sheep cow elephant bear zebra giraffe")
 _ANIMAL_WORDS = _phrases(f"{','.join(_ANIMALS)},animal,cub")
+_OTHER_ANIMALS = _phrases("deer,goat,lion,monkey")
+_CARRIERS = _phrases("jet,train")
+_LINKS = _words("and a an her its the")
 _VEHICLES = _words("airplane boat bus car train truck")
 _AGES_AND_SEXES = _words("adult baby father female infant male mother mom")
 _COLOURS = _words("beige black blue brown cream gold gray green grey pink purple red silver tan teal white yellow")
@@ -49,7 +52,7 @@ def _in_original(words: Sequence[str], mention: Mention, following: Sequence[Men
     if word in ("baby", "babies", "adult", "adults"):
         return after not in _ANIMAL_WORDS
     if word in ("passenger", "passengers"):
-        return after not in _phrases("jet,train")
+        return after not in _CARRIERS
     return word not in ("seat", "seats") or not ("toilet" in words or "toilets" in words)
 
 
@@ -77,18 +80,16 @@ def _is_fruit(before: Sequence[str], after: Sequence[str]) -> bool:
 
 def _describes_animal(words: Sequence[str], mention: Mention, following: Sequence[Mention]) -> bool:
     """As in "a baby polar bear" and "a mother and her baby giraffe", but not in "a baby and a dog"."""
-    position = mention.end
-    link = _words("and a an her its the")
-    ahead = position
-    while ahead < min(position + 2, len(words)) and words[ahead] in link:
+    position = ahead = mention.end
+    while ahead < min(position + 2, len(words)) and words[ahead] in _LINKS:
         ahead += 1
     if ahead < len(words) and words[ahead] in _AGES_AND_SEXES:
         position = ahead + 1
-    if position < len(words) and words[position] in _COLOURS | {"polar", "african", "asian"}:
+    if position < len(words) and (words[position] in _COLOURS or words[position] in ("polar", "african", "asian")):
         position += 1
-    return tuple(words[position : position + 1]) in _ANIMAL_WORDS | _phrases("deer,goat,lion,monkey") or any(
-        each.start == position and each.object in _ANIMALS for each in following
-    )
+    word = tuple(words[position : position + 1])
+    is_named = any(each.start == position and each.object in _ANIMALS for each in following)
+    return is_named or word in _ANIMAL_WORDS or word in _OTHER_ANIMALS
 
 
 ORIGINAL = Rules(_phrases("train track"), _in_original)

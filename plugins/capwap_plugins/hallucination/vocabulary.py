@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,7 @@ class Vocabulary:
 
 
 def phrase_of(name: str) -> Phrase:
-    return tuple(WORD.findall(name.lower().replace("-", " ")))
+    return tuple(WORD.findall(unicodedata.normalize("NFC", name).lower().replace("-", " ")))
 
 
 def forms_of(phrase: Phrase) -> list[Phrase]:
@@ -93,7 +94,7 @@ def _phrases_on(line: str) -> list[Phrase]:
     line = line.strip().lstrip("\ufeff")
     if line.lstrip('"').startswith("#") or line.lower().startswith("sep="):
         return []
-    if line.startswith(("{", "[", "<", "```")):
+    if line.startswith(("{", "[", "<", "```")) or re.search("[:=\x1b]", line):
         raise ValueError("this is not a plain list of names")
     names = [name for cell in next(csv.reader([line], skipinitialspace=True), []) for name in re.split('[,;\t"]', cell)]
     phrases = [phrase for name in names if any(map(str.isalnum, name)) and (phrase := phrase_of(name))]

@@ -1,5 +1,6 @@
 """How likely a small causal language model finds a caption."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -55,6 +56,16 @@ def _first_token(model: Model) -> int | None:
     return model.tokenizer.eos_token_id if start is None else start
 
 
+@functools.lru_cache(maxsize=1)
+def _is_causal(model: Model) -> bool:
+    """transformers also loads BERT and its kin as causal models, though they see the word that they are to predict."""
+    import torch
+
+    with torch.inference_mode():
+        one, other = model.network(torch.tensor([[1, 2], [1, 3]], device=model.network.device)).logits[:, 0]
+    return bool((one - other).abs().max() <= 1e-5 * one.abs().max())
+
+
 def _without_repeats(ids: Sequence[int], scores: Sequence[float]) -> Iterator[tuple[int, float]]:
     seen = set()
     for end, pair in enumerate(zip(ids, scores, strict=True), start=1):
@@ -75,13 +86,11 @@ class Fluency(Metric):
 
     def prepare(self, corpus: Corpus) -> None:
         self.model = load_model(self.model_name, "AutoModelForCausalLM", corpus.device)
-        # transformers also loads BERT and its kin with this class, though they see the word that they are to predict.
-        if getattr(self.model.network.config, "is_decoder", True) is False and "MaskedLM" in str(
-            self.model.network.config.architectures
-        ):
-            raise InputError(f"The model {self.model_name} is not a causal language model. Name one such as gpt2.")
-        if _first_token(self.model) is None:
-            raise InputError(f"The model {self.model_name} has no token that starts a text. Name one such as gpt2.")
+        if _first_token(self.model) is None or not _is_causal(self.model):
+            raise InputError(
+                f"The model {self.model_name} is not a causal language model with a token that starts a text. "
+                "Name one such as openai-community/gpt2."
+            )
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
         return [

@@ -1,5 +1,6 @@
 """Grammar errors that LanguageTool finds, in the four classes of the rAIRL paper."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -25,6 +26,8 @@ RULES = {
 }
 CLASS_OF = {rule: kind for kind, rules in RULES.items() for rule in rules.split()}
 
+# LanguageTool's time grows with the square of a sentence, so a long text is cut: after a sentence, or else a word.
+_PIECE = re.compile(r".{1,2000}\Z|.{1,2000}[.!?] |.{1,2000} |.{2000}")
 _EMPTY = {"rule": "EMPTY", "class": "incomplete", "words": "", "message": "The caption has no words."}
 
 
@@ -37,9 +40,10 @@ def grammar_faults(examples: Sequence[Example]) -> list[list[dict[str, str]]]:
 
 
 def _spellings(caption: str) -> list[str]:
-    """After a capital "A", LanguageTool takes a closing "a" for a letter. But "A dogs" is found only with one."""
-    prose = as_prose(caption)
-    return [prose, prose.lower()] if prose.endswith(" a.") else [prose]
+    """The texts to check for a caption."""
+    texts = _PIECE.findall(as_prose(caption))
+    # After a capital "A", LanguageTool takes a closing "a" for a letter. But "A dogs" is found only with one.
+    return [*texts, texts[-1].lower()] if texts[-1].endswith(" a.") else texts
 
 
 def _findings(faults: Iterable[Fault]) -> list[dict[str, str]]:

@@ -103,11 +103,11 @@ def load_idf(path: Path) -> IdfTable:
     text = read_text(path)
     try:
         document = json.loads(text)
-    except (ValueError, RecursionError):
-        document = None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Write the table again with save_idf.") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(
-            f"{path} is not a whole IDF table. Write one with capwap_plugins.ngrams.save_idf(references, PATH)."
+            f"{path} is not an IDF table. Write one with capwap_plugins.ngrams.save_idf(references, PATH)."
         )
     if isinstance(version := document.get("format_version"), int) and version > FORMAT_VERSION:
         raise InputError(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from capwap_eval import Corpus, Example, Rows
+from capwap_eval import Corpus, Example, InputError, Rows
 from capwap_eval.toolkit import Resource
 from capwap_plugins._programs.java import find_java, java_command
 from capwap_plugins._programs.packages import pycocoevalcap_folder
@@ -20,6 +20,9 @@ MATCH_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
 # A row has the caption's and the reference's words, then their function words; for each kind of match, the same
 # two's matched content words, then matched function words; then the chunks, and the same two's matched words.
 WORDS, FUNCTION_WORDS, MATCHES, CHUNKS, MATCHED = slice(0, 2), slice(2, 4), slice(4, 20), 20, slice(21, 23)
+
+MOST_TOKENS = 1500
+"""The program's aligner runs out of time or memory on texts that are much longer."""
 
 _PROTOCOL_MARKS = re.compile(r"\|{3,}|[\x00-\x1f\x85\u2028\u2029]")
 
@@ -54,10 +57,14 @@ class Meteor(ReferenceMetric):
         super().prepare(corpus)
 
     def measure(self, examples: Sequence[Example]) -> Rows:
-        lines = [
-            " ||| ".join(["SCORE", *map(_field, references), _field(caption)])
-            for caption, references in self.token_pairs(examples)
-        ]
+        lines = []
+        for example, (caption, references) in zip(examples, self.token_pairs(examples), strict=True):
+            if (longest := max(map(len, (caption, *references)))) > MOST_TOKENS:
+                raise InputError(
+                    f"Image {example.image_id!r} has a text of {longest:,} words, and METEOR's limit is "
+                    f"{MOST_TOKENS:,}. Shorten it, or leave out meteor."
+                )
+            lines.append(" ||| ".join(["SCORE", *map(_field, references), _field(caption)]))
         rows = np.array(PROGRAM.ask_each(lines, _statistics))
         # A caption that is one chunk, matched whole, is not fragmented: alone or in a corpus.
         rows[(rows[:, MATCHED] == rows[:, WORDS]).all(axis=1) & (rows[:, CHUNKS] == 1), CHUNKS] = 0
