@@ -3,7 +3,7 @@
     python benchmarks/ngram_speed.py REFERENCES.json CAPTIONS.json
 
 The files are in COCO's layouts. Every timing is of a new process, after its imports, so nothing is cached; the two
-sides take turns, and the medians are compared. The sets for scaling are COCO train2014 images: one human caption of
+sides take turns. The sets for scaling are COCO train2014 images: one human caption of
 each against the others, with the next image's first as a fifth reference.
 """
 
@@ -19,11 +19,12 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import reward, score
+from capwap_eval._registry import registry
 from coco_captions import by_image, coco_captions, java_tokenized
 from common import in_new_process, record
 
 METRICS = ["bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider"]
-ROUNDS, BATCHES, BATCH_SIZE = 5, 30, 320
+ROUNDS, BATCHES, BATCH_SIZE = 7, 30, 320
 
 Texts = dict[int, list[str]]
 
@@ -35,6 +36,7 @@ def load(path: Path) -> Texts:
 
 def ours(references: Path, captions: Path, from_files: bool) -> dict[str, float]:
     inputs = (references, captions) if from_files else (load(references), load(captions))
+    registry.entries()  # imports the plugins, as the other side imports its scorers
     start = time.perf_counter()
     report = score(inputs[1], references=inputs[0], metrics=METRICS)
     seconds = time.perf_counter() - start
@@ -89,11 +91,24 @@ def write_sets(folder: Path, sizes: list[int]) -> None:
         (folder / f"captions{size}.json").write_text(json.dumps(captions))
 
 
-def medians(jobs: dict[str, tuple[Any, ...]]) -> dict[str, dict[str, float]]:
-    rounds = [{name: in_new_process(*job) for name, job in jobs.items()} for _ in range(ROUNDS)]
+def in_turns(jobs: dict[str, tuple[Any, ...]]) -> list[dict[str, dict[str, float]]]:
+    return [{name: in_new_process(*job) for name, job in jobs.items()} for _ in range(ROUNDS)]
+
+
+def medians(rounds: list[dict[str, dict[str, float]]]) -> dict[str, Any]:
     return {
-        name: {key: round(statistics.median(each[name][key] for each in rounds), 6) for key in rounds[0][name]}
-        for name in jobs
+        name: {key: round(statistics.median(each[name][key] for each in rounds), 6) for key in figures}
+        for name, figures in rounds[0].items()
+    }
+
+
+def time_ratio(rounds: list[dict[str, dict[str, float]]], slow: str, fast: str) -> dict[str, float]:
+    """Taken within each round, because a shared machine's speed drifts."""
+    ratios = [each[slow]["seconds"] / each[fast]["seconds"] for each in rounds]
+    return {
+        "median": round(statistics.median(ratios), 1),
+        "least": round(min(ratios), 1),
+        "most": round(max(ratios), 1),
     }
 
 
@@ -102,22 +117,21 @@ def main() -> None:
     parser.add_argument("references", type=Path)
     parser.add_argument("captions", type=Path)
     files = tuple(vars(parser.parse_args()).values())
-    scoring = medians(
-        {"pycocoevalcap": (theirs, *files), "from_text": (ours, *files, False), "from_files": (ours, *files, True)}
+    rounds = in_turns(
+        {"from_text": (ours, *files, False), "pycocoevalcap": (theirs, *files), "from_files": (ours, *files, True)}
     )
-    for name in ("from_text", "from_files"):
-        scoring[name]["ratio"] = round(scoring["pycocoevalcap"]["seconds"] / scoring[name]["seconds"], 1)
+    ratios = {name: time_ratio(rounds, "pycocoevalcap", name) for name in ("from_text", "from_files")}
+    figures = {"scoring": medians(rounds) | {"ratios": ratios}, "reward": in_new_process(rewards, *files)}
     with tempfile.TemporaryDirectory() as name:
         folder, sizes = Path(name), [5_000, 50_000]
         in_new_process(write_sets, folder, sizes)
-        scaling = medians(
+        rounds = in_turns(
             {
                 str(size): (ours, folder / f"references{size}.json", folder / f"captions{size}.json", True)
                 for size in sizes
             }
         )
-    growth = round(scaling["50000"]["seconds"] / scaling["5000"]["seconds"], 1)
-    record({"scoring": scoring, "reward": in_new_process(rewards, *files), "scaling": scaling | {"time_ratio": growth}})
+    record(figures | {"scaling": medians(rounds) | {"ratio": time_ratio(rounds, "50000", "5000")}})
 
 
 if __name__ == "__main__":

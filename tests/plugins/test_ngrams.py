@@ -12,6 +12,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from capwap_eval import CapwapWarning, InputError, Report, compare, reward, score
+from capwap_eval._registry import registry
 from capwap_plugins import _tokens
 from capwap_plugins.ngrams.counts import _sorted_pairs
 from ngram_agreement import gaps
@@ -165,6 +166,18 @@ def test_saved_reports_compare_on_a_metric_that_pools_in_its_own_way(tmp_path):
     for name, report in zip("ab", reports, strict=True):
         report.save(tmp_path / name)
     assert dict(compare(*(Report.load(tmp_path / name) for name in "ab"))) == dict(compare(*reports))
+
+
+def test_a_metric_may_be_asked_about_part_of_a_batch_that_another_has_seen():
+    class Backwards(registry.find("cider").target):
+        def measure(self, examples):
+            return [*super().measure(examples[:0:-1])[::-1], *super().measure(examples[:1])]
+
+    inputs = {"captions": ["a dog", "a cat runs", "grass"], "references": [REFERENCES[1]] * 3}
+    rows = score(
+        **inputs, metrics={"bleu": "bleu_1", "plain": "cider:idf=coco", "turned": Backwards(idf="coco")}
+    ).per_caption
+    assert [row["turned"] for row in rows] == [rows[1]["plain"], rows[2]["plain"], rows[0]["plain"]]
 
 
 def test_codes_too_large_to_pack_are_sorted_all_the_same():

@@ -1,9 +1,9 @@
 """The n-grams of many sentences as sorted integers, so that counting and matching them are array operations."""
 
-import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from typing import TypeAlias
 
 import numpy as np
@@ -17,8 +17,6 @@ Floats: TypeAlias = npt.NDArray[np.float64]
 ORDERS = 4
 END = ""
 """The token for the end of a sentence. No text gives it."""
-
-_SPACE = re.compile(r"\s")
 
 
 @dataclass(frozen=True)
@@ -110,17 +108,17 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
 
 def _numbered(sentences: Sequence[Tokens], with_end: bool) -> tuple[dict[str, int], Ints, Ints]:
     """The vocabulary, every word's number in it, and each sentence's length."""
-    flat = list(chain.from_iterable(sentences))
-    vocabulary = set(flat)
-    if _SPACE.search("".join(vocabulary)):
-        # A token with a no-break space, such as "2 1/2", is one word to ROUGE-L but two to BLEU and CIDEr.
-        joined = set(filter(_SPACE.search, vocabulary))
-        return _numbered([each if joined.isdisjoint(each) else " ".join(each).split() for each in sentences], with_end)
     lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
-    if with_end := with_end and bool(vocabulary):
-        vocabulary.add(END)
-    words = dict(zip(sorted(vocabulary), range(len(vocabulary)), strict=True))
-    numbers = np.fromiter(map(words.__getitem__, flat), np.int64, len(flat))
+    tokens: defaultdict[str, int] = defaultdict(count().__next__)
+    numbers = np.fromiter(map(tokens.__getitem__, chain.from_iterable(sentences)), np.int64, int(lengths.sum()))
+    pieces = " ".join(tokens).split()
+    if pieces != list(tokens):
+        # A token with a no-break space, such as "2 1/2", is one word to ROUGE-L but two to BLEU and CIDEr.
+        sizes = np.array([len(token.split()) for token in tokens])
+        lengths = np.diff(np.append(0, sizes[numbers].cumsum())[lengths.cumsum()], prepend=0)
+        numbers = ranges((sizes.cumsum() - sizes)[numbers], sizes[numbers])
+    words = dict(zip(sorted({*pieces, *[END] * with_end}), count()))
+    numbers = np.fromiter(map(words.__getitem__, pieces), np.int64, len(pieces))[numbers]
     if with_end:  # an empty sentence gets none, so that it matches nothing
         numbers = np.insert(numbers, np.cumsum(lengths)[lengths > 0], words[END])
         lengths += lengths > 0

@@ -48,7 +48,7 @@ class Matches:
     """The references' entries, `sizes` at a time."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Overlap:
     captions: Counts
     index: ReferenceIndex
@@ -60,12 +60,25 @@ class Overlap:
 
 
 def overlap_of(examples: Sequence[Example], index: ReferenceIndex, tokenizer: Tokenizer) -> Overlap:
+    """BLEU and CIDEr of one run ask for the same examples, and get the one result."""
+    overlaps, positions = zip(*_place_in_batch(examples, index, tokenizer), strict=True)
+    is_whole = len(set(overlaps)) == 1 and positions == tuple(range(len(overlaps[0].images)))
+    overlap: Overlap = overlaps[0] if is_whole else _overlap(examples, index, tokenizer)
+    return overlap
+
+
+@shared
+def _place_in_batch(
+    examples: Sequence[Example], index: ReferenceIndex, tokenizer: Tokenizer
+) -> list[tuple[Overlap, int]]:
+    return list(zip(repeat(_overlap(examples, index, tokenizer)), range(len(examples))))
+
+
+def _overlap(examples: Sequence[Example], index: ReferenceIndex, tokenizer: Tokenizer) -> Overlap:
     wanted = [example.references or () for example in examples]
     images = np.fromiter(map(index.numbers.get, wanted, repeat(-1)), np.int64, len(wanted))
     if (images < 0).any():  # references that came with a reward's batch
-        return overlap_of(
-            examples, ReferenceIndex(list(dict.fromkeys(wanted)), index.tokens, index.with_end), tokenizer
-        )
+        return _overlap(examples, ReferenceIndex(list(dict.fromkeys(wanted)), index.tokens, index.with_end), tokenizer)
     captions = count_ngrams(caption_tokens(examples, tokenizer), index.with_end)
     numbers = index.counts.trie.numbers_of(captions.trie)
     matches = []
