@@ -1,4 +1,4 @@
-"""Write the IDF table that `cider:idf=coco` uses, from the captions of COCO's train2014 (Chen et al. 2015).
+"""Write the IDF table that `cider:idf=coco` uses, from the captions of COCO's train2014 (Lin et al. 2014).
 
 python benchmarks/coco_idf.py
 """

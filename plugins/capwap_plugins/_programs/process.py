@@ -29,7 +29,7 @@ class Process:
 
     def __init__(self, command: Sequence[str]) -> None:
         pipe = subprocess.PIPE
-        # In a session of its own, so that Ctrl-C reaches Python alone.
+        # Detached from the terminal, so that Ctrl-C reaches Python alone.
         self.popen = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=java_environment(), start_new_session=True, bufsize=0
         )
