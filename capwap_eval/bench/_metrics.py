@@ -1,7 +1,6 @@
 """capwap-bench metrics"""
 
 import argparse
-import inspect
 import json
 from typing import Any
 
@@ -11,6 +10,7 @@ from capwap_eval._registry import registry
 from capwap_eval._report.plain import plain
 from capwap_eval._table import Table, as_csv, as_markdown, as_text
 from capwap_eval.bench._flags import add_format_flag
+from capwap_eval.bench._output import description_of
 
 SUMMARY = "List the installed metrics and presets."
 
@@ -45,7 +45,7 @@ def _described(kind: type[Metric]) -> dict[str, Any]:
         name: None if each.default is each.empty else each.default for name, each in option_parameters(kind).items()
     }
     return {
-        "description": inspect.cleandoc(kind.__doc__ or "").partition("\n")[0],
+        "description": description_of(kind),
         "version": kind.version,
         "needs": [need for need in kind.needs if need not in ("caption", "image_id")],
         "direction": kind.direction,

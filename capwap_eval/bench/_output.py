@@ -1,5 +1,6 @@
 """What the commands print, and a report's per-caption results for a file."""
 
+import inspect
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -21,6 +22,11 @@ def formatted(report: Report, form: str) -> str:
         ]
         return as_csv([["metric", "score", "low", "high", "images", "group"], *rows])
     return as_markdown(summary_tables(report._results)) if form == "markdown" else str(report)
+
+
+def description_of(kind: type) -> str:
+    """The first line of a class's own docstring."""
+    return inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
 
 
 def formatted_checks(title: str, rows: list[list[str]], form: str) -> str:

@@ -1,14 +1,13 @@
 """capwap-bench setup"""
 
 import argparse
-import inspect
 
 from capwap_eval._errors import InputError, SetupError, did_you_mean, show
 from capwap_eval._progress import announce
 from capwap_eval._registry import registry
 from capwap_eval._resource import Resource, set_up
 from capwap_eval.bench._flags import add_format_flag
-from capwap_eval.bench._output import formatted_checks
+from capwap_eval.bench._output import description_of, formatted_checks
 
 SUMMARY = "Install the programs and data that some metrics need, into the cache folder."
 
@@ -36,8 +35,7 @@ def _attempt(resource: Resource) -> tuple[str, str]:
     try:
         return "ok", str(resource.find())
     except SetupError:
-        description = inspect.cleandoc(type(resource).__doc__ or "").partition("\n")[0]
-        announce(f"Setting up {resource.name}. {description}")
+        announce(f"Setting up {resource.name}. {description_of(type(resource))}")
     try:
         return "ok", str(set_up(resource))
     except SetupError as error:

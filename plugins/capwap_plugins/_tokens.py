@@ -12,6 +12,10 @@ Tokenizer: TypeAlias = Literal["ptb", "none"]
 References: TypeAlias = tuple[str, ...]
 
 
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def _split_at_spaces(text: str) -> list[str]:
     return list(filter(None, text.split(" ")))
 
@@ -23,7 +27,7 @@ class ReferenceTokens(dict[References, tuple[Tokens, ...]]):
     """The tokens of each image's references. Those that come with a reward's batch are made but not kept."""
 
     def __init__(self, known: Sequence[References], tokenizer: Tokenizer) -> None:
-        self._split = SPLITTERS[tokenizer]
+        self.tokenizer, self._split = tokenizer, SPLITTERS[tokenizer]
         super().__init__(zip(known, map(self.__missing__, known), strict=True))
 
     def __missing__(self, references: References) -> tuple[Tokens, ...]:
@@ -46,7 +50,7 @@ class ReferenceMetric(Metric):
     """Compares a caption's tokens with its references'. With `tokenizer="none"`, texts are only split at spaces."""
 
     needs = ("references",)
-    bounds = (0, 1)
+    bounds: tuple[float, float] = (0, 1)
 
     def __init__(self, tokenizer: Tokenizer = "ptb") -> None:
         self.tokenizer = tokenizer

@@ -12,23 +12,21 @@ from capwap_eval import Corpus, Example, Metric, Rows, hookimpl, shared
 from capwap_eval.toolkit import Resource, progress, tokenize
 from capwap_plugins._programs.nltk_data import NltkData
 from capwap_plugins._programs.packages import require
-from capwap_plugins._tokens import caption_tokens, reference_tokens
+from capwap_plugins._tokens import ReferenceMetric, caption_tokens
 
 
-class VocabularyCoverage(Metric):
+class VocabularyCoverage(ReferenceMetric):
     """The number of distinct words in the captions over the number in the references."""
 
     name = "vocabulary_coverage"
-    needs = ("references",)
     bounds = (0, math.inf)
     default = set_level = True
 
-    def prepare(self, corpus: Corpus) -> None:
-        self.references = reference_tokens(corpus, "ptb")
+    def __init__(self) -> None:
+        super().__init__("ptb")
 
-    def measure(self, examples: Sequence[Example]) -> list[tuple[Any, Any]]:
-        references = [self.references[example.references or ()] for example in examples]
-        return list(zip(caption_tokens(examples, "ptb"), references, strict=True))
+    def measure(self, examples: Sequence[Example]) -> Any:
+        return self.token_pairs(examples)
 
     def value(self, rows: Rows) -> float:
         captions, references = zip(*rows, strict=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from capwap_plugins._tokens import word_set
 from capwap_plugins.hallucination.vocabulary import Phrase, forms_of
 
 
@@ -25,22 +26,18 @@ def _phrases(text: str) -> frozenset[Phrase]:
     return frozenset(form for name in text.split(",") for form in forms_of(tuple(name.split())))
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_ANIMALS = _words("bird cat dog horse sheep cow elephant bear zebra giraffe")
+_ANIMALS = word_set("bird cat dog horse sheep cow elephant bear zebra giraffe")
 _ANIMAL_WORDS = _phrases(f"{','.join(_ANIMALS)},animal,cub")
 _OTHER_ANIMALS = _phrases("deer,goat,lion,monkey")
 _CARRIERS = _phrases("jet,train")
-_LINKS = _words("and a an her its the")
-_VEHICLES = _words("airplane boat bus car train truck")
-_AGES_AND_SEXES = _words("adult baby father female infant male mother mom")
-_COLOURS = _words("beige black blue brown cream gold gray green grey pink purple red silver tan teal white yellow")
-_BEFORE_A_COLOUR = _words(
+_LINKS = word_set("and a an her its the")
+_VEHICLES = word_set("airplane boat bus car train truck")
+_AGES_AND_SEXES = word_set("adult baby father female infant male mother mom")
+_COLOURS = word_set("beige black blue brown cream gold gray green grey pink purple red silver tan teal white yellow")
+_BEFORE_A_COLOUR = word_set(
     "is are was were be in of painted bright dark light pale neon burnt vibrant colored coloured mostly all turning"
 )
-_AFTER_A_FRUIT = _words(
+_AFTER_A_FRUIT = word_set(
     """and or on in at with next beside near by inside atop from to into for is are was that which has sits sitting
     rests resting lies lying laying placed cut sliced peeled being hanging half halves slice slices wedge wedges
     segment segments peel peels"""

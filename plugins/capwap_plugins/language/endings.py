@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from capwap_eval import Example, Metric
-from capwap_plugins._tokens import Tokens, caption_tokens
+from capwap_plugins._tokens import Tokens, caption_tokens, word_set
 
-_UNFINISHED = frozenset(
-    """a an the its their my your our & and or but nor while as because that which who whose is are was were am has
+_UNFINISHED = word_set(
+    """a an the his its their my your our & and or but nor while as because that which who whose is are was were am has
     have had at atop beside during for from into of onto to toward towards under upon with without among amongst
-    between against near before after very""".split()
-) | {"his"}
-# These may end a phrase ("with a hat on", "a bus going by"), so they dangle only where nothing before calls for them.
+    between against near before after very"""
+)
+# These may end a phrase ("with a hat on", "shining in"), so they dangle only where nothing before calls for them.
 _CALLED_FOR_BY = {
     "on": frozenset({"with", "has", "have", "having", "look", "looks", "looking", "turned", "is", "are", "going"}),
     "in": frozenset({"look", "looks", "looking", "shining", "coming", "comes", "plugged", "tucked", "built"}),

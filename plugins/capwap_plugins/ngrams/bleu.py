@@ -15,9 +15,9 @@ TINY, SMALL = 1e-15, 1e-9
 
 
 @shared
-def bleu_rows(examples: Sequence[Example], index: ReferenceIndex, tokenizer: Tokenizer) -> list[Ints]:
+def bleu_rows(examples: Sequence[Example], index: ReferenceIndex) -> list[Ints]:
     """The caption's length and the closest reference's; then, for each order, its matched n-grams and all of them."""
-    overlap = overlap_of(examples, index, tokenizer)
+    overlap = overlap_of(examples, index)
     lengths = overlap.captions.lengths
     columns = [lengths, _closest_lengths(overlap)]
     for order, matches in enumerate(overlap.matches):
@@ -49,7 +49,7 @@ class Bleu(ReferenceMetric):
         self.index = reference_index(corpus, self.tokenizer, False)
 
     def measure(self, examples: Sequence[Example]) -> Rows:
-        return np.array(bleu_rows(examples, self.index, self.tokenizer))[:, : 2 + 2 * self.order]
+        return np.array(bleu_rows(examples, self.index))[:, : 2 + 2 * self.order]
 
     def value(self, rows: Rows) -> float:
         return float(self._scores(rows.sum(axis=0, keepdims=True))[0])

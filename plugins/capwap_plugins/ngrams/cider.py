@@ -48,7 +48,7 @@ class Cider(ReferenceMetric):
         return {} if self.idf == "corpus" else {"idf_images": self.table.images, "idf_hash": self.table.digest}
 
     def _by_order(self, examples: Sequence[Example]) -> Floats:
-        overlap = overlap_of(examples, self.index, self.tokenizer)
+        overlap = overlap_of(examples, self.index)
         captions, references = overlap.captions, overlap.index.counts
         is_own_table = self.table.trie is references.trie
         weights = self._weights(overlap.numbers if is_own_table else self.table.trie.numbers_of(captions.trie))

@@ -59,27 +59,25 @@ class Overlap:
     matches: Sequence[Matches]
 
 
-def overlap_of(examples: Sequence[Example], index: ReferenceIndex, tokenizer: Tokenizer) -> Overlap:
+def overlap_of(examples: Sequence[Example], index: ReferenceIndex) -> Overlap:
     """BLEU and CIDEr of one run ask for the same examples, and get the one result."""
-    overlaps, positions = zip(*_place_in_batch(examples, index, tokenizer), strict=True)
+    overlaps, positions = zip(*_place_in_batch(examples, index), strict=True)
     is_whole = len(set(overlaps)) == 1 and positions == tuple(range(len(overlaps[0].images)))
-    overlap: Overlap = overlaps[0] if is_whole else _overlap(examples, index, tokenizer)
+    overlap: Overlap = overlaps[0] if is_whole else _overlap(examples, index)
     return overlap
 
 
 @shared
-def _place_in_batch(
-    examples: Sequence[Example], index: ReferenceIndex, tokenizer: Tokenizer
-) -> list[tuple[Overlap, int]]:
-    return list(zip(repeat(_overlap(examples, index, tokenizer)), range(len(examples))))
+def _place_in_batch(examples: Sequence[Example], index: ReferenceIndex) -> list[tuple[Overlap, int]]:
+    return list(zip(repeat(_overlap(examples, index)), range(len(examples))))
 
 
-def _overlap(examples: Sequence[Example], index: ReferenceIndex, tokenizer: Tokenizer) -> Overlap:
+def _overlap(examples: Sequence[Example], index: ReferenceIndex) -> Overlap:
     wanted = [example.references or () for example in examples]
     images = np.fromiter(map(index.numbers.get, wanted, repeat(-1)), np.int64, len(wanted))
     if (images < 0).any():  # references that came with a reward's batch
-        return _overlap(examples, ReferenceIndex(list(dict.fromkeys(wanted)), index.tokens, index.with_end), tokenizer)
-    captions = count_ngrams(caption_tokens(examples, tokenizer), index.with_end)
+        return _overlap(examples, ReferenceIndex(list(dict.fromkeys(wanted)), index.tokens, index.with_end))
+    captions = count_ngrams(caption_tokens(examples, index.tokens.tokenizer), index.with_end)
     numbers = index.counts.trie.numbers_of(captions.trie)
     matches = []
     for entries, known, keys, bounds in zip(captions.orders, numbers, index.keys, index.bounds, strict=True):

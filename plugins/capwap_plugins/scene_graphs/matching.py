@@ -33,7 +33,7 @@ class WordNet:
         key = phrase.replace(" ", "_")
         verb, _, preposition = phrase.partition(" ")
         if kinds == "v" and preposition and verb in self._senses["v"]:
-            return frozenset([phrase, preposition])  # "sit on", "lie on" and "on" say where alike
+            return frozenset([phrase, preposition])  # "sit on", "lie on" and "on" are one relation
         return frozenset(
             [phrase, *((kind, each) for kind in kinds for each in self._senses[kind].get(key, [])[:SENSES])]
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
+from capwap_plugins._tokens import word_set
 from capwap_plugins.scene_graphs.parser import Word
 
 Statement: TypeAlias = tuple[str, ...]
@@ -12,27 +13,23 @@ ANYTHING = "*"
 """The subject of an action as such: a dog that runs and a man who runs have something in common."""
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 # "A herd of sheep" and "a photo of a cat" are about what follows "of".
-_AMOUNTS = _words(
+_AMOUNTS = word_set(
     """array assortment bit bunch cluster collection couple crowd flock group handful herd line lot number pack pair
     piece pile row series set slice stack variety"""
 )
-_FRAMES = _words("closeup close-up image kind photo photograph picture shot sort type up view")
+_FRAMES = word_set("closeup close-up image kind photo photograph picture shot sort type up view")
 # "On top of" is one preposition.
-_PLACES = _words("back bottom center centre corner edge end front inside left middle rear right side top")
-COLOURS = _words(
+_PLACES = word_set("back bottom center centre corner edge end front inside left middle rear right side top")
+COLOURS = word_set(
     """beige black blue brown cream dark gold golden gray green grey light maroon orange pink purple red silver tan
     violet white yellow"""
 )
-SIZES = _words(
+SIZES = word_set(
     """baby big broad enormous fat giant gigantic huge large little long massive mini miniature narrow oversized short
     skinny slim small tall thick thin tiny vast wide"""
 )
-_SETTINGS = _words("at in on")
+_SETTINGS = word_set("at in on")
 NUMBERS = dict(zip(map(str, range(1, 11)), "one two three four five six seven eight nine ten".split(), strict=True))
 
 
