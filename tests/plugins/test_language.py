@@ -1,3 +1,4 @@
+import json
 import math
 import re
 import zipfile
@@ -10,7 +11,7 @@ from capwap_eval.toolkit import load_model
 from capwap_plugins.language import languagetool
 from capwap_plugins.language.fluency import DEFAULT_MODEL
 from capwap_plugins.language.grammar import CLASS_OF, RULES
-from support import ROOT, values
+from support import ROOT, real_data, values
 
 CLASSES = ["grammar_redundancy", "grammar_agreement", "grammar_article", "grammar_incomplete"]
 FAULTY = {
@@ -34,8 +35,8 @@ def test_each_fault_falls_in_its_class():
     assert (first["rule"], first["class"], first["words"]) == ("PHRASE_REPETITION", "redundancy", "in a in a")
 
 
-@pytest.mark.parametrize("metric", ["grammar_errors", "fluency", "dangling_endings"])
-@pytest.mark.parametrize("caption", ["a man riding a horse", "a man with a"])
+@pytest.mark.parametrize("metric", ["grammar_errors", "fluency", "dangling_endings", "wrong_articles"])
+@pytest.mark.parametrize("caption", ["a man riding a elephant", "a man with a"])
 def test_casing_and_final_punctuation_do_not_count(metric, caption):
     assert len(set(values(metric, [caption, f"{caption.capitalize()}.", f"{caption.upper()}!", f"{caption} ."]))) == 1
 
@@ -77,6 +78,24 @@ def test_dangling_endings():
     cut = ["a dog runs with a", "a plate of", "a cat and", "a man riding on", "a cat sleeping in", "a man in his."]
     whole = ["a dog runs", "a man with a red hat on", "sunlight shining in", "a bus going by", "a dog next to her"]
     assert values("dangling_endings", cut + whole) == [1] * len(cut) + [0] * len(whole)
+
+
+def test_wrong_articles_go_by_sound_and_leave_what_is_unsure():
+    wrong = ["a elephant", "an man", "with a umbrella", "a hour", "an uniform", "a unopened box", "an one-way street"]
+    right = ["an elephant", "a unicorn", "an honest man", "a european car", "an onion", "a horse", "a utensil"]
+    unsure = ["an suv", "a usb cable", "an x-ray", "an fbi agent", "an 8", "a herb", "vitamin a is good", "an élan"]
+    assert values("wrong_articles", wrong + right + unsure) == [1] * len(wrong) + [0] * len(right + unsure)
+    [finding] = score(["A man with a old dog."], metrics="wrong_articles").evidence("wrong_articles")
+    assert finding["words"] == "a old"
+
+
+def test_wrong_articles_agrees_with_languagetool_on_human_captions():
+    annotations = json.loads((real_data("photos") / "captions_dev.json").read_text())["annotations"]
+    captions = {n: each["caption"] for n, each in enumerate(annotations) if n < 1500}
+    report = score(captions, metrics=["wrong_articles", "grammar_article"])
+    ours = {each["image_id"] for each in report.evidence("wrong_articles")}
+    theirs = {each["image_id"] for each in report.evidence("grammar_article") if each["rule"] == "EN_A_VS_AN"}
+    assert len(ours & theirs) >= max(0.9 * len(ours | theirs), 5)
 
 
 def test_fluency_is_one_over_the_perplexity():

@@ -12,7 +12,7 @@ from capwap_eval import CapwapWarning, InputError, correlate, score
 from capwap_eval._inputs.text import clean_text
 from capwap_eval.testing import check_metric
 from capwap_eval.toolkit import load_model
-from capwap_plugins.semantic import encoder, similarity
+from capwap_plugins.semantic import encoder, inference, similarity
 from capwap_plugins.semantic.claims import LONGEST_CLAIM, claims_of
 from support import LONG_MARKDOWN, real_data, values
 from tiny_models import save_tiny_model
@@ -71,6 +71,18 @@ def test_entailment_names_the_unsupported_claim_of_a_long_caption():
     report = score([caption], references=[[" ".join(DESCRIPTION)]], metrics="entailment")
     assert [each["claim"] for each in report.evidence("entailment") if not each["supported"]] == [invented]
     assert report["entailment"] == pytest.approx(8 / 9, abs=0.05)
+
+
+def test_a_verdict_is_that_of_the_whole_model():
+    model, claim = inference.load_judge(inference.DEFAULT_MODEL, "cpu"), "A dog rests indoors."
+    verdicts = inference.infer([((each,), claim) for each in REFERENCES], model)
+    with torch.no_grad():
+        whole = model.network(
+            **model.tokenizer(REFERENCES, [claim] * 2, padding=True, return_tensors="pt"), output_hidden_states=True
+        )
+    assert whole.hidden_states[-1].shape == whole.hidden_states[0].shape  # the shortcut is gone again
+    expected = whole.logits.softmax(1)[:, model.network.config.label2id["entailment"]]
+    assert [each.entailment for each in verdicts] == pytest.approx(expected.tolist(), abs=1e-5)
 
 
 def test_a_claim_may_rest_on_several_references():

@@ -1,6 +1,7 @@
 """Ask a natural-language-inference model whether a premise supports a claim, or contradicts it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,13 +51,25 @@ def infer(cases: Sequence[tuple[tuple[str, ...], str]], model: Model) -> list[Ve
         types = {"token_type_ids": batch[..., 1]} if uses_types else {}
         return model.network(batch[..., 0], **types).logits.cpu().numpy()
 
-    found = run_by_length(model, texts, forward)
+    with _first_token_only_at_the_top(model.network):
+        found = run_by_length(model, texts, forward)
     logits = np.array([found[text] for text in texts], np.float64)
     entails, contradicts = _labels(model)
     entailed = np.exp(logits[:, entails] - np.logaddexp.reduce(logits, axis=1))
     against = logits[:, contradicts] - np.logaddexp.reduce(np.delete(logits, contradicts, axis=1), axis=1)
     contradicted = np.exp(-np.logaddexp(0, -against / TEMPERATURE))
     return list(map(Verdict, (premise for premise, _ in cases), entailed.tolist(), contradicted.tolist()))
+
+
+def _first_token_only_at_the_top(network: Any) -> AbstractContextManager[Any]:
+    """These classifiers read their first token alone, so past its attention the last layer need not see the others."""
+    if network.config.model_type not in ("bert", "roberta", "xlm-roberta"):
+        return nullcontext()
+    after_attention = network.base_model.encoder.layer[-1].attention.output
+    hook: AbstractContextManager[Any] = after_attention.register_forward_pre_hook(
+        lambda _, states: tuple(each[:, :1] for each in states)
+    )
+    return hook
 
 
 def _labels(model: Model) -> tuple[int, int]:
