@@ -35,7 +35,7 @@ SETS = {
 PARTS = {
     "spice": ["spice"],
     "semantic": ["semantic_similarity", "alignment_precision", "alignment_recall", "entailment", "contradiction"],
-    "grounded": ["qa_gain", "disfluency", "wordiness", "wrong_articles"],
+    "grounded": ["qa_gain", "disfluency", "wordiness", "brevity", "wrong_articles"],
 }
 ELSEWHERE = ("airl", "blend", "clip_score")
 """rairl_rewards.py measures some checkpoints of the first, and blend.py the second. The third needs the photographs."""

@@ -17,7 +17,8 @@ from training_runs import FEATURES, command, copy_recipes, run
 FOLDER = RESULTS / "capwap"
 TARGETS = ("vqa", "visual7w", "cocoqa")
 ABLATIONS = ("visual7w-supported", "visual7w-present", "visual7w-beams")
-GROUNDED = ("mle-bf16", "grounded")
+GROUNDED_TARGETS = ("cocoqa",)
+GROUNDED = ("mle-again", *(f"{each}-grounded" for each in GROUNDED_TARGETS))
 STAGES = ("mle", *(f"{each}-rl" for each in TARGETS), "conditional", *(f"{each}-rl_syn" for each in TARGETS))
 RUNS = (*STAGES, *ABLATIONS, *GROUNDED)
 SPARE_CAPTIONS = 100_000
@@ -25,10 +26,6 @@ SPARE_CAPTIONS = 100_000
 
 def prepare(photos: Path, work: Path) -> None:
     copy_recipes(FOLDER, photos, work)
-    for split in ("train", "dev"):
-        write_atomically(
-            work / f"all_{split}.jsonl", ((photos / f"{each}_{split}.jsonl").read_bytes() for each in TARGETS)
-        )
     if not (work / "spare_captions.txt").exists():
         command("features", photos / "images", "--out", work / "features", *FEATURES)
         ours = Features(work / "features")

@@ -1,32 +1,58 @@
-"""The captioner that was trained on `grounded`, beside likelihood.
+"""The captioners that were trained on `grounded`, beside likelihood and the paper's reward.
 
-DATA and WORK are as for capwap_tables.py, which has the figures of the paper's reward. The default reader judges.
+DATA and WORK are as for capwap_tables.py. The default reader judges.
 """
 
 import argparse
+import functools
 from pathlib import Path
 from typing import Any
 
-from capwap_eval import compare
+from capwap_eval import Report, compare
 from capwap_eval._table import Table, as_markdown
 from capwap_judge import contrast, figure, shown
-from capwap_runs import TARGETS
+from capwap_runs import GROUNDED_TARGETS, TARGETS
 from capwap_tables import STYLE, Experiment
 from common import record
 
-ROWS = {"mle": "MLE", "mle-bf16": "MLE, the start of `grounded`", "grounded": "`grounded`"}
-BASELINES = ("mle", "mle-bf16")
+BASELINES = ("mle", "mle-again")
 COMPARED = ("grammar_errors", "chair_s", "chair_i", "cider")
+COLUMNS = ("f1", "margin", *COMPARED)
 
 
-def usefulness(experiment: Experiment, name: str, baseline: str | None = None) -> dict[str, Any]:
-    """For each target and for their mean: F1 and the margin, less the baseline's if there is one."""
-    pairs = {
-        target: [(experiment.judged(name, target), experiment.judged(baseline, target) if baseline else None)]
-        for target in TARGETS
-    }
-    pairs["mean"] = [pair for each in pairs.values() for pair in each]
-    return {target: {"f1": contrast(each, False), "margin": contrast(each, True)} for target, each in pairs.items()}
+class Comparison:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.style = functools.cache(self._style)
+
+    def _style(self, name: str) -> Report:
+        return self.experiment.style_report(name, [*STYLE, "chair_i"])
+
+    def usefulness(self, name: str, target: str, baseline: str | None = None) -> dict[str, Any]:
+        judged = self.experiment.judged
+        pair = [(judged(name, target), judged(baseline, target) if baseline else None)]
+        return {"f1": contrast(pair, less_shuffled=False), "margin": contrast(pair, less_shuffled=True)}
+
+    def alone(self, name: str, target: str) -> dict[str, Any]:
+        report = self.style(name)
+        return self.usefulness(name, target) | {key: figure(report, key) for key in report}
+
+    def less(self, name: str, target: str, baseline: str) -> dict[str, Any]:
+        gaps = compare(self.style(name), self.style(baseline))
+        return self.usefulness(name, target, baseline) | {
+            key: {"value": gaps[key].difference, "interval": gaps[key].interval, "p_value": gaps[key].p_value}
+            for key in COMPARED
+        }
+
+    def rows(self, target: str) -> dict[str, dict[str, Any]]:
+        paper, grounded = f"{target}-rl", f"{target}-grounded"
+        gaps = [(paper, "mle"), *((grounded, baseline) for baseline in BASELINES)]
+        return {name: self.alone(name, target) for name in (*BASELINES, paper, grounded)} | {
+            f"{name} less {baseline}": self.less(name, target, baseline) for name, baseline in gaps
+        }
+
+    def transfer(self, target: str) -> dict[str, Any]:
+        return {other: self.usefulness(f"{target}-grounded", other, "mle") for other in TARGETS if other != target}
 
 
 def main() -> None:
@@ -34,27 +60,12 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
-    experiment = Experiment(arguments.data / "photos", arguments.work)
-    reports = {name: experiment.style_report(name, [*STYLE, "chair_i"]) for name in (*BASELINES, "grounded")}
-    gaps = {name: compare(reports["grounded"], reports[name]) for name in BASELINES}
-    figures: dict[str, Any] = {
-        "usefulness": {name: usefulness(experiment, name) for name in ROWS},
-        "style": {name: {key: figure(report, key) for key in report} for name, report in reports.items()},
-        "grounded_less": {
-            name: usefulness(experiment, "grounded", name)
-            | {
-                key: {"value": gap[key].difference, "interval": gap[key].interval, "p_value": gap[key].p_value}
-                for key in COMPARED
-            }
-            for name, gap in gaps.items()
-        },
-    }
-    record(figures)
-    rows = [
-        [ROWS[name], shown(found["mean"]["f1"]), *(shown(each["margin"]) for each in found.values())]
-        for name, found in figures["usefulness"].items()
-    ]
-    print(as_markdown([Table("Margins", ["Captioner", "F1, mean", *TARGETS, "mean"], rows)]))
+    comparison = Comparison(Experiment(arguments.data / "photos", arguments.work))
+    targets = {target: comparison.rows(target) for target in GROUNDED_TARGETS}
+    record({"targets": targets, "on_other_targets_less_mle": {each: comparison.transfer(each) for each in targets}})
+    for target, found in targets.items():
+        rows = [[name, *(shown(figures[key]) for key in COLUMNS)] for name, figures in found.items()]
+        print(as_markdown([Table(target, ["Captioner", *COLUMNS], rows)]))
 
 
 if __name__ == "__main__":

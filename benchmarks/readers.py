@@ -21,7 +21,7 @@ from common import kept, record
 
 READERS = {"extractive": "deepset/roberta-base-squad2", "generative": "google/flan-t5-base"}
 METRICS = ["qa_f1", "qa_supported"]
-IMAGES = 300
+IMAGES = 200
 CONTROL = "vinvl2021"
 
 

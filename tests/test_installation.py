@@ -50,9 +50,12 @@ def wheel(source, tmp_path_factory):
 
 
 @pytest.fixture
-def install(tmp_path):
+def install(tmp_path_factory, monkeypatch):
     """Only what the project declares is installed. uv links it from its cache, which keeps this quick."""
-    environment = tmp_path / "environment"
+    # Each new environment has the same path, so that torch and the rest are compiled once for all of them.
+    environment = tmp_path_factory.getbasetemp() / "environment"
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(environment.with_name("bytecode")))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
     def installed(*requirements):
         run(*UV, "venv", "--python", sys.executable, environment)
@@ -63,8 +66,8 @@ def install(tmp_path):
     shutil.rmtree(environment, ignore_errors=True)
 
 
-def files_under(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+def files_under(*folders):
+    return {path: path.stat().st_mtime_ns for folder in folders for path in folder.rglob("*")}
 
 
 def test_the_wheel_holds_the_packages_and_nothing_else(wheel):
@@ -115,13 +118,12 @@ def test_with_each_extra_a_command_works_or_names_the_extra_that_it_needs(instal
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_demo_runs_in_a_new_environment_and_writes_only_to_the_cache(install, origin, wheel, source, tmp_path):
     programs = install(wheel if origin == "wheel" else f"git+{source.as_uri()}")
-    before = files_under(tmp_path)
+    before = files_under(tmp_path, programs.parent)
     cache = source.parent / f"cache-{origin}"
-    fresh = {"CAPWAP_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
-    done = run(programs / "capwap-bench", "demo", "--format", "json", cwd=tmp_path, **fresh)
+    done = run(programs / "capwap-bench", "demo", "--format", "json", cwd=tmp_path, CAPWAP_CACHE=str(cache))
     assert json.loads(done.stdout)["scores"]["qa_f1"] > 0.7
     assert "warning" not in done.stderr
-    assert files_under(tmp_path) == before
+    assert files_under(tmp_path, programs.parent) == before
     shutil.rmtree(cache)
 
 

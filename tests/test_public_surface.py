@@ -90,7 +90,7 @@ OPTIONS = {
     **dict.fromkeys(("chair_s", "chair_i", "object_recall"), "synonyms"),
     **dict.fromkeys(("fluency", "disfluency", "entailment", "contradiction"), "model"),
     **dict.fromkeys(("semantic_similarity", "alignment_precision", "alignment_recall"), "model"),
-    "wordiness": "tokenizer",
+    **dict.fromkeys(("wordiness", "brevity"), "tokenizer"),
     "clip_score": "model prefix",
     "blend": "weights",
     "airl": "checkpoint pool features model",

@@ -1,4 +1,4 @@
-"""A reward for answering questions that does not pay for guessing."""
+"""What an answer earns beyond guessing, and the preset that is built on it."""
 
 import hashlib
 import heapq
@@ -110,7 +110,9 @@ def capwap_metrics() -> list[type[Metric]]:
 
 @hookimpl
 def capwap_presets() -> dict[str, dict[str, float]]:
-    content = {"qa_gain": 1.0, "alignment_recall": 2.0}
-    truth = {"alignment_precision": 0.5, "contradiction": 0.25, "chair_s": 0.25}
-    form = {"wordiness": 2.0, "disfluency": 2.0, "dangling_endings": 0.5}
-    return {"grounded": content | truth | form}
+    # qa_gain alone pays next to nothing for a count or a colour, though the image decides that one will be asked for.
+    content = {"qa_f1": 0.5, "qa_gain": 0.5, "alignment_recall": 1.0}
+    truth = {"alignment_precision": 0.25, "chair_s": 0.15}
+    length = {"wordiness": 1.0, "brevity": 1.0}
+    form = {"disfluency": 0.75, "dangling_endings": 0.5, "wrong_articles": 1.0}
+    return {"grounded": content | truth | length | form}

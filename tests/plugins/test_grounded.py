@@ -32,6 +32,11 @@ def test_wordiness_counts_repeats_and_words_past_the_references():
     assert values("wordiness", captions, ["a dog runs fast", "a dog is on a lawn"]) == [0, 0.25, 0.5]
 
 
+def test_brevity_starts_at_three_quarters_of_the_references_length():
+    captions = ["a dog runs", "a dog runs on the lawn", "a dog runs on a green lawn in the sun"]
+    assert values("brevity", captions, ["a dog runs on the green lawn", "a dog is on a lawn in the sun"]) == [0.5, 0, 0]
+
+
 def test_disfluency_is_nothing_for_a_plain_sentence():
     plain, salad = values(
         "disfluency", ["a man is sitting at a table in the kitchen", "kitchen a the at is table in a man"]
@@ -46,8 +51,9 @@ def test_the_preset_carries_its_weights_into_a_reward():
     parts = reward("grounded", **inputs).parts(*batch)
     assert parts == reward(weights, **inputs).parts(*batch)
     scaled = reward({"grounded": 2, "qa_gain": 1}, **inputs).parts(*batch)
-    assert scaled == {key: [pytest.approx(value * (3 if key == "qa_gain" else 2))] for key, [value] in parts.items()}
-    assert parts["wordiness"][0] < parts["dangling_endings"][0] == -0.5
+    assert scaled == {key: [pytest.approx(value * (4 if key == "qa_gain" else 2))] for key, [value] in parts.items()}
+    assert parts["dangling_endings"][0] == -0.5
+    assert parts["wordiness"][0] == -(1 + 3) / 8
 
 
 @pytest.mark.filterwarnings("ignore:.*The audit draws on")

@@ -8,13 +8,13 @@ from capwap_plugins.language.endings import DanglingEndings
 from capwap_plugins.language.fluency import Disfluency, Fluency
 from capwap_plugins.language.grammar import Agreement, Article, GrammarErrors, Incomplete, Redundancy
 from capwap_plugins.language.languagetool import LanguageTool
-from capwap_plugins.language.wordiness import Wordiness
+from capwap_plugins.language.wordiness import Brevity, Wordiness
 
 
 @hookimpl
 def capwap_metrics() -> list[type[Metric]]:
     grammar = [GrammarErrors, Redundancy, Agreement, Article, Incomplete]
-    return [*grammar, DanglingEndings, WrongArticles, Fluency, Disfluency, Wordiness]
+    return [*grammar, DanglingEndings, WrongArticles, Fluency, Disfluency, Wordiness, Brevity]
 
 
 @hookimpl

@@ -14,8 +14,8 @@ DEFAULT_MODEL = "distilbert/distilgpt2"
 WINDOW = 256
 REPEAT = 3
 """A token that ends a run of this many which the caption has had before is left out: a model finds loops likely."""
-ORDINARY, GIBBERISH = 4.0, 10.0
-"""Nats a token: a plain caption's under the default model, and nearly that of random tokens."""
+ORDINARY, GIBBERISH = 5.0, 10.0
+"""Nats a token: what most human captions stay within under the default model, and nearly that of random tokens."""
 
 Window = tuple[int, ...]
 

@@ -1,4 +1,4 @@
-"""Words that a caption could do without."""
+"""Too many words, and too few."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -6,6 +6,9 @@ from typing import Any
 
 from capwap_eval import Example
 from capwap_plugins._tokens import FUNCTION_WORDS, ReferenceMetric, Tokens
+
+ENOUGH = 0.75
+"""Of the references' mean length. People's captions of one image differ that much."""
 
 
 def _repeated(tokens: Tokens) -> list[str]:
@@ -39,5 +42,24 @@ class Wordiness(ReferenceMetric):
                     "repeated": _repeated(own),
                 }
             ]
+            for own, theirs in self.token_pairs(examples)
+        ]
+
+
+class Brevity(ReferenceMetric):
+    """How far a caption falls short of three quarters of its references' mean length, as a share of that."""
+
+    name = "brevity"
+    direction = "lower"
+
+    def measure(self, examples: Sequence[Example]) -> list[float]:
+        return [
+            max(1 - found["words"] / max(found["enough"], 1), 0.0) if found["words"] else 1.0
+            for [found] in self.evidence(examples)
+        ]
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        return [
+            [{"words": len(own), "enough": ENOUGH * fmean(map(len, theirs))}]
             for own, theirs in self.token_pairs(examples)
         ]
