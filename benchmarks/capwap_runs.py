@@ -17,10 +17,9 @@ from training_runs import FEATURES, command, copy_recipes, run
 FOLDER = RESULTS / "capwap"
 TARGETS = ("vqa", "visual7w", "cocoqa")
 ABLATIONS = ("visual7w-supported", "visual7w-present", "visual7w-beams")
-GROUNDED_TARGETS = ("cocoqa",)
-GROUNDED = ("mle-again", *(f"{each}-grounded" for each in GROUNDED_TARGETS))
+GROUNDED = ("cocoqa-grounded", "cocoqa-grounded-longer")
 STAGES = ("mle", *(f"{each}-rl" for each in TARGETS), "conditional", *(f"{each}-rl_syn" for each in TARGETS))
-RUNS = (*STAGES, *ABLATIONS, *GROUNDED)
+RUNS = (*STAGES, *ABLATIONS, "mle-again", *GROUNDED)
 SPARE_CAPTIONS = 100_000
 
 

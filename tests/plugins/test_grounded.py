@@ -32,6 +32,11 @@ def test_wordiness_counts_repeats_and_words_past_the_references():
     assert values("wordiness", captions, ["a dog runs fast", "a dog is on a lawn"]) == [0, 0.25, 0.5]
 
 
+def test_function_words_count_as_repeats_only_in_a_phrase_that_follows_itself():
+    captions = ["a vase with flowers on it on it", "the the dog", "a dog on a mat on a bed"]
+    assert values("wordiness", captions, ["a vase of flowers stands on a table"]) == [2 / 8, 1 / 3, 0]
+
+
 def test_brevity_starts_at_three_quarters_of_the_references_length():
     captions = ["a dog runs", "a dog runs on the lawn", "a dog runs on a green lawn in the sun"]
     assert values("brevity", captions, ["a dog runs on the green lawn", "a dog is on a lawn in the sun"]) == [0.5, 0, 0]

@@ -7,22 +7,34 @@ from typing import Any
 from capwap_eval import Example
 from capwap_plugins._tokens import FUNCTION_WORDS, ReferenceMetric, Tokens
 
+LONGEST_ECHO = 4
 ENOUGH = 0.75
 """Of the references' mean length. People's captions of one image differ that much."""
 
 
+def _echoes(tokens: Tokens) -> set[int]:
+    """The positions of a phrase that follows itself. A language model finds "on it on it" likely."""
+    return {
+        start + offset
+        for size in range(1, LONGEST_ECHO + 1)
+        for start in range(size, len(tokens) - size + 1)
+        if tokens[start - size : start] == tokens[start : start + size]
+        for offset in range(size)
+    }
+
+
 def _repeated(tokens: Tokens) -> list[str]:
     seen: set[str] = set()
-    found = []
-    for token in tokens:
-        if token in seen and token not in FUNCTION_WORDS and token[0].isalnum():
+    found, echoes = [], _echoes(tokens)
+    for position, token in enumerate(tokens):
+        if token in seen and (token not in FUNCTION_WORDS or position in echoes) and token[0].isalnum():
             found.append(token)
         seen.add(token)
     return found
 
 
 class Wordiness(ReferenceMetric):
-    """The share of a caption's words that repeat one of its content words, or run past its references' mean length."""
+    """The share of a caption's words that repeat a content word or a phrase, or run past its references' mean length."""
 
     name = "wordiness"
     direction = "lower"
