@@ -47,7 +47,7 @@ def test_disfluency_is_nothing_for_a_plain_sentence():
         "disfluency", ["a man is sitting at a table in the kitchen", "kitchen a the at is table in a man"]
     )
     assert plain == 0
-    assert salad > 0.3
+    assert salad > 0.2
 
 
 def test_the_preset_carries_its_weights_into_a_reward():

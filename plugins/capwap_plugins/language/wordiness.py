@@ -34,7 +34,7 @@ def _repeated(tokens: Tokens) -> list[str]:
 
 
 class Wordiness(ReferenceMetric):
-    """The share of a caption's words that repeat a content word or a phrase, or run past its references' mean length."""
+    """The share of a caption's words that repeat a content word or phrase, or run past its references' mean length."""
 
     name = "wordiness"
     direction = "lower"
