@@ -17,9 +17,8 @@ from training_runs import FEATURES, command, copy_recipes, run
 FOLDER = RESULTS / "capwap"
 TARGETS = ("vqa", "visual7w", "cocoqa")
 ABLATIONS = ("visual7w-supported", "visual7w-present", "visual7w-beams")
-GROUNDED = ("cocoqa-grounded", "cocoqa-grounded-longer")
 STAGES = ("mle", *(f"{each}-rl" for each in TARGETS), "conditional", *(f"{each}-rl_syn" for each in TARGETS))
-RUNS = (*STAGES, *ABLATIONS, "mle-again", *GROUNDED)
+RUNS = (*STAGES, *ABLATIONS, "mle-again", *(f"{each}-grounded" for each in TARGETS))
 SPARE_CAPTIONS = 100_000
 
 

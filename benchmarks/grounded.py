@@ -5,18 +5,16 @@ DATA and WORK are as for capwap_tables.py. The default reader judges.
 
 import argparse
 import functools
-import itertools
 from pathlib import Path
 from typing import Any
 
 from capwap_eval import Report, compare
 from capwap_eval._table import Table, as_markdown
 from capwap_judge import contrast, figure, shown
-from capwap_runs import GROUNDED, TARGETS
+from capwap_runs import TARGETS
 from capwap_tables import STYLE, Experiment
 from common import record
 
-TARGET, PAPER = "cocoqa", "cocoqa-rl"
 BASELINES = ("mle", "mle-again")
 COMPARED = ("grammar_errors", "chair_s", "chair_i", "cider")
 COLUMNS = ("f1", "margin", *COMPARED)
@@ -30,27 +28,33 @@ class Comparison:
     def _style(self, name: str) -> Report:
         return self.experiment.style_report(name, [*STYLE, "chair_i"])
 
-    def usefulness(self, name: str, baseline: str | None = None, target: str = TARGET) -> dict[str, Any]:
+    def usefulness(self, target: str, name: str, baseline: str | None = None) -> dict[str, Any]:
         judged = self.experiment.judged
         pair = [(judged(name, target), judged(baseline, target) if baseline else None)]
         return {"f1": contrast(pair, less_shuffled=False), "margin": contrast(pair, less_shuffled=True)}
 
-    def alone(self, name: str) -> dict[str, Any]:
+    def alone(self, target: str, name: str) -> dict[str, Any]:
         report = self.style(name)
-        return self.usefulness(name) | {key: figure(report, key) for key in report}
+        return self.usefulness(target, name) | {key: figure(report, key) for key in report}
 
-    def less(self, name: str, baseline: str) -> dict[str, Any]:
+    def less(self, target: str, name: str, baseline: str) -> dict[str, Any]:
         gaps = compare(self.style(name), self.style(baseline))
-        return self.usefulness(name, baseline) | {
+        return self.usefulness(target, name, baseline) | {
             key: {"value": gaps[key].difference, "interval": gaps[key].interval, "p_value": gaps[key].p_value}
             for key in COMPARED
         }
 
-    def rows(self) -> dict[str, dict[str, Any]]:
-        gaps = [(PAPER, "mle"), *itertools.product(GROUNDED, BASELINES)]
-        return {name: self.alone(name) for name in (*BASELINES, PAPER, *GROUNDED)} | {
-            f"{name} less {baseline}": self.less(name, baseline) for name, baseline in gaps
+    def rows(self, target: str) -> dict[str, dict[str, Any]]:
+        paper, grounded = f"{target}-rl", f"{target}-grounded"
+        gaps = [(paper, "mle"), *((grounded, baseline) for baseline in BASELINES)]
+        return {name: self.alone(target, name) for name in (*BASELINES, paper, grounded)} | {
+            f"{name} less {baseline}": self.less(target, name, baseline) for name, baseline in gaps
         }
+
+
+def table(target: str, found: dict[str, dict[str, Any]]) -> Table:
+    rows = [[name, *(shown(figures[key]) for key in COLUMNS)] for name, figures in found.items()]
+    return Table(target, ["Captioner", *COLUMNS], rows)
 
 
 def main() -> None:
@@ -59,11 +63,9 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
     comparison = Comparison(Experiment(arguments.data / "photos", arguments.work))
-    found = comparison.rows()
-    others = {each: comparison.usefulness(GROUNDED[-1], "mle", each) for each in TARGETS if each != TARGET}
-    record({TARGET: found, f"{GROUNDED[-1]} less mle, on the other targets": others})
-    rows = [[name, *(shown(figures[key]) for key in COLUMNS)] for name, figures in found.items()]
-    print(as_markdown([Table(TARGET, ["Captioner", *COLUMNS], rows)]))
+    found = {target: comparison.rows(target) for target in TARGETS}
+    record(found)
+    print(as_markdown([table(target, rows) for target, rows in found.items()]))
 
 
 if __name__ == "__main__":
