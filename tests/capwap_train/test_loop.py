@@ -78,6 +78,14 @@ def test_two_processes_compute_the_one_process_gradient(recipe, tmp_path):
         assert all(first[key] == pytest.approx(second[key], rel=1e-3, abs=1e-5) for key in first.keys() - {"samples"})
 
 
+def test_under_accelerates_launcher_the_recipe_still_sets_the_precision(recipe, tmp_path):
+    launcher = [Path(sys.executable).with_name("accelerate"), "launch", "--num_processes=1", "--mixed_precision=no"]
+    settings = ["precision=bf16", 'stages=["mle"]', "mle.steps=3"]
+    run(*launcher, *COMMAND[1:], recipe, "--set", f"out={tmp_path / 'launched'}", *settings, OMP_NUM_THREADS="1")
+    run(*COMMAND, recipe, "--set", f"out={tmp_path / 'plain'}", *settings, OMP_NUM_THREADS="1")
+    assert weights_of(tmp_path / "launched" / "mle" / "last") == weights_of(tmp_path / "plain" / "mle" / "last")
+
+
 def test_mixed_precision_learns_too(recipe, tmp_path):
     run(
         *COMMAND,
