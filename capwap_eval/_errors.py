@@ -48,7 +48,10 @@ _short.maxlevel = 2
 
 def show(value: object) -> str:
     """A user's value, quoted and short enough for a message."""
-    return _short.repr(value)
+    try:
+        return _short.repr(value)
+    except ValueError:  # Python refuses to write out an integer of thousands of digits
+        return "a value too long to show"
 
 
 def some_of(items: Sequence[str], limit: int = 3) -> str:

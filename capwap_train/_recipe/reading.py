@@ -53,7 +53,7 @@ def parse_override(text: str) -> tuple[str, Any]:
         section = field and field.annotation
     try:
         parsed = tomllib.loads(f"value = {value}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         return key, value
     return key, value if section in (str, Path | None) and not isinstance(parsed, str) else parsed  # out=2024
 

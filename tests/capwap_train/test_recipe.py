@@ -77,6 +77,8 @@ def test_a_recipe_from_notepad(tmp_path, encoding):
         ("extends = []", "in quotes, or a list"),
         ("[adversarial]\nlevel = 'sentence'", "has no constant_term"),
         ("seed = ", "not valid TOML"),
+        pytest.param("seed = " + "9" * 5000, "thousands of digits", id="long number"),
+        pytest.param("out = 0x" + "f" * 5000, "out is .*. Give a path", id="long hexadecimal number"),
         ("seed = " + "[" * 5000, "nested too deeply|not valid TOML"),
     ],
 )
@@ -102,6 +104,11 @@ def test_overrides(text, value):
     key, parsed = parse_override(text)
     assert parsed == value
     assert load_recipe("cpu", {key: parsed}) != load_recipe("cpu")
+
+
+def test_an_override_with_thousands_of_digits_is_refused():
+    with pytest.raises(InputError, match="The setting 'seed'"):
+        load_recipe("cpu", dict([parse_override("seed=" + "9" * 5000)]))
 
 
 def test_a_method_is_laid_over_a_size_without_undoing_it(tmp_path):
