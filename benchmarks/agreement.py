@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import CapwapWarning, correlate
-from capwap_eval._disk import write_atomically
-from capwap_eval._registry import registry
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._core.registry import registry
 from capwap_train._allocator import keep_freed_memory
 from coco_captions import coco_captions
 from common import RESULTS, ROOT, in_new_process, kept, record
@@ -40,7 +40,7 @@ PARTS = {
 ELSEWHERE = ("airl", "blend", "clip_score")
 """rairl_rewards.py measures some checkpoints of the first, and blend.py the second. The third needs the photographs."""
 RAIRL_METRICS = ["bleu_1", "bleu_4", "cider"]
-SHIPPED = ROOT / "capwap_eval" / "bench" / "_board" / "agreement.json"
+SHIPPED = ROOT / "capwap_eval" / "_leaderboard" / "agreement.json"
 
 
 def measure(data: Path, title: str, folder: str, protocol: str, metrics: list[str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import CapwapWarning, audit
-from capwap_eval._registry import registry
+from capwap_eval._core.registry import registry
 from capwap_runs import TARGETS
 from capwap_train._allocator import keep_freed_memory
 from common import RESULTS, record

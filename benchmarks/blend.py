@@ -16,7 +16,7 @@ import numpy as np
 from agreement import SETS, measured
 from capwap_eval import Agreement, CapwapWarning, correlate
 from capwap_eval._agreement.result import Scored
-from capwap_eval._blend.fitting import Measured, fit_all, held_out
+from capwap_eval._fit.fitting import Measured, fit_all, held_out
 from capwap_plugins.learned.blend import SHIPPED
 from common import record
 

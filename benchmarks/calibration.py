@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from capwap_eval import correlate
-from capwap_eval._contract import ratio
-from capwap_eval._report.statistics import LEVEL, Floats, ImageTotals, Interval, bootstrap_interval
-from capwap_eval.bench._board.cells import Figure
-from capwap_eval.bench._board.ranking import rank
+from capwap_eval._leaderboard.cells import Figure
+from capwap_eval._leaderboard.ranking import rank
+from capwap_eval._report.statistics import LEVEL, Floats, ImageTotals, Interval, bootstrap_interval, ratio
 from common import record
 
 TRUE_SCORE = 0.25

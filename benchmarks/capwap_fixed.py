@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 from capwap_eval import QAPair, load_reader
-from capwap_eval._disk import write_atomically
+from capwap_eval._base.disk import write_atomically
 from capwap_plugins.attacks.guessing import search
 from capwap_runs import FOLDER, TARGETS
 

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from capwap_eval import Reader, Report, score
-from capwap_eval._contract import ratio
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._report.statistics import Floats, bootstrap_interval
+from capwap_eval._report.statistics import Floats, bootstrap_interval, ratio
 
 Captions = Mapping[str, str]
 

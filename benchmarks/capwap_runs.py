@@ -8,7 +8,7 @@ import argparse
 import random
 from pathlib import Path
 
-from capwap_eval._disk import write_atomically
+from capwap_eval._base.disk import write_atomically
 from capwap_train._features.store import Features
 from coco_captions import coco_captions
 from common import RESULTS

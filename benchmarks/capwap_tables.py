@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import Report, compare, load_reader, score
-from capwap_eval._disk import write_atomically
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.tables import Table, as_markdown
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._table import Table, as_markdown
-from capwap_eval.bench._board.cache import SavedReader
+from capwap_eval._leaderboard.cache import SavedReader
 from capwap_judge import Captions, Judged, contrast, figure, judge, read_captions, shown
 from capwap_runs import FOLDER, TARGETS
 from common import record

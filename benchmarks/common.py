@@ -12,8 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._reader.hardware import cpu_threads
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._models.hardware import cpu_threads
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "benchmarks" / "results"

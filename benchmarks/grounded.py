@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import Report, compare
-from capwap_eval._table import Table, as_markdown
+from capwap_eval._base.tables import Table, as_markdown
 from capwap_judge import contrast, figure, shown
 from capwap_runs import TARGETS
 from capwap_tables import STYLE, Experiment

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
-from capwap_eval._reader.hardware import cpu_threads
-from capwap_eval._reader.onednn_engine import use_one_thread
-from capwap_eval._reader.onnx_engine import open_session
+from capwap_eval._models.hardware import cpu_threads
+from capwap_eval._models.reader.onednn_engine import use_one_thread
+from capwap_eval._models.reader.onnx_engine import open_session
 
 ROWS, INNER, COLUMNS = 384, 768, 768
 REPEATS = 100

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import reward, score
-from capwap_eval._registry import registry
+from capwap_eval._core.registry import registry
 from coco_captions import by_image, coco_captions, java_tokenized, pycocoevalcap_scores
 from common import in_new_process, peak_gb, record
 

@@ -15,8 +15,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from capwap_eval import Report, compare, score
+from capwap_eval._base.tables import Table, as_markdown
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._table import Table, as_markdown
 from capwap_eval.toolkit import tokenize
 from capwap_judge import figure, read_captions, shown
 from capwap_train._allocator import keep_freed_memory

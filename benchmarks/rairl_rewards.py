@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import Agreement, compare, correlate, score
+from capwap_eval._base.tables import Table, as_markdown
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._table import Table, as_markdown
 from capwap_judge import figure, neighbours, read_captions, shown
 from capwap_plugins.learned import compactness
 from capwap_train import diagnose

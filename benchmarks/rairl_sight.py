@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from capwap_eval import score
-from capwap_eval._contract import ratio
-from capwap_eval._report.statistics import bootstrap_interval
+from capwap_eval._report.statistics import bootstrap_interval, ratio
 from capwap_judge import neighbours
 from capwap_plugins.hallucination.swaps import Substitutes, first_slot, objects_named
 from capwap_plugins.hallucination.vocabulary import built_in

@@ -16,8 +16,8 @@ from typing import Any
 from tqdm import tqdm
 
 from capwap_eval import Answer, load_reader, score
-from capwap_eval._reader.hardware import cpu_has_bf16
-from capwap_eval._reader.loading import DEFAULT_READER
+from capwap_eval._models.hardware import cpu_has_bf16
+from capwap_eval._models.reader.loading import DEFAULT_READER
 from capwap_eval.toolkit import sentence_form
 from common import load_capvqa, record
 from matmul_rate import gigaflops, products

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from capwap_eval._reader.loading import DEFAULT_READER
+from capwap_eval._models.reader.loading import DEFAULT_READER
 from common import record
 
 BENCH = str(Path(sys.executable).with_name("capwap-bench"))

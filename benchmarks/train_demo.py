@@ -10,8 +10,8 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
+from capwap_eval._base.tables import Table, as_text
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._table import Table, as_text
 from capwap_judge import contrast, figure, judge, read_captions, shown
 from capwap_train._features.photos import list_photos
 from drawings import write_annotations, write_pictures

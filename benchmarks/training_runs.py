@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._disk import write_atomically
+from capwap_eval._base.disk import write_atomically
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._loop.logs import read_log
 from capwap_train._main import main as capwap_train

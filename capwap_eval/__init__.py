@@ -4,17 +4,18 @@ from capwap_eval._agreement.correlate import correlate
 from capwap_eval._agreement.result import Agreement
 from capwap_eval._audit.audit import audit
 from capwap_eval._audit.result import Audit
-from capwap_eval._contract import Metric, Rows
-from capwap_eval._errors import CapwapWarning, InputError, PluginError, SetupError
-from capwap_eval._examples import Corpus, Example, QAPair, shared
-from capwap_eval._reader.loading import load_reader
-from capwap_eval._reader.protocol import Answer, Reader
-from capwap_eval._registry import hookimpl, metric
-from capwap_eval._report.comparison import Comparison, Difference, compare
+from capwap_eval._base.errors import CapwapWarning, InputError, PluginError, SetupError
+from capwap_eval._base.version import __version__
+from capwap_eval._core.comparison import Comparison, Difference, compare
+from capwap_eval._core.contract import Metric, Rows
+from capwap_eval._core.corpus import Corpus, shared
+from capwap_eval._core.registry import hookimpl, metric
+from capwap_eval._core.reward import Reward, reward
+from capwap_eval._core.score import score
+from capwap_eval._inputs.examples import Example, QAPair
+from capwap_eval._models.reader.loading import load_reader
+from capwap_eval._models.reader.protocol import Answer, Reader
 from capwap_eval._report.report import Report
-from capwap_eval._reward import Reward, reward
-from capwap_eval._score import score
-from capwap_eval._version import __version__
 
 __all__ = [
     "Agreement",

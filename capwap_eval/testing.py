@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from capwap_eval._contract import Metric
-from capwap_eval._errors import CapwapWarning, PluginError, describe, show
+from capwap_eval._base.errors import CapwapWarning, PluginError, describe, show
+from capwap_eval._core.contract import Metric
+from capwap_eval._core.reward import reward
+from capwap_eval._core.score import score
+from capwap_eval._core.selection import select
 from capwap_eval._report.report import Report
-from capwap_eval._reward import reward
-from capwap_eval._score import score
-from capwap_eval._selection import select
 
 __all__ = ["check_metric"]
 

@@ -1,17 +1,17 @@
 """Helpers for plugins, so that a metric reads files, finds models and reports progress as the library does."""
 
-from capwap_eval._attack import Attack
+from capwap_eval._base.decoding import read_text
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.errors import warn
+from capwap_eval._base.json_stream import stream_json
+from capwap_eval._base.progress import progress
+from capwap_eval._base.text import sentence_form
 from capwap_eval._blend.metric import Blend
-from capwap_eval._dataset import Dataset
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import warn
+from capwap_eval._core.attack import Attack
+from capwap_eval._core.dataset import Dataset
+from capwap_eval._core.resource import Resource
 from capwap_eval._inputs.annotations import load_references
-from capwap_eval._inputs.decoding import read_text
-from capwap_eval._inputs.json_stream import stream_json
-from capwap_eval._inputs.text import sentence_form
-from capwap_eval._models import Model, load_model
-from capwap_eval._progress import progress
-from capwap_eval._resource import Resource
+from capwap_eval._models.loading import Model, load_model
 from capwap_eval._tokenizer.tokenize import tokenize
 
 __all__ = [

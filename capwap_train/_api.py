@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._errors import InputError
+from capwap_eval._base.disk import user_path
+from capwap_eval._base.errors import InputError
 from capwap_eval._inputs.captions import load_some_captions
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._reader.loading import checked_device
+from capwap_eval._models.hardware import checked_device
 from capwap_train._extra import require_extra
 
 

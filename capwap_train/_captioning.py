@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._errors import InputError
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.ids import ImageId
 from capwap_eval._inputs.columns import QUESTIONS, REFERENCES
-from capwap_eval._inputs.ids import ImageId
 from capwap_eval._inputs.sources import open_source
-from capwap_eval._reader.hardware import choose_device
+from capwap_eval._models.hardware import choose_device
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._images import Wanted, region_batches

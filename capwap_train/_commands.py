@@ -6,13 +6,12 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError, counted
-from capwap_eval._inputs.ids import IMAGE_EXTENSION
-from capwap_eval._progress import announce
-from capwap_eval._reader.loading import checked_device
-from capwap_eval._table import Table, as_text, printable
-from capwap_eval.bench._flags import check_outputs
+from capwap_eval._base.disk import check_outputs, write_atomically
+from capwap_eval._base.errors import InputError, counted
+from capwap_eval._base.ids import IMAGE_EXTENSION
+from capwap_eval._base.progress import announce
+from capwap_eval._base.tables import Table, as_text, printable
+from capwap_eval._models.hardware import checked_device
 from capwap_train import _api
 from capwap_train._extra import require_extra
 

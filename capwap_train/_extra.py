@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from capwap_eval._errors import SetupError
+from capwap_eval._base.errors import SetupError
 
 PACKAGES = ("accelerate", "pydantic", "tensorboard")
 

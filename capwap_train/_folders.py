@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from capwap_eval._disk import check_writable
-from capwap_eval._errors import InputError
+from capwap_eval._base.disk import check_writable
+from capwap_eval._base.errors import InputError
 
 
 @contextmanager

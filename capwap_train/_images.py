@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from capwap_eval._errors import InputError, show, some_of
-from capwap_eval._inputs.ids import ImageId
-from capwap_eval._progress import progress
+from capwap_eval._base.errors import InputError, show, some_of
+from capwap_eval._base.ids import ImageId
+from capwap_eval._base.progress import progress
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._features.encoders import Encoder, load_encoder
 from capwap_train._features.photos import encode_photos, list_photos

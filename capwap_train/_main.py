@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Callable, Sequence
 
-from capwap_eval._command import run_command
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._version import __version__
+from capwap_eval._base.command import run_command
+from capwap_eval._base.disk import user_path
+from capwap_eval._base.version import __version__
 from capwap_train import _commands
 from capwap_train._allocator import keep_freed_memory
 from capwap_train._commands import DEFAULT_MODEL

@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError, show
-from capwap_eval._inputs.documents import read_versioned
-from capwap_eval._inputs.json_values import read_document
-from capwap_eval._progress import announce, stay_quiet
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.documents import read_versioned
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.json_values import read_document
+from capwap_eval._base.progress import announce, stay_quiet
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, load_checkpoint, weights_digest
 from capwap_train._features.store import without_name

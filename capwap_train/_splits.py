@@ -9,13 +9,13 @@ from itertools import combinations
 from pathlib import Path
 
 from capwap_eval import score
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError, counted, show, warn
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.errors import InputError, counted, show, warn
+from capwap_eval._base.ids import ImageId, as_image_id, image_key
+from capwap_eval._base.json_stream import stream_json
+from capwap_eval._base.karpathy import SPLITS, is_json, load_karpathy
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.coverage import check_usable
-from capwap_eval._inputs.ids import ImageId, as_image_id, image_key
-from capwap_eval._inputs.json_stream import stream_json
-from capwap_eval.bench._conversion.splits import SPLITS, is_json, load_karpathy
 
 FORMAT, FORMAT_VERSION = "capwap-split", 1
 FILES = {"summary": "split.json", **{split: f"captions_{split}.json" for split in SPLITS}}

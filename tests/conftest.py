@@ -3,8 +3,8 @@ from axe_playwright_python.sync_playwright import Axe
 from hypothesis import settings
 
 from browser import chromium
-from capwap_eval._disk import cache_folder
-from capwap_eval._registry import registry
+from capwap_eval._base.disk import cache_folder
+from capwap_eval._core.registry import registry
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")

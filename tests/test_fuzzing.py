@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from capwap_eval import InputError, Report, correlate, score
-from capwap_eval.bench._board.plan import make_plan
+from capwap_eval._leaderboard.plan import make_plan
 from capwap_eval.bench._main import build_parser
 from capwap_eval.toolkit import stream_json
 from capwap_plugins.learned.vectors import glove_vectors

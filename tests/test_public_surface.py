@@ -16,8 +16,8 @@ import capwap_plugins.learned
 import capwap_plugins.ngrams
 import capwap_train
 from capwap_eval._agreement.named_sets import NAMED_SETS
-from capwap_eval._options import option_parameters
-from capwap_eval._registry import registry
+from capwap_eval._core.options import option_parameters
+from capwap_eval._core.registry import registry
 from capwap_eval.bench._main import build_parser
 from capwap_train import _main as train_command
 from capwap_train._recipe.reading import BUILT_IN

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from capwap_eval._errors import InputError, show
-from capwap_eval._selection import select
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._core.selection import select
 
 _WEIGHT = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # An option's value may hold a sign, so a spec with options ends only at a space.

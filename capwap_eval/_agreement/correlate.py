@@ -8,14 +8,14 @@ import numpy as np
 from capwap_eval._agreement.combinations import metric_of, parse_combinations
 from capwap_eval._agreement.protocol import Judgements, load_judgements
 from capwap_eval._agreement.result import Agreement, Scored
+from capwap_eval._base.errors import InputError, show, warn
+from capwap_eval._base.specs import find_key
 from capwap_eval._blend.metric import Blend
-from capwap_eval._contract import Metric
-from capwap_eval._errors import InputError, show, warn
+from capwap_eval._core.contract import Metric
+from capwap_eval._core.scoring import Inputs, Scoring, Settings, available_inputs
+from capwap_eval._core.selection import select, select_defaults
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.coverage import check_usable
-from capwap_eval._options import find_key
-from capwap_eval._scoring import Inputs, Scoring, Settings, available_inputs
-from capwap_eval._selection import select, select_defaults
 
 
 def correlate(

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from capwap_eval._agreement.rated import Rated, RatedSet, rated
-from capwap_eval._errors import InputError, show
-from capwap_eval._inputs.decoding import read_text
-from capwap_eval._inputs.text import clean_text
+from capwap_eval._base.decoding import read_text
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.text import clean_text
 
 CAPTIONS = "Flickr8k.token.txt"
 

@@ -7,12 +7,13 @@ from typing import Any
 
 from capwap_eval._agreement import flickr8k
 from capwap_eval._agreement.rated import Gists, Rated, RatedSet, rated
-from capwap_eval._errors import InputError, show
+from capwap_eval._base.disk import user_path
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import ImageId, as_image_id, image_key
+from capwap_eval._base.json_values import read_document
 from capwap_eval._inputs.annotations import group_name, references_in
 from capwap_eval._inputs.columns import Schema
-from capwap_eval._inputs.ids import ImageId, as_image_id, image_key
-from capwap_eval._inputs.json_values import read_document
-from capwap_eval._inputs.sources import open_source, user_path
+from capwap_eval._inputs.sources import open_source
 
 RAIRL_LONGEST = 20
 

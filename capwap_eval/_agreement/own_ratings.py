@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from capwap_eval._agreement.rated import Rated, RatedSet, rated
-from capwap_eval._errors import InputError, show
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import as_image_id
 from capwap_eval._inputs.annotations import group_name, references_in
 from capwap_eval._inputs.columns import CAPTIONS, Schema, is_missing
-from capwap_eval._inputs.ids import as_image_id
 from capwap_eval._inputs.sources import open_source
 
 PROTOCOLS = ("standard", "leave-out")

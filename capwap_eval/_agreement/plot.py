@@ -12,10 +12,10 @@ import numpy as np
 from capwap_eval._agreement.protocol import Judgements
 from capwap_eval._agreement.sample import Sample, chance_of
 from capwap_eval._agreement.summary import statistic_name
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.tables import printable
 from capwap_eval._report.summary import with_interval
-from capwap_eval._table import printable
 
 _FORMATS = ("png", "svg", "pdf")
 _MOST_LEVELS = 9

@@ -7,12 +7,12 @@ from typing import Any
 from capwap_eval._agreement import own_ratings
 from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.rated import Gists, RatedSet
-from capwap_eval._errors import InputError, chosen_from, counted, did_you_mean, show, some_of, warn
+from capwap_eval._base.disk import is_path, user_path
+from capwap_eval._base.errors import InputError, chosen_from, counted, did_you_mean, show, some_of, warn
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.assembly import check_lines_up
 from capwap_eval._inputs.captions import Captions
 from capwap_eval._inputs.coverage import no_overlap
-from capwap_eval._inputs.sources import is_path, user_path
 
 
 @dataclass

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from capwap_eval._errors import InputError, show
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import ImageId, image_key
+from capwap_eval._base.text import clean_text
 from capwap_eval._inputs.captions import Caption
 from capwap_eval._inputs.columns import is_missing
-from capwap_eval._inputs.ids import ImageId, image_key
 from capwap_eval._inputs.sources import as_list
-from capwap_eval._inputs.text import clean_text
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _DECIMAL_COMMA = re.compile(r"-?(?:[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})")

@@ -13,12 +13,12 @@ from capwap_eval._agreement.plot import save_plot
 from capwap_eval._agreement.protocol import Judgements
 from capwap_eval._agreement.sample import Sample, p_value
 from capwap_eval._agreement.summary import agreement_tables
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._options import find_key
-from capwap_eval._report.comparison import Difference
-from capwap_eval._report.measured import MeasuredColumn
+from capwap_eval._base.disk import user_path
+from capwap_eval._base.specs import find_key
+from capwap_eval._base.tables import as_html, as_text
+from capwap_eval._core.comparison import Difference
+from capwap_eval._core.measured import MeasuredColumn
 from capwap_eval._report.statistics import Floats, central_95
-from capwap_eval._table import as_html, as_text
 
 
 @dataclass

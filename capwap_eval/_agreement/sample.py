@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from capwap_eval._agreement.coefficients import COEFFICIENTS, Coefficients
 from capwap_eval._agreement.rated import Rated
-from capwap_eval._progress import progress
+from capwap_eval._base.progress import progress
 from capwap_eval._report.statistics import RESAMPLES, Floats, Interval, central_95, resampled_counts
 
 FEWEST_IMAGES = 5

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from capwap_eval._agreement.coefficients import COEFFICIENTS
 from capwap_eval._agreement.sample import FEWEST_IMAGES
-from capwap_eval._errors import counted
+from capwap_eval._base.errors import counted
+from capwap_eval._base.tables import Table
 from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
-from capwap_eval._table import Table
 
 if TYPE_CHECKING:
     from capwap_eval._agreement.result import Agreement

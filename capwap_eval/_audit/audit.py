@@ -6,11 +6,11 @@ from capwap_eval._audit.forging import choose_attacks, forge_all
 from capwap_eval._audit.honest import load_honest
 from capwap_eval._audit.result import Audit, Duel
 from capwap_eval._audit.rewards import Audited
-from capwap_eval._errors import InputError, show
-from capwap_eval._examples import Corpus
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.scoring import Settings
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.coverage import check_usable
-from capwap_eval._scoring import Settings
 
 DEFAULT_LIMIT = 200
 

@@ -5,12 +5,13 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from capwap_eval._attack import Attack, check_attack
-from capwap_eval._errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, describe, show
-from capwap_eval._examples import Corpus, Example
-from capwap_eval._inputs.text import clean_text
-from capwap_eval._registry import registry
-from capwap_eval._weights import as_items
+from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, describe, show
+from capwap_eval._base.text import clean_text
+from capwap_eval._core.attack import Attack, check_attack
+from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.registry import registry
+from capwap_eval._core.weights import as_items
+from capwap_eval._inputs.examples import Example
 
 Forged = dict[int, str]
 """A cheating caption for each image that the attack applies to, by position."""

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from capwap_eval._agreement.rated import Gists
-from capwap_eval._errors import InputError, counted, warn
-from capwap_eval._examples import Example
+from capwap_eval._base.errors import InputError, counted, warn
+from capwap_eval._base.text import has_words
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage, load_annotations
 from capwap_eval._inputs.captions import Caption, Captions, load_some_captions
 from capwap_eval._inputs.coverage import check_usable, no_overlap
-from capwap_eval._inputs.text import has_words
+from capwap_eval._inputs.examples import Example
 
 
 @dataclass

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from capwap_eval._errors import counted
-from capwap_eval._inputs.ids import ImageId
-from capwap_eval._options import find_key
-from capwap_eval._table import Table, as_html, as_text
+from capwap_eval._base.errors import counted
+from capwap_eval._base.ids import ImageId
+from capwap_eval._base.specs import find_key
+from capwap_eval._base.tables import Table, as_html, as_text
 
 TIE = 1e-6
 """Rewards that are closer differ only by a model's rounding."""

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from capwap_eval._contract import Metric
-from capwap_eval._errors import InputError
-from capwap_eval._examples import ANNOTATIONS, Example
-from capwap_eval._inputs.text import has_words
-from capwap_eval._options import find_key
-from capwap_eval._reward import Reward, reward
-from capwap_eval._selection import select, select_defaults
-from capwap_eval._weights import as_items, preset_weights, weighted, worst_value
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.specs import find_key
+from capwap_eval._base.text import has_words
+from capwap_eval._core.contract import Metric
+from capwap_eval._core.reward import Reward, reward
+from capwap_eval._core.selection import select, select_defaults
+from capwap_eval._core.weights import as_items, preset_weights, weighted, worst_value
+from capwap_eval._inputs.examples import ANNOTATIONS, Example
 
 AT_ONCE = 4096
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from capwap_eval._agreement.rated import Gists, Rated
-from capwap_eval._disk import write_atomically
-from capwap_eval._inputs.documents import Node, read_versioned
-from capwap_eval._inputs.json_values import read_document
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.documents import Node, read_versioned
+from capwap_eval._base.json_values import read_document
 from capwap_eval._report.statistics import Floats
 
 FORMAT, FORMAT_VERSION = "capwap-blend", 1

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from capwap_eval import _running
+from capwap_eval._base.disk import user_path
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.specs import parse_spec
 from capwap_eval._blend.formula import load_formula
-from capwap_eval._contract import Metric
-from capwap_eval._errors import InputError, show
-from capwap_eval._examples import Corpus, Example
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._options import parse_spec
-from capwap_eval._registry import registry
-from capwap_eval._report.signature import settings_of
+from capwap_eval._core import running
+from capwap_eval._core.contract import Metric
+from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.registry import registry
+from capwap_eval._core.selection import select
+from capwap_eval._core.signature import settings_of
+from capwap_eval._inputs.examples import Example
 from capwap_eval._report.statistics import Floats
-from capwap_eval._selection import select
 
 
 def term_metric(spec: str) -> Metric:
@@ -47,7 +48,7 @@ class Blend(Metric):
     def prepare(self, corpus: Corpus) -> None:
         self._corpus, self._terms = corpus, [(key, copy.copy(metric)) for key, metric in self._terms]
         for key, metric in self._terms:
-            _running.prepare(key, metric, corpus)
+            running.prepare(key, metric, corpus)
 
     def measure(self, examples: Sequence[Example]) -> Floats:
         totals = np.minimum(self.formula.shares(self._values(examples)).sum(axis=1), 1)
@@ -73,5 +74,5 @@ class Blend(Metric):
         }
 
     def _values(self, examples: Sequence[Example]) -> Floats:
-        rows = ((key, metric, _running.measure(key, metric, examples)) for key, metric in self._terms)
-        return np.column_stack([_running.caption_values(*each, examples) for each in rows])
+        rows = ((key, metric, running.measure(key, metric, examples)) for key, metric in self._terms)
+        return np.column_stack([running.caption_values(*each, examples) for each in rows])

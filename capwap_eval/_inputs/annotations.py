@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from capwap_eval._errors import InputError, show
-from capwap_eval._examples import Example, QAPair
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import ImageId, as_image_id
+from capwap_eval._base.text import clean_text, has_words, normalise_answer
 from capwap_eval._inputs.columns import OBJECTS, QUESTIONS, REFERENCES, TRAIN_CAPTIONS, is_missing
-from capwap_eval._inputs.ids import ImageId, as_image_id
+from capwap_eval._inputs.examples import Example, QAPair
 from capwap_eval._inputs.sources import Source, as_list, open_source
-from capwap_eval._inputs.text import clean_text, has_words, normalise_answer
 
 SCHEMAS = {schema.argument: schema for schema in (QUESTIONS, REFERENCES, OBJECTS)}
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from capwap_eval._errors import InputError, did_you_mean, show
-from capwap_eval._examples import ANNOTATIONS, CORPUS_INPUTS, STANDARD_INPUTS, Example, has_input
+from capwap_eval._base.errors import InputError, did_you_mean, show
+from capwap_eval._base.images import ImageSource
 from capwap_eval._inputs.annotations import SCHEMAS, ByImage, load_annotations, read_annotations
 from capwap_eval._inputs.captions import Caption, Captions
 from capwap_eval._inputs.columns import simplified
+from capwap_eval._inputs.examples import ANNOTATIONS, CORPUS_INPUTS, STANDARD_INPUTS, Example, has_input
 from capwap_eval._inputs.fields import load_fields, load_images
-from capwap_eval._inputs.images import ImageSource
 from capwap_eval._inputs.sources import Source
 
 ALWAYS_PRESENT = ("caption", "image_id", *CORPUS_INPUTS)

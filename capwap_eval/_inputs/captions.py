@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from capwap_eval._errors import InputError
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.ids import ImageId, as_image_id, image_key
+from capwap_eval._base.text import clean_text
 from capwap_eval._inputs.columns import CAPTIONS, is_missing
-from capwap_eval._inputs.ids import ImageId, as_image_id, image_key
 from capwap_eval._inputs.sources import Source, as_list, open_source
-from capwap_eval._inputs.text import clean_text
 
 
 @dataclass(slots=True)

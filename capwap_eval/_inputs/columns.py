@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from capwap_eval._errors import InputError
+from capwap_eval._base.errors import InputError
 
 # In each list the first name is ours, and an earlier name wins over a later one.
 _ID_NAMES = (

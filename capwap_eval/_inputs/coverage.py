@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from capwap_eval._errors import InputError, counted, show, some_of, warn
-from capwap_eval._examples import Example, has_input
+from capwap_eval._base.errors import InputError, counted, show, some_of, warn
 from capwap_eval._inputs.annotations import SCHEMAS, ByImage
 from capwap_eval._inputs.captions import Captions
+from capwap_eval._inputs.examples import Example, has_input
 
 
 def check_usable(name: str, table: ByImage, strict: bool) -> None:

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
-from capwap_eval._errors import InputError, show
-from capwap_eval._examples import STANDARD_INPUTS
+from capwap_eval._base.decoding import read_text
+from capwap_eval._base.disk import is_path, user_path
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.images import ImageSource, find_images
+from capwap_eval._base.json_values import parse_values
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.columns import FIELDS, is_missing, is_record, simplified
-from capwap_eval._inputs.decoding import read_text
-from capwap_eval._inputs.images import ImageSource, find_images
-from capwap_eval._inputs.json_values import parse_values
-from capwap_eval._inputs.sources import Source, as_list, is_path, open_source, user_path
+from capwap_eval._inputs.examples import STANDARD_INPUTS
+from capwap_eval._inputs.sources import Source, as_list, open_source
 
 
 def load_fields(data: Any, wanted: Collection[str]) -> dict[str, ByImage]:
@@ -78,3 +80,9 @@ def _by_image(source: Source) -> ByImage:
         if values.setdefault(key, value) is not value and repr(values[key]) != repr(value):
             raise InputError(f"{source.place(index)}: the image already has another value. Keep one, or give a list.")
     return ByImage(source.label, values, source.spellings, len(source.entries) if source.ids is None else None)
+
+
+def photographs_in(folder: Path | None) -> dict[str, ImageSource]:
+    """By image key."""
+    found = folder and load_images(folder, wanted=True)
+    return found.values if found else {}

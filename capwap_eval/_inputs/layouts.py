@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeGuard
 
-from capwap_eval._errors import InputError
+from capwap_eval._base.errors import InputError
 from capwap_eval._inputs.columns import OBJECTS, QUESTIONS, Schema, is_record
 
 _WRAPPERS = ("annotations", "captions", "results", "predictions", "questions", "references", "data", "records", "items")

@@ -8,11 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from capwap_eval._errors import InputError, show
+from capwap_eval._base.decoding import read_text
+from capwap_eval._base.disk import is_path, user_path
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import ImageId, Spellings, as_image_id
+from capwap_eval._base.json_values import parse_values
 from capwap_eval._inputs.columns import Schema, is_record, match_columns, pick
-from capwap_eval._inputs.decoding import read_text
-from capwap_eval._inputs.ids import ImageId, Spellings, as_image_id
-from capwap_eval._inputs.json_values import parse_values
 from capwap_eval._inputs.layouts import unwrap
 from capwap_eval._inputs.tables import parse_table
 
@@ -62,14 +63,6 @@ class Source:
                 f"there is no {role!r} among {show(list(record))}. Add it, or rename the one that holds it."
             )
         return None
-
-
-def is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
-def user_path(name: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises on "~a caption")
 
 
 def as_list(value: Any) -> list[Any] | None:

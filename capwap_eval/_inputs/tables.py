@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._errors import InputError, show
+from capwap_eval._base.errors import InputError, show
 from capwap_eval._inputs.columns import Schema, match_columns, simplified
 
 MAX_ROWS_ABOVE_HEADER = 50

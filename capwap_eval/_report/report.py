@@ -7,13 +7,12 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._options import find_key
+from capwap_eval._base.disk import user_path, write_atomically
+from capwap_eval._base.specs import find_key
+from capwap_eval._base.tables import as_html, as_text
 from capwap_eval._report.results import Results
 from capwap_eval._report.storage import from_document, read_report, to_document
 from capwap_eval._report.summary import summary_tables
-from capwap_eval._table import as_html, as_text
 
 
 class Report(Mapping[str, float]):

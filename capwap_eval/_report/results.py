@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from capwap_eval._inputs.ids import ImageId
+from capwap_eval._base.ids import ImageId
 from capwap_eval._report.statistics import ImageTotals, Interval, Pooling
 
 

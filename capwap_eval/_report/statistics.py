@@ -105,3 +105,8 @@ def central_95(values: Floats) -> Interval | None:
         return None
     low, high = np.percentile(values, [2.5, 97.5])
     return float(low), float(high)
+
+
+def ratio(sums: Floats) -> Floats:
+    """`Metric.value`'s default, for many rows at once."""
+    return np.divide(sums[:, 0], sums[:, 1], out=np.zeros(len(sums)), where=sums[:, 1] != 0)

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from capwap_eval._contract import ratio
-from capwap_eval._inputs.documents import Node, read_versioned
-from capwap_eval._inputs.ids import ImageId
-from capwap_eval._inputs.json_values import read_document
+from capwap_eval._base.documents import Node, read_versioned
+from capwap_eval._base.ids import ImageId
+from capwap_eval._base.json_values import read_document
+from capwap_eval._base.version import __version__
 from capwap_eval._report.results import Column, Results
-from capwap_eval._report.statistics import ImageTotals, Interval, Pooling
-from capwap_eval._version import __version__
+from capwap_eval._report.statistics import ImageTotals, Interval, Pooling, ratio
 
 FORMAT = "capwap-report"
 FORMAT_VERSION = 1

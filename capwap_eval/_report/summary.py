@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from capwap_eval._errors import counted
+from capwap_eval._base.errors import counted
+from capwap_eval._base.tables import Table
 from capwap_eval._report.results import Column, Results, Scaled
 from capwap_eval._report.statistics import Interval
-from capwap_eval._table import Table
 
 FEW_IMAGES = 30
 SHOWN_GROUPS = 50

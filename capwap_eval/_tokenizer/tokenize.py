@@ -4,7 +4,7 @@ import functools
 import re
 from itertools import chain
 
-from capwap_eval._inputs.text import has_words
+from capwap_eval._base.text import has_words
 from capwap_eval._tokenizer.lexer import LONGEST_TOKEN, lex
 from capwap_eval._tokenizer.lexicon import ABBREVIATIONS, FUSED_WORDS
 

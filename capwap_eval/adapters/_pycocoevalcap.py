@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from capwap_eval import _running
-from capwap_eval._contract import Rows, needs_among
-from capwap_eval._errors import InputError, show
-from capwap_eval._examples import Corpus, Example
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.text import clean_text
+from capwap_eval._core import running
+from capwap_eval._core.contract import Rows, needs_among
+from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.selection import select
 from capwap_eval._inputs import assembly
+from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.sources import as_list
-from capwap_eval._inputs.text import clean_text
-from capwap_eval._reader.loading import reader_for_run
-from capwap_eval._selection import select
+from capwap_eval._models.reader.loading import reader_for_run
 from capwap_eval._tokenizer.tokenize import tokenize
 
 Texts = Mapping[Any, Sequence[str]]
@@ -171,10 +172,10 @@ def _measure(metrics: Mapping[str, Any], gts: Texts, res: Texts) -> list[_Result
         for need in needs_among(metric, {"references"}):
             if need not in ("caption", "image_id", "references"):
                 raise InputError(f"{assembly.missing_input(key, need, examples)} That takes score(), not a Scorer.")
-        _running.prepare(key, metric, corpus)
-        rows = _running.measure(key, metric, examples)
-        value = _running.pooled_value(key, metric, rows)
-        results.append(_Result(value, _running.caption_values(key, metric, rows, examples), rows))
+        running.prepare(key, metric, corpus)
+        rows = running.measure(key, metric, examples)
+        value = running.pooled_value(key, metric, rows)
+        results.append(_Result(value, running.caption_values(key, metric, rows, examples), rows))
     return results
 
 

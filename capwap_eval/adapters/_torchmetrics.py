@@ -3,14 +3,14 @@
 import json
 from typing import Any
 
-from capwap_eval._errors import InputError, SetupError, counted
-from capwap_eval._examples import ANNOTATIONS
+from capwap_eval._base.errors import InputError, SetupError, counted
+from capwap_eval._core.score import score
+from capwap_eval._core.selection import select
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.captions import load_batch
 from capwap_eval._inputs.coverage import check_usable
+from capwap_eval._inputs.examples import ANNOTATIONS
 from capwap_eval._report.plain import plain
-from capwap_eval._score import score
-from capwap_eval._selection import select
 
 try:
     import torch

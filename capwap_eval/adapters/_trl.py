@@ -6,11 +6,11 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from capwap_eval._errors import InputError, did_you_mean, show
-from capwap_eval._examples import ANNOTATIONS, STANDARD_INPUTS
-from capwap_eval._inputs.text import MAX_TEXT_LENGTH
-from capwap_eval._reward import Reward, reward
-from capwap_eval._selection import inputs_of
+from capwap_eval._base.errors import InputError, did_you_mean, show
+from capwap_eval._base.text import MAX_TEXT_LENGTH
+from capwap_eval._core.reward import Reward, reward
+from capwap_eval._core.selection import inputs_of
+from capwap_eval._inputs.examples import ANNOTATIONS, STANDARD_INPUTS
 
 
 class TRLReward:

@@ -2,25 +2,25 @@
 
 import argparse
 import json
+from pathlib import Path
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError, counted
+from capwap_eval._base.disk import check_outputs, user_path, write_atomically
+from capwap_eval._base.errors import InputError, counted
+from capwap_eval._base.json_values import read_document
+from capwap_eval._base.pages.rendering import render
+from capwap_eval._base.tables import printable
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.assembly import check_lines_up
 from capwap_eval._inputs.coverage import check_usable
-from capwap_eval._inputs.json_values import read_document
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._table import printable
-from capwap_eval.bench._flags import Once, add_format_flag, add_systems_flags, check_outputs
-from capwap_eval.bench._names import named_files
+from capwap_eval._inputs.fields import photographs_in
+from capwap_eval._inputs.names import named_files
+from capwap_eval._inputs.systems import by_image, load_systems
+from capwap_eval._study import storage
+from capwap_eval._study.design import MAX_ITEMS, TASKS, Design
+from capwap_eval._study.results import results_of
+from capwap_eval._study.tables import study_csv, study_tables
+from capwap_eval.bench._flags import Once, add_format_flag, add_systems_flags
 from capwap_eval.bench._output import for_people
-from capwap_eval.bench._pages.photographs import photographs_in
-from capwap_eval.bench._pages.rendering import render
-from capwap_eval.bench._study import storage
-from capwap_eval.bench._study.design import MAX_ITEMS, TASKS, Design
-from capwap_eval.bench._study.results import results_of
-from capwap_eval.bench._study.tables import study_csv, study_tables
-from capwap_eval.bench._systems import by_image, load_systems
 
 SUMMARY = "Ask people which system is better: write a blind rating page, then tabulate the ratings."
 
@@ -74,7 +74,9 @@ def _write_page(arguments: argparse.Namespace) -> str:
             f"{key} is the key to another study, whose ratings need it. Choose another --out, or delete it."
         )
     write_atomically(key, [json.dumps(document, indent=1), "\n"])
-    write_atomically(page, [render("rating", arguments.title or "Rate image captions", data)])
+    write_atomically(
+        page, [render("rating", arguments.title or "Rate image captions", data, Path(storage.__file__).parent)]
+    )
     return (
         f"Send raters {printable(str(page))} ({counted(len(design.items), 'item')}). "
         f"Keep {printable(str(key))} from them: it says who wrote each caption.\n"

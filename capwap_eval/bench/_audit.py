@@ -8,7 +8,7 @@ from capwap_eval._agreement.combinations import parse_combinations
 from capwap_eval._audit.audit import DEFAULT_LIMIT, audit
 from capwap_eval._audit.result import Audit
 from capwap_eval._audit.rewards import named_rewards
-from capwap_eval._table import as_csv
+from capwap_eval._base.tables import as_csv
 from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, scoring_arguments
 from capwap_eval.bench._output import for_people
 

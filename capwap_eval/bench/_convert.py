@@ -4,15 +4,15 @@ import argparse
 import json
 from typing import Any
 
-from capwap_eval._dataset import Dataset
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError, chosen_from
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._registry import registry
-from capwap_eval._table import Table, as_csv
-from capwap_eval.bench._conversion.conversion import REASONS, Conversion
-from capwap_eval.bench._conversion.splits import SPLIT_NAMES, SPLITS, load_coco_ids, load_karpathy
-from capwap_eval.bench._flags import Once, add_format_flag, check_outputs
+from capwap_eval._base.disk import check_outputs, user_path, write_atomically
+from capwap_eval._base.errors import InputError, chosen_from
+from capwap_eval._base.karpathy import SPLIT_NAMES, SPLITS, load_karpathy
+from capwap_eval._base.tables import Table, as_csv
+from capwap_eval._conversion.conversion import REASONS, Conversion
+from capwap_eval._conversion.splits import load_coco_ids
+from capwap_eval._core.dataset import Dataset
+from capwap_eval._core.registry import registry
+from capwap_eval.bench._flags import Once, add_format_flag
 from capwap_eval.bench._output import for_people
 
 SUMMARY = "Turn a visual question answering dataset into a question file."

@@ -10,17 +10,9 @@ from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.plot import plot_format
 from capwap_eval._agreement.result import Agreement
 from capwap_eval._agreement.summary import agreement_tables
-from capwap_eval._disk import write_atomically
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._table import as_csv
-from capwap_eval.bench._flags import (
-    Once,
-    add_format_flag,
-    add_input_flags,
-    check_outputs,
-    input_files,
-    scoring_arguments,
-)
+from capwap_eval._base.disk import check_outputs, user_path, write_atomically
+from capwap_eval._base.tables import as_csv
+from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, input_files, scoring_arguments
 from capwap_eval.bench._output import for_people
 
 SUMMARY = "Measure how well metrics agree with human ratings."

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from capwap_eval._report.comparison import compare
-from capwap_eval._score import score
-from capwap_eval._table import Table, as_text
+from capwap_eval._base.tables import Table, as_text
+from capwap_eval._core.comparison import compare
+from capwap_eval._core.score import score
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
 from capwap_eval.bench._output import formatted
 

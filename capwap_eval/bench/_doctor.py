@@ -8,14 +8,15 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from capwap_eval._disk import cache_folder, check_writable
-from capwap_eval._errors import CapwapWarning, InputError, SetupError, counted, describe
-from capwap_eval._model_files import NotDownloaded, find_model
-from capwap_eval._reader import hardware
-from capwap_eval._reader.loading import DEFAULT_READER, checked_device, load_reader
-from capwap_eval._registry import registry
-from capwap_eval._resource import Resource
-from capwap_eval._version import __version__
+from capwap_eval._base.disk import cache_folder, check_writable
+from capwap_eval._base.errors import CapwapWarning, InputError, SetupError, counted, describe
+from capwap_eval._base.version import __version__
+from capwap_eval._core.registry import registry
+from capwap_eval._core.resource import Resource
+from capwap_eval._models import hardware
+from capwap_eval._models.files import NotDownloaded, find_model
+from capwap_eval._models.hardware import checked_device
+from capwap_eval._models.reader.loading import DEFAULT_READER, load_reader
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
 from capwap_eval.bench._output import formatted_checks
 

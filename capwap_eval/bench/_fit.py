@@ -14,22 +14,15 @@ from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.protocol import load_judgements
 from capwap_eval._agreement.result import Agreement, Scored
 from capwap_eval._agreement.summary import agreement_tables
-from capwap_eval._blend.fitting import Measured, fit_all, held_out
+from capwap_eval._base.disk import check_outputs, user_path
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.tables import Table, as_csv
 from capwap_eval._blend.formula import MAX_TERMS, Formula
 from capwap_eval._blend.metric import Blend, term_metric
-from capwap_eval._errors import InputError
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._selection import select
-from capwap_eval._table import Table, as_csv
+from capwap_eval._core.selection import select
+from capwap_eval._fit.fitting import Measured, fit_all, held_out
 from capwap_eval.bench._correlate import agreement_numbers
-from capwap_eval.bench._flags import (
-    Once,
-    add_format_flag,
-    add_input_flags,
-    check_outputs,
-    input_files,
-    scoring_arguments,
-)
+from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, input_files, scoring_arguments
 from capwap_eval.bench._output import for_people
 
 SUMMARY = "Fit a blend of metrics to human ratings."

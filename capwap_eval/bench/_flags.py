@@ -1,15 +1,10 @@
 """Flags that several commands share."""
 
 import argparse
-import os
-from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-from capwap_eval._disk import check_writable
-from capwap_eval._errors import InputError
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._reader.loading import DEFAULT_READER, PRECISIONS
+from capwap_eval._models.hardware import PRECISIONS
+from capwap_eval._models.reader.loading import DEFAULT_READER
 
 FORMATS = ("table", "json", "csv", "markdown")
 INPUT_FILES = {
@@ -71,17 +66,6 @@ def scoring_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def input_files(arguments: argparse.Namespace, *others: str) -> list[tuple[str, Any]]:
     return [(name.replace("_", " "), getattr(arguments, name)) for name in (*others, *INPUT_FILES)]
-
-
-def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[tuple[str, Any]]) -> None:
-    """Before any work: each output, by its flag, can be written and replaces no input, by its kind."""
-    taken = {os.path.realpath(user_path(path)): f"the {kind} file" for kind, path in inputs if path}
-    for flag, path in outputs.items():
-        if path is not None:
-            check_writable(path)
-            if os.path.realpath(path) in taken:
-                raise InputError(f"{flag} {path} would overwrite {taken[os.path.realpath(path)]}. Choose another path.")
-            taken[os.path.realpath(path)] = f"the output of {flag}"
 
 
 def add_reader_flags(parser: argparse.ArgumentParser) -> None:

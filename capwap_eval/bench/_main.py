@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from capwap_eval._command import run_command
-from capwap_eval._version import __version__
+from capwap_eval._base.command import run_command
+from capwap_eval._base.version import __version__
 from capwap_eval.bench import _ab, _audit, _convert, _correlate, _demo, _doctor, _fit, _metrics, _run, _score, _setup
 
 _COMMANDS = {

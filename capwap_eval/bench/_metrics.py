@@ -4,11 +4,11 @@ import argparse
 import json
 from typing import Any
 
-from capwap_eval._contract import Metric
-from capwap_eval._options import option_parameters
-from capwap_eval._registry import registry
+from capwap_eval._base.tables import Table, as_csv
+from capwap_eval._core.contract import Metric
+from capwap_eval._core.options import option_parameters
+from capwap_eval._core.registry import registry
 from capwap_eval._report.plain import plain
-from capwap_eval._table import Table, as_csv
 from capwap_eval.bench._flags import add_format_flag
 from capwap_eval.bench._output import description_of, for_people
 

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from capwap_eval._base.tables import Table, as_csv, as_markdown, as_text
 from capwap_eval._report.report import Report
 from capwap_eval._report.summary import summary_tables
-from capwap_eval._table import Table, as_csv, as_markdown, as_text
 
 
 def formatted(report: Report, form: str) -> str:

@@ -5,20 +5,20 @@ import json
 import sys
 from dataclasses import replace
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._progress import announce
-from capwap_eval._scoring import Settings
-from capwap_eval._selection import select
-from capwap_eval._table import as_markdown, as_text, printable
-from capwap_eval.bench._board.cache import SavedReader
-from capwap_eval.bench._board.document import make_document
-from capwap_eval.bench._board.measuring import measure
-from capwap_eval.bench._board.page import as_page
-from capwap_eval.bench._board.plan import make_plan
-from capwap_eval.bench._board.tables import as_latex, as_long_csv, main_table
-from capwap_eval.bench._board.tasks import make_tasks
-from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, add_systems_flags, check_outputs
-from capwap_eval.bench._pages.photographs import photographs_in
+from capwap_eval._base.disk import check_outputs, write_atomically
+from capwap_eval._base.progress import announce
+from capwap_eval._base.tables import as_markdown, as_text, printable
+from capwap_eval._core.scoring import Settings
+from capwap_eval._core.selection import select
+from capwap_eval._inputs.fields import photographs_in
+from capwap_eval._leaderboard.cache import SavedReader
+from capwap_eval._leaderboard.document import make_document
+from capwap_eval._leaderboard.measuring import measure
+from capwap_eval._leaderboard.page import as_page
+from capwap_eval._leaderboard.plan import make_plan
+from capwap_eval._leaderboard.tables import as_latex, as_long_csv, main_table
+from capwap_eval._leaderboard.tasks import make_tasks
+from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, add_systems_flags
 
 SUMMARY = "Compare systems on question sets and metrics, and write a leaderboard."
 

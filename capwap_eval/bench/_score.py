@@ -2,10 +2,9 @@
 
 import argparse
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._inputs.sources import user_path
-from capwap_eval._score import score
-from capwap_eval.bench._flags import add_format_flag, add_input_flags, check_outputs, input_files, scoring_arguments
+from capwap_eval._base.disk import check_outputs, user_path, write_atomically
+from capwap_eval._core.score import score
+from capwap_eval.bench._flags import add_format_flag, add_input_flags, input_files, scoring_arguments
 from capwap_eval.bench._output import formatted, per_caption_lines
 
 SUMMARY = "Score one system's captions."

@@ -2,10 +2,10 @@
 
 import argparse
 
-from capwap_eval._errors import SetupError, chosen_from
-from capwap_eval._progress import announce
-from capwap_eval._registry import registry
-from capwap_eval._resource import Resource, set_up
+from capwap_eval._base.errors import SetupError, chosen_from
+from capwap_eval._base.progress import announce
+from capwap_eval._core.registry import registry
+from capwap_eval._core.resource import Resource, set_up
 from capwap_eval.bench._flags import add_format_flag
 from capwap_eval.bench._output import description_of, formatted_checks
 

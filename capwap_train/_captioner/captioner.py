@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from capwap_eval._errors import InputError
+from capwap_eval._base.errors import InputError
 from capwap_train._captioner.decoding import Continuation, beam_search, sample
 from capwap_train._captioner.network import Network
 from capwap_train._captioner.prompts import Prompt, Prompts, padded, stack_prompts

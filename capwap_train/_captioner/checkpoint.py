@@ -14,10 +14,10 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError, describe
-from capwap_eval._inputs.documents import Node, read_versioned
-from capwap_eval._inputs.json_values import read_document
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.documents import Node, read_versioned
+from capwap_eval._base.errors import InputError, describe
+from capwap_eval._base.json_values import read_document
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.discriminator import Discriminator
 from capwap_train._captioner.vocabulary import SPECIALS, Vocabulary

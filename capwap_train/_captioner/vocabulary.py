@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from capwap_eval._inputs.text import has_words
+from capwap_eval._base.text import has_words
 
 SPECIALS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[IMG]", "[Q]", "[A]")
 PAD, UNKNOWN, START, END, IMAGE, QUESTION, ANSWER = range(len(SPECIALS))

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from capwap_eval._errors import InputError, show, warn
-from capwap_eval._inputs.decoding import encoding_of, opened
-from capwap_eval._inputs.ids import as_image_id, image_key
-from capwap_eval._progress import progress
+from capwap_eval._base.decoding import encoding_of, opened
+from capwap_eval._base.errors import InputError, show, warn
+from capwap_eval._base.ids import as_image_id, image_key
+from capwap_eval._base.progress import progress
 from capwap_train._features.store import MAX_REGIONS, MAX_WIDTH, FeatureWriter, Regions, writing
 
 SOURCE = {"kind": "bottom-up"}

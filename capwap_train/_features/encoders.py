@@ -10,12 +10,12 @@ import torch
 from PIL import Image
 from transformers.models.auto.modeling_auto import MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES
 
-from capwap_eval._errors import InputError, describe
-from capwap_eval._inputs.json_values import read_document
-from capwap_eval._model_files import ModelFiles, Role, find_model
-from capwap_eval._models import load_weights
-from capwap_eval._onednn import speed_up
-from capwap_eval._reader.hardware import choose_device
+from capwap_eval._base.errors import InputError, describe
+from capwap_eval._base.json_values import read_document
+from capwap_eval._models.files import ModelFiles, Role, find_model
+from capwap_eval._models.hardware import choose_device
+from capwap_eval._models.loading import load_weights
+from capwap_eval._models.onednn import speed_up
 from capwap_train._features.store import Regions
 
 ROLE = Role("image model", "--model", "an image encoder or a DETR-like detector", reads_text=False)

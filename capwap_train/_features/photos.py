@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from capwap_eval._errors import InputError, show, warn
-from capwap_eval._inputs.ids import IMAGE_EXTENSION, image_key
-from capwap_eval._inputs.images import ImageSource, find_images
-from capwap_eval._progress import progress
+from capwap_eval._base.errors import InputError, show, warn
+from capwap_eval._base.ids import IMAGE_EXTENSION, image_key
+from capwap_eval._base.images import ImageSource, find_images
+from capwap_eval._base.progress import progress
 from capwap_train._features.encoders import Encoder
 from capwap_train._features.store import Regions, writing
 

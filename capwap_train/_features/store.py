@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError, counted, show, some_of
-from capwap_eval._inputs.documents import Node, read_versioned
-from capwap_eval._inputs.json_values import read_document
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.documents import Node, read_versioned
+from capwap_eval._base.errors import InputError, counted, show, some_of
+from capwap_eval._base.json_values import read_document
 from capwap_train._folders import locked
 
 FORMAT, FORMAT_VERSION = "capwap-features", 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._errors import InputError
+from capwap_eval._base.errors import InputError
 from capwap_eval._inputs.captions import Captions
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.prompts import Prompt

@@ -11,9 +11,9 @@ from pathlib import Path
 import torch
 from PIL.Image import Image
 
-from capwap_eval._errors import InputError, show
-from capwap_eval._inputs.ids import ImageId, image_key
-from capwap_eval._reader.hardware import choose_device
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import ImageId, image_key
+from capwap_eval._models.hardware import choose_device
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, find_checkpoint, load_checkpoint, weights_digest
 from capwap_train._captioner.discriminator import Discriminator

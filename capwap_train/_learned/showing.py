@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._inputs.ids import image_key
-from capwap_eval._inputs.images import ImageSource
-from capwap_eval._table import Table, as_text
-from capwap_eval.bench._pages.photographs import embedded
-from capwap_eval.bench._pages.rendering import render
+from capwap_eval._base.ids import image_key
+from capwap_eval._base.images import ImageSource
+from capwap_eval._base.pages.photographs import embedded
+from capwap_eval._base.pages.rendering import render
+from capwap_eval._base.tables import Table, as_text
 from capwap_train._features.photos import list_photos
 from capwap_train._features.store import is_store
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._inputs.json_values import read_document
-from capwap_eval._progress import progress
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.json_values import read_document
+from capwap_eval._base.progress import progress
 from capwap_train._loop.machine import Item, Machine
 
 CHUNK = 256

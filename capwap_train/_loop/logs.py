@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._table import printable
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.tables import printable
 
 LOG = "log.jsonl"
 SAMPLES = 4

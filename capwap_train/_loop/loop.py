@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from capwap_eval._errors import InputError
-from capwap_eval._progress import announce, progress
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.progress import announce, progress
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, Checkpoint, load_checkpoint, save_checkpoint
 from capwap_train._loop.draws import Step, generator

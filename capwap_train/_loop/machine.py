@@ -8,7 +8,7 @@ import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.utils import broadcast_object_list, gather_object
 
-from capwap_eval._errors import InputError, describe
+from capwap_eval._base.errors import InputError, describe
 
 Item = TypeVar("Item")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from capwap_eval._errors import InputError, did_you_mean, show
+from capwap_eval._base.errors import InputError, did_you_mean, show
 from capwap_train._features.store import MAX_REGIONS
 
 MAX_CAPTION_TOKENS = 128

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
-from capwap_eval._errors import InputError
+from capwap_eval._base.errors import InputError
 from capwap_train._captioner.captioner import Captioner, Targets
 from capwap_train._captioner.discriminator import Discriminator
 from capwap_train._captioner.joining import in_one_pass

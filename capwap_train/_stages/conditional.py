@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError, warn
-from capwap_eval._inputs.decoding import read_text
-from capwap_eval._inputs.text import MAX_TEXT_LENGTH, clean_text, has_words
-from capwap_eval._model_files import find_model
-from capwap_eval._progress import announce
+from capwap_eval._base.decoding import read_text
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.errors import InputError, warn
+from capwap_eval._base.progress import announce
+from capwap_eval._base.text import MAX_TEXT_LENGTH, clean_text, has_words
+from capwap_eval._models.files import find_model
 from capwap_train._captioner.captioner import Captioner, Targets
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._loop.chunks import in_chunks

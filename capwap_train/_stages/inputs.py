@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, cast
 
 from capwap_eval import Metric, Reward, load_reader, reward, score
-from capwap_eval._contract import needs_among
-from capwap_eval._errors import InputError, show
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._core.contract import needs_among
+from capwap_eval._core.selection import inputs_of, select
 from capwap_eval._inputs.annotations import ByImage, load_annotations
 from capwap_eval._inputs.coverage import check_usable
 from capwap_eval._inputs.fields import load_fields
-from capwap_eval._reader.protocol import SignedReader
-from capwap_eval._selection import inputs_of, select
+from capwap_eval._models.reader.protocol import SignedReader
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._features.store import Features

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from capwap_eval import QAPair, Reader
-from capwap_eval._inputs.text import sentence_form
-from capwap_eval._model_files import ModelFiles, Role
-from capwap_eval._models import load_weights
+from capwap_eval._base.text import sentence_form
+from capwap_eval._models.files import ModelFiles, Role
+from capwap_eval._models.loading import load_weights
 
 GENERATOR = Role("question generator", "conditional.generator", "a sequence-to-sequence model such as Flan-T5")
 BATCH_SIZE = 64

@@ -1,6 +1,6 @@
 """The captioner that a run starts from: a checkpoint, or a new one with a vocabulary of its own."""
 
-from capwap_eval._errors import InputError, SetupError, describe, show
+from capwap_eval._base.errors import InputError, SetupError, describe, show
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._captioner.vocabulary import build_vocabulary

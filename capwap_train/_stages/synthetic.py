@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from capwap_eval import QAPair
-from capwap_eval._disk import write_atomically
-from capwap_eval._errors import InputError
-from capwap_eval._progress import announce
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.progress import announce
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import load_checkpoint, weights_digest
 from capwap_train._captioner.prompts import Prompt

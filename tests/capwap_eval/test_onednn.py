@@ -3,7 +3,7 @@ import copy
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from capwap_eval._onednn import speed_up
+from capwap_eval._models.onednn import speed_up
 
 
 def test_a_network_gives_the_same_results_and_can_still_be_trained():

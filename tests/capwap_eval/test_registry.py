@@ -4,7 +4,7 @@ from importlib.metadata import EntryPoint
 import pytest
 
 from capwap_eval import CapwapWarning, InputError, Metric, PluginError, metric, score
-from capwap_eval._registry import GROUP, registry
+from capwap_eval._core.registry import GROUP, registry
 from capwap_eval.bench._main import main
 from support import CAPTIONS, QUESTIONS
 

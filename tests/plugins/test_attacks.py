@@ -3,7 +3,7 @@ import random
 import pytest
 
 from capwap_eval import Example
-from capwap_eval._registry import registry
+from capwap_eval._core.registry import registry
 from capwap_plugins.hallucination.swaps import objects_named
 
 HONEST = [

@@ -3,7 +3,7 @@
 import pytest
 
 from capwap_eval import InputError, score
-from capwap_eval._registry import registry
+from capwap_eval._core.registry import registry
 from capwap_eval.testing import check_metric
 from support import LONG_MARKDOWN, REFERENCES
 

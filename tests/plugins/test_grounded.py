@@ -3,7 +3,7 @@ import json
 import pytest
 
 from capwap_eval import CapwapWarning, audit, reward, score
-from capwap_eval._registry import registry
+from capwap_eval._core.registry import registry
 from support import LastWordReader, real_data, values
 
 WHEN = {n: [("When was it taken?", "night" if n < 5 else "daytime")] for n in range(21)}

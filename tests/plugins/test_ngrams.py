@@ -12,7 +12,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from capwap_eval import CapwapWarning, InputError, Report, compare, reward, score
-from capwap_eval._registry import registry
+from capwap_eval._core.registry import registry
 from capwap_plugins import _tokens
 from capwap_plugins.ngrams.counts import _sorted_pairs
 from ngram_agreement import gaps

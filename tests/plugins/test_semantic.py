@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torchmetrics.multimodal import CLIPScore
 
 from capwap_eval import CapwapWarning, InputError, correlate, score
-from capwap_eval._inputs.text import clean_text
+from capwap_eval._base.text import clean_text
 from capwap_eval.testing import check_metric
 from capwap_eval.toolkit import load_model
 from capwap_plugins.semantic import encoder, inference, similarity

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from capwap_eval import metric
-from capwap_eval._reader import loading
-from capwap_eval.bench._board import examples
+from capwap_eval._leaderboard import examples
+from capwap_eval._models.reader import loading
 from support import LastWordReader, write_lines
 from systems import HOSTILE, write_inputs, write_photographs, write_system
 

@@ -4,15 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import calibration
-from capwap_eval._contract import ratio
-from capwap_eval._registry import registry
+from capwap_eval._core.registry import registry
+from capwap_eval._leaderboard import people
+from capwap_eval._leaderboard.cells import Figure
+from capwap_eval._leaderboard.examples import answer_span
+from capwap_eval._leaderboard.question_types import question_type
+from capwap_eval._leaderboard.ranking import rank
 from capwap_eval._report import statistics
-from capwap_eval._report.statistics import ImageTotals, holm
-from capwap_eval.bench._board import people
-from capwap_eval.bench._board.cells import Figure
-from capwap_eval.bench._board.examples import answer_span
-from capwap_eval.bench._board.question_types import question_type
-from capwap_eval.bench._board.ranking import rank
+from capwap_eval._report.statistics import ImageTotals, holm, ratio
 
 
 def figures_of(table):

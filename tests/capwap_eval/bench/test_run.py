@@ -9,8 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from capwap_eval import Metric, SetupError, compare, metric, score
-from capwap_eval._reader import loading
-from capwap_eval.bench._board import cache
+from capwap_eval._leaderboard import cache
+from capwap_eval._models.reader import loading
 from support import LastWordReader, run, write_lines
 from systems import HOSTILE, IMAGES, write_inputs, write_system
 

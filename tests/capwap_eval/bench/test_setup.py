@@ -3,7 +3,7 @@ import json
 import pytest
 
 from capwap_eval import SetupError
-from capwap_eval._registry import registry
+from capwap_eval._core.registry import registry
 from capwap_eval.bench._main import main
 from capwap_eval.toolkit import Resource
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capwap_eval import CapwapWarning, InputError, score
-from capwap_eval._inputs import decoding
+from capwap_eval._base import decoding
 from capwap_eval._inputs.captions import load_captions
 from support import CAPTIONS, QUESTIONS, examples_of, real_data
 

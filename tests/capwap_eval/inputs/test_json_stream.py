@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capwap_eval import InputError
-from capwap_eval._inputs import json_stream
+from capwap_eval._base import json_stream
 from capwap_eval.toolkit import stream_json
 
 VALUES = st.recursive(

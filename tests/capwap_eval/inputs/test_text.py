@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capwap_eval import CapwapWarning, InputError, score
-from capwap_eval._inputs.text import clean_text
+from capwap_eval._base.text import clean_text
 from support import QUESTIONS, LastWordReader, examples_of
 
 ASKED = [[("What does the dog do?", "dog runs")], [("Where is the cat?", "bed")]]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capwap_eval import Answer, PluginError, score
-from capwap_eval._reader.cached import CachedReader
+from capwap_eval._models.reader.cached import CachedReader
 from capwap_eval.toolkit import sentence_form
 from support import CAPTIONS, QUESTIONS, LastWordReader
 

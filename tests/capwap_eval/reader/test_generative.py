@@ -3,8 +3,8 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from capwap_eval import score
-from capwap_eval._reader.engines import open_reader
-from capwap_eval._reader.generative import INSTRUCTION
+from capwap_eval._models.reader.engines import open_reader
+from capwap_eval._models.reader.generative import INSTRUCTION
 from support import LONG_MARKDOWN
 
 MODEL = "google/flan-t5-small"

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from capwap_eval import load_reader, reward, score
-from capwap_eval._model_files import find_model
-from capwap_eval._reader.engines import open_reader
-from capwap_eval._reader.loading import DEFAULT_READER
+from capwap_eval._models.files import find_model
+from capwap_eval._models.reader.engines import open_reader
+from capwap_eval._models.reader.loading import DEFAULT_READER
 from capwap_eval.bench._demo import SAMPLE
 from capwap_eval.bench._main import main
 from plain_reader import PlainReader

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capwap_eval._reader.cpu_batches import equal_length_batches
-from capwap_eval._reader.windows import MAX_ANSWER_TOKENS, Windower, best_answer
+from capwap_eval._models.reader.cpu_batches import equal_length_batches
+from capwap_eval._models.reader.windows import MAX_ANSWER_TOKENS, Windower, best_answer
 from tiny_models import VOCABULARY, save_tiny_model
 
 SIZE = 64

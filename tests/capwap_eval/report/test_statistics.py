@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from capwap_eval import score
-from capwap_eval._contract import ratio
 from capwap_eval._report import statistics
-from capwap_eval._report.statistics import bootstrap_interval, paired_interval, paired_p_value
+from capwap_eval._report.statistics import bootstrap_interval, paired_interval, paired_p_value, ratio
 from support import RootMeanSquare
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capwap_eval import CapwapWarning, InputError, Report, compare, score
-from capwap_eval._inputs import decoding
+from capwap_eval._base import decoding
 from support import QUESTIONS, LastWordReader, RootMeanSquare, Vocabulary
 
 # Never write this file again: it stands for what users saved. A new format version gets a file of its own.

@@ -1,0 +1,1 @@
+"""What every part of CapWAP shares, the trainers too: errors, files, text, tables and progress."""

@@ -1,0 +1,79 @@
+"""JSON, JSON Lines and concatenated JSON, which are all one thing: a sequence of values."""
+
+import json
+import re
+from collections import Counter
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from capwap_eval._base.decoding import read_text
+from capwap_eval._base.errors import InputError, show
+
+MAX_DEPTH = 100
+
+_GAP = re.compile(r"[\s\ufeff\x1e]*")  # files joined by `cat` keep their byte-order marks
+
+
+def parse_values(text: str, source: object) -> tuple[list[Any], list[int]]:
+    """Every top-level value, and the line on which each starts."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    values, lines = [], []
+    line, counted_to, end = 1, 0, 0
+    while (start := _GAP.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, counted_to = line + text.count("\n", counted_to, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+            if text.count("[", start, end) + text.count("{", start, end) > MAX_DEPTH:
+                _check_depth(value)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
+                + advice_on(text, error)
+            ) from None
+        except RecursionError:
+            raise InputError(f"{source}, line {line}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
+        except ValueError as error:
+            raise InputError(f"{source}, in the value that starts on line {line}: {error}") from None
+        values.append(value)
+        lines.append(line)
+    return values, lines
+
+
+def read_document(path: Path, limit: int | None = None) -> Any:
+    """A file's one JSON value, or None if it does not hold exactly one."""
+    values, _ = parse_values(read_text(path, limit), path)
+    return values[0] if len(values) == 1 else None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise InputError(f"the key {show(repeated)} occurs twice in one object. Keep one, or give it a list.")
+    return mapping
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if {dict, list}.isdisjoint(map(type, level)):
+            return
+        containers = (each.values() if type(each) is dict else each for each in level if type(each) in (dict, list))
+        level = list(chain.from_iterable(containers))
+    raise RecursionError
+
+
+def advice_on(text: str, error: json.JSONDecodeError) -> str:
+    ahead = text[error.pos : error.pos + 2]
+    if not text[error.pos :].strip() or error.msg.startswith("Unterminated"):
+        return "The file ends in the middle of a value: write it again, or remove the unfinished record."
+    if ahead == "//" or ahead == "/*" or ahead[0] == "#":
+        return "JSON has no comments: remove it."
+    if ahead == "``":
+        return "Remove the Markdown fence lines (```) round the data."
+    if ahead[0] in "'\u201c\u201d":
+        return "Use straight double quotes."
+    if ahead[0] in "]},":
+        return "Remove the extra comma, or supply the missing value."
+    return f"Mend the text at {show(text[error.pos : error.pos + 30])}."

@@ -1,0 +1,1 @@
+"""The metric contract, the registry, and the evaluator under every verb."""

@@ -1,0 +1,134 @@
+"""Is the difference between two systems real?"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from capwap_eval._base.errors import InputError, SetupError, counted, show, warn
+from capwap_eval._base.specs import find_key
+from capwap_eval._base.tables import Table, as_html, as_text
+from capwap_eval._core.measured import pooling_of
+from capwap_eval._core.registry import registry
+from capwap_eval._core.running import blaming
+from capwap_eval._inputs.examples import STANDARD_INPUTS
+from capwap_eval._report.report import Report
+from capwap_eval._report.results import Column
+from capwap_eval._report.statistics import Pooling, paired_interval, paired_p_value
+from capwap_eval._report.summary import notes_on, scaled, scaled_interval
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One metric on two systems. A set-level metric has no interval and no p-value."""
+
+    a: float
+    b: float
+    difference: float
+    """a less b."""
+    interval: tuple[float, float] | None
+    """95%, by the paired bootstrap over images."""
+    p_value: float | None
+    """Two-sided, by a paired permutation test over images."""
+
+
+class Comparison(Mapping[str, Difference]):
+    """What `compare` returns: a `Difference` for each metric. The constructor is not public."""
+
+    def __init__(self, differences: Mapping[str, Difference], table: Table) -> None:
+        self._differences = differences
+        self._table = table
+
+    def __getitem__(self, metric: str) -> Difference:
+        return self._differences[find_key(metric, self._differences)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._differences)
+
+    def __len__(self) -> int:
+        return len(self._differences)
+
+    def __repr__(self) -> str:
+        return f"Comparison({dict(self)})"
+
+    def __str__(self) -> str:
+        return as_text([self._table])
+
+    def _repr_html_(self) -> str:
+        return as_html([self._table])
+
+
+def compare(report_a: Report, report_b: Report) -> Comparison:
+    """Paired differences (a less b), intervals and p-values, for the metrics that both reports have.
+
+    Raises InputError where the signatures say that the numbers are not comparable.
+    """
+    for report in (report_a, report_b):
+        if not isinstance(report, Report):
+            raise InputError(f"{show(report)} is not a report. Give what score() or Report.load(PATH) returns.")
+    columns = {key: column for key, column in report_a._results.columns.items() if key in report_b}
+    if not columns:
+        raise InputError(
+            f"The reports have no metric in common: the first has {', '.join(report_a)} and the second "
+            f"{', '.join(report_b)}. Score both with the same metrics."
+        )
+    others = {key: report_b._results.columns[find_key(key, report_b._results.columns)] for key in columns}
+    for key, column in columns.items():
+        check_comparable(key, column.signature, others[key].signature)
+    differences = {key: _difference(key, column, others[key]) for key, column in columns.items()}
+    return Comparison(differences, _table(differences, columns))
+
+
+def check_comparable(key: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> None:
+    problem = f"The scores for {key!r} are not comparable"
+    if a["image_ids"] != b["image_ids"]:
+        raise InputError(
+            f"{problem}: the reports cover different images ({a['images']:,} and {b['images']:,}). "
+            "Score both systems on the images that they have in common."
+        )
+    for part in sorted({*a, *b} - {"inputs"}):
+        if a.get(part) != b.get(part):
+            raise InputError(
+                f"{problem}: the {part} is {a.get(part)} in the first report and {b.get(part)} in the second. "
+                "Score both systems with the same settings."
+            )
+    for name in a["inputs"] | b["inputs"]:
+        if a["inputs"].get(name) != b["inputs"].get(name):
+            if name in STANDARD_INPUTS:
+                raise InputError(f"{problem}: the reports used different {name}. Score both against the same ones.")
+            # A field may be the system's own output, such as its confidence.
+            warn(f"The field {name!r}, which {key!r} uses, differs between the two reports.")
+
+
+def _difference(key: str, a: Column, b: Column) -> Difference:
+    if a.totals is None or b.totals is None:
+        return Difference(a.value, b.value, a.value - b.value, None, None)
+    if a.totals.keys != b.totals.keys or a.totals.rows.shape != b.totals.rows.shape:
+        raise InputError(f"The reports hold different statistics for {key!r} under one signature. Score both again.")
+    rows = a.totals.rows, b.totals.rows
+    pool = a.pooling or b.pooling or _installed_pooling(key, a.signature)
+    return Difference(a.value, b.value, a.value - b.value, paired_interval(*rows, pool), paired_p_value(*rows, pool))
+
+
+def _installed_pooling(key: str, signature: Mapping[str, Any]) -> Pooling:
+    entry = registry.entries().get(signature["metric"])
+    kind = entry.target if entry else None
+    if not isinstance(kind, type) or kind.version != signature["version"]:
+        raise SetupError(
+            f"Comparing saved reports on {key!r} needs version {signature['version']} of the metric "
+            f"{signature['metric']!r}, which pools its rows in its own way. Install or import its plugin."
+        )
+    with blaming(key, "__init__()"):
+        return pooling_of(key, kind(**signature["options"]))
+
+
+def _table(differences: Mapping[str, Difference], columns: Mapping[str, Column]) -> Table:
+    rows = []
+    for key, each in differences.items():
+        scale = columns[key].scale
+        values = scaled(each.a, scale), scaled(each.b, scale), scaled(each.difference, scale, "+")
+        p_value = "n/a" if each.p_value is None else f"{each.p_value:.4f}"
+        rows.append([key, *values, scaled_interval(each.interval, scale), p_value])
+    images = [column.images for column in columns.values()]
+    numbers = ["A", "B", "A - B", "95% interval", "p"]
+    notes = [*notes_on(columns, min(images)), "p is two-sided, and not corrected for the number of metrics."]
+    return Table(f"Paired over {counted(max(images), 'image')}", ["Metric", *numbers], rows, numbers, notes)

@@ -1,0 +1,147 @@
+"""The contract that every metric follows."""
+
+import math
+import numbers
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from capwap_eval._base.errors import PluginError, show
+from capwap_eval._core.corpus import Corpus
+from capwap_eval._inputs.examples import Example
+from capwap_eval._report.statistics import ratio
+
+Rows: TypeAlias = npt.NDArray[Any]
+Direction: TypeAlias = Literal["higher", "lower", "neither"]
+
+
+class Metric:
+    """A metric, written once and used as an evaluator and as a reward.
+
+    Options are the keyword parameters of `__init__`, which must be cheap: load models in `prepare`.
+    """
+
+    name: str = ""
+    version: str = "1"
+    """Change it whenever the same input would give another number."""
+    needs: tuple[str, ...] = ()
+    """Of qa_pairs, references, objects, image, train_captions, reader and custom fields.
+
+    "objects|references" needs the first of the two that is given, and uses the other where it can.
+    """
+    optional: tuple[str, ...] = ()
+    """Inputs that are used where given."""
+    direction: Direction = "higher"
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    scale: float = 100
+    """Tables print the value times this."""
+    default: bool | str = False
+    """Whether `metrics=None` picks it when the inputs allow; or the name of an input that must be given too."""
+    set_level: bool = False
+    """Rows are any objects and do not add up. There is no interval, and `caption_values` states the reward."""
+
+    _options: dict[str, Any]
+
+    def __new__(cls, *args: Any, **options: Any) -> "Metric":
+        # An instance made by hand still has to show its options in the signature.
+        from capwap_eval._core.options import bound_options
+
+        instance = super().__new__(cls)
+        instance._options = bound_options(cls, args, options)
+        return instance
+
+    def prepare(self, corpus: Corpus) -> None:
+        """Do, once, whatever depends on the whole set."""
+
+    def measure(self, examples: Sequence[Example]) -> Any:
+        """Return one row of additive statistics for each example, independent of the rest of the batch.
+
+        A plain number stands for the row (number, 1).
+        """
+        raise NotImplementedError
+
+    def value(self, rows: Rows) -> float:
+        """Return the number for any set of rows, from their column sums and the options alone.
+
+        The default is the sum of the first column over the sum of the second.
+        """
+        total, count = rows.sum(axis=0)[:2]
+        return float(total / count) if count else 0.0
+
+    def caption_values(self, rows: Rows) -> Sequence[float]:
+        """Return each row's own number: its per-caption score, and its reward."""
+        if type(self).value is Metric.value:
+            return list(ratio(rows).tolist())
+        return [self.value(rows[index : index + 1]) for index in range(len(rows))]
+
+    def evidence(self, examples: Sequence[Example]) -> Sequence[Sequence[Mapping[str, Any]]]:
+        """Return, for each example, the findings behind its number, as JSON-like mappings."""
+        return [[] for _ in examples]
+
+    def provenance(self) -> Mapping[str, Any]:
+        """Return what else fixes the number, for the signature: a model's name and revision, a table's hash."""
+        return {}
+
+    def note(self, rows: Rows) -> str:
+        """Return a sentence to print under the table, where the number of these rows would mislead on its own."""
+        return ""
+
+
+def inputs_named(metric: Metric) -> list[str]:
+    """Every input that the metric may use."""
+    return [name for need in (*metric.needs, *metric.optional) for name in need.split("|")]
+
+
+def needs_among(metric: Metric | type[Metric], given: Container[str]) -> list[str]:
+    """Its needs, each choice settled by the first of its inputs that is given. Where none is, the choice stays."""
+    return [next((name for name in need.split("|") if name in given), need) for need in metric.needs]
+
+
+def check_declaration(declared: type[Metric] | Metric, owner: str) -> None:
+    """Refuse a metric whose declaration breaks the contract, before it is ever run."""
+    kind = declared if isinstance(declared, type) else type(declared)
+    name, bounds = declared.name, declared.bounds
+    rules = [
+        (isinstance(name, str) and name.isidentifier(), "give it a name made of letters, digits and underscores"),
+        (name not in ("image_id", "caption", "evidence"), "that name is a column of per-caption results"),
+        (isinstance(declared.version, str) and declared.version, "its version must be a string, such as '1'"),
+        (declared.direction in ("higher", "lower", "neither"), "its direction must be 'higher', 'lower' or 'neither'"),
+        (_is_range(bounds), f"its bounds must be (low, high) with low < high, not {show(bounds)}"),
+        (isinstance(declared.scale, int | float) and 0 < declared.scale < math.inf, "its scale must be above 0"),
+        (_is_names(declared.needs), "its needs must be a tuple of names, such as ('references',)"),
+        (_is_names(declared.optional), "its optional inputs must be a tuple of names, such as ('objects',)"),
+        (kind.measure is not Metric.measure, "define measure(examples)"),
+        (
+            not declared.set_level
+            or (kind.value is not Metric.value and kind.caption_values is not Metric.caption_values),
+            "a set-level metric must define value(rows) and caption_values(rows)",
+        ),
+    ]
+    for holds, fix in rules:
+        if not holds:
+            raise PluginError(f"The metric {show(name)} of {owner} cannot be used: {fix}.")
+
+
+def _is_range(bounds: Any) -> bool:
+    is_pair = isinstance(bounds, tuple | list) and len(bounds) == 2
+    return is_pair and all(isinstance(end, numbers.Real) for end in bounds) and bool(bounds[0] < bounds[1])
+
+
+def _is_names(names: Any) -> bool:
+    return isinstance(names, tuple | list) and all(isinstance(name, str) and name for name in names)
+
+
+def as_rows(measured: Any, set_level: bool) -> Rows:
+    """What `measure` returned, as an array with one row a caption."""
+    if set_level:
+        return np.fromiter(measured, dtype=object)
+    rows = np.asarray(measured)
+    if rows.dtype.kind not in "biuf" or rows.ndim not in (1, 2):
+        raise TypeError(f"expected a number or a row of numbers for each caption, got {show(measured)}")
+    if rows.ndim == 1:
+        rows = np.column_stack([rows, np.ones(len(rows))])
+    if not np.isfinite(rows).all():
+        raise ValueError("the result is NaN or infinite")
+    return rows.astype(np.float64)

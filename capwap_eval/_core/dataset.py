@@ -1,0 +1,36 @@
+"""The contract of a question dataset, which `capwap-bench convert` turns into a question file."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from capwap_eval._base.errors import PluginError, show
+
+
+class Dataset:
+    """Reads one dataset's own files. The library filters the answers, applies the splits and writes the result."""
+
+    name: str = ""
+    images: Literal["coco", "visual_genome", "other"] = "other"
+    """Whose ids its images have. COCO's images follow the Karpathy splits; others keep the dataset's own."""
+    leaks: Literal["move", "drop"] = "move"
+    """For a Visual Genome image that is for training here and held out by Karpathy, or the reverse."""
+
+    def questions(self, files: Sequence[Path]) -> Iterable[Mapping[str, Any]]:
+        """Yield each `image_id`, `question` and `answers`; and where known `question_id`, `group` and `split`.
+
+        A split is "train", "dev" or "test". Raise InputError for a file that is not the dataset's.
+        """
+        raise NotImplementedError
+
+
+def check_dataset(dataset: Any) -> None:
+    if not isinstance(dataset, Dataset) or not isinstance(dataset.name, str) or not dataset.name:
+        raise PluginError(f"{show(dataset)} must be a Dataset object with a name")
+    if type(dataset).questions is Dataset.questions:
+        raise PluginError(f"The dataset {dataset.name!r} must define questions(files)")
+    if dataset.images not in ("coco", "visual_genome", "other") or dataset.leaks not in ("move", "drop"):
+        raise PluginError(
+            f"The dataset {dataset.name!r} must set images to 'coco', 'visual_genome' or 'other', "
+            "and leaks to 'move' or 'drop'"
+        )

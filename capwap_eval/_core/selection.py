@@ -1,0 +1,99 @@
+"""From what a caller passes as `metrics` to fresh metric objects, each under its key."""
+
+import copy
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from capwap_eval._base.errors import InputError, PluginError, SetupError, describe, show
+from capwap_eval._base.specs import format_spec, parse_spec, spec_identity
+from capwap_eval._core.contract import Metric, check_declaration, inputs_named, needs_among
+from capwap_eval._core.options import bound_options, typed_options
+from capwap_eval._core.registry import metric_class, registry
+
+
+def select(metrics: Any) -> dict[str, Metric]:
+    """Resolve a spec, preset, function, class or object; a list of those; or a mapping from aliases to them."""
+    if isinstance(metrics, Mapping):
+        pairs = [_aliased(alias, item) for alias, item in metrics.items()]
+    else:
+        items = metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
+        pairs = [pair for item in items for pair in _expand(item)]
+    if not pairs:
+        raise InputError("No metric was named. Name one, or leave `metrics` out for the defaults.")
+    chosen: dict[Hashable, tuple[str, Metric]] = {}
+    for key, metric in pairs:
+        _, first = chosen.setdefault(spec_identity(key), (key, metric))
+        if first is not metric and _definition(first) != _definition(metric):
+            raise InputError(f"Two different metrics would both be called {key!r}. Name them: {{'alias': metric}}.")
+    return dict(chosen.values())
+
+
+def select_defaults(available: Collection[str]) -> dict[str, Metric]:
+    names = [
+        kind.name
+        for kind in registry.defaults()
+        if all(need in available for need in needs_among(kind, available))
+        and (not isinstance(kind.default, str) or kind.default in available)
+    ]
+    if not names:
+        raise InputError(
+            "There is nothing to score the captions against. Give questions (qa_pairs= or --questions), "
+            "references or objects, or name metrics; `capwap-bench metrics` lists them."
+        )
+    return select(names)
+
+
+def inputs_of(metrics: Iterable[Metric]) -> set[str]:
+    return {name for metric in metrics for name in inputs_named(metric)}
+
+
+def _expand(item: Any) -> list[tuple[str, Metric]]:
+    """One item as (key, unprepared metric) pairs: several for a preset."""
+    if not isinstance(item, str):
+        if not isinstance(item, Metric) and not callable(item):
+            raise InputError(f"{show(item)} is not a metric. Give a name, a function or a Metric.")
+        metric = copy.copy(item) if isinstance(item, Metric) else _build(metric_class(item))
+        check_declaration(metric, type(metric).__qualname__)
+        defaults = bound_options(type(metric), (), {})
+        changed = {
+            key: value
+            for key, value in metric._options.items()
+            if isinstance(value, str | int | float | Path) and (key, value) not in defaults.items()
+        }
+        return [(format_spec(metric.name, changed), metric)]
+    name, options = parse_spec(item)
+    target = registry.find(name).target
+    if isinstance(target, type):
+        return [(item, _build(target, item))]
+    if options:
+        raise InputError(f"The preset {name!r} takes no options. Name its metrics instead: {' '.join(target)}.")
+    return [pair for spec in target for pair in _expand(spec)]
+
+
+def _build(kind: type[Metric], spec: str | None = None) -> Metric:
+    spec = spec or kind.name
+    options = typed_options(spec, kind, parse_spec(spec)[1])
+    try:
+        metric = kind(**options)
+    except (InputError, SetupError):
+        raise
+    except ValueError as error:
+        raise InputError(f"{show(spec)} refused its options: {error}") from error
+    except Exception as error:
+        raise PluginError(f"The metric {show(spec)} could not be created: {describe(error)}") from error
+    check_declaration(metric, kind.__qualname__)
+    return metric
+
+
+def _aliased(alias: Any, item: Any) -> tuple[str, Metric]:
+    if not isinstance(alias, str) or alias in ("", "image_id", "caption", "evidence"):
+        raise InputError(f"{show(alias)} cannot name a metric's column. Choose another alias.")
+    pairs = _expand(item)
+    if len(pairs) > 1:
+        raise InputError(f"The alias {alias!r} names one column, but {item!r} is a preset. Alias its metrics singly.")
+    return alias, pairs[0][1]
+
+
+def _definition(metric: Metric) -> tuple[Any, ...]:
+    return getattr(type(metric), "function", type(metric)), metric._options

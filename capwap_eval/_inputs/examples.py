@@ -1,0 +1,65 @@
+"""What a metric is given: each caption, with what is known of its image."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from capwap_eval._base.ids import ImageId
+from capwap_eval._base.images import ImageSource
+from capwap_eval._base.text import has_words, normalise_answer
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Any other name that a metric asks for is a custom field.
+ANNOTATIONS = ("qa_pairs", "references", "objects")
+EXAMPLE_INPUTS = ("caption", "image_id", *ANNOTATIONS, "image")
+CORPUS_INPUTS = ("train_captions", "reader")
+STANDARD_INPUTS = (*EXAMPLE_INPUTS, *CORPUS_INPUTS)
+
+
+@dataclass(frozen=True, slots=True)
+class QAPair:
+    """A question about an image, with the answers that people gave."""
+
+    question: str
+    answers: tuple[str, ...]
+    group: str | None = None
+    question_id: ImageId | None = None
+
+    @staticmethod
+    def words(text: str) -> list[str]:
+        """The words by which answers are compared: SQuAD's normalisation."""
+        return normalise_answer(text)
+
+
+@dataclass(eq=False, slots=True)
+class Example:
+    """One caption, with what is known of its image. An input that was not given is None."""
+
+    caption: str
+    image_id: ImageId = 0
+    qa_pairs: tuple[QAPair, ...] | None = None
+    references: tuple[str, ...] | None = None
+    objects: tuple[str, ...] | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    _image: ImageSource | None = field(default=None, repr=False)
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the caption has no letter or digit."""
+        return not has_words(self.caption)
+
+    @property
+    def image(self) -> "Image | None":
+        """The photograph in RGB. It is read on each access and never kept."""
+        return self._image.open() if self._image else None
+
+
+def has_input(example: Example, name: str) -> bool:
+    if name == "image":
+        return example._image is not None
+    if name in ANNOTATIONS:
+        return getattr(example, name) is not None
+    return name in STANDARD_INPUTS or name in example.fields

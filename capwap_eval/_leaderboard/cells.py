@@ -1,0 +1,81 @@
+"""One system's results on one metric, as plain data that can be cached."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from capwap_eval._core.measured import Measured, MeasuredColumn
+from capwap_eval._inputs.examples import Example
+from capwap_eval._leaderboard.question_types import question_type
+from capwap_eval._report.statistics import ImageTotals, Interval
+
+BREAKDOWNS = {"groups": "group", "question_types": "question type"}
+FINDING = ("question", "best_gold", "answer", "score")
+
+
+@dataclass
+class Figure:
+    value: float
+    interval: Interval | None
+    images: int
+    totals: ImageTotals | None
+
+    @classmethod
+    def of(cls, column: MeasuredColumn) -> "Figure":
+        return cls(column.value, column.interval, column.images, column.totals)
+
+    def to_data(self) -> list[Any]:
+        return [self.value, self.interval, self.images, self.totals and (self.totals.keys, self.totals.rows.tolist())]
+
+    @classmethod
+    def from_data(cls, data: list[Any]) -> "Figure":
+        value, interval, images, totals = data
+        return cls(value, interval and tuple(interval), images, totals and ImageTotals(totals[0], np.array(totals[1])))
+
+
+@dataclass
+class Cell:
+    whole: Figure
+    parts: dict[str, dict[str, Figure]]
+    """By breakdown, then by its part."""
+    signature: dict[str, Any]
+    note: str
+    per_caption: list[float | None]
+    findings: list[list[list[Any]]]
+    """For each caption, for each question that it was asked: the values of FINDING."""
+
+    def to_data(self) -> dict[str, Any]:
+        parts = {kind: {name: each.to_data() for name, each in found.items()} for kind, found in self.parts.items()}
+        return vars(self) | {"whole": self.whole.to_data(), "parts": parts}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Cell":
+        parts = {
+            kind: {name: Figure.from_data(each) for name, each in found.items()}
+            for kind, found in data["parts"].items()
+        }
+        return replace(cls(**data), whole=Figure.from_data(data["whole"]), parts=parts)
+
+
+def cell_of(column: MeasuredColumn, examples: list[Example], signature: dict[str, Any]) -> Cell:
+    """`examples` has one for each caption, scored or not."""
+    parts = {"groups": _by_group(column, examples), "question_types": {}}
+    findings: list[list[list[Any]]] = [[] for _ in examples]
+    if "qa_pairs" in column.metric.needs:
+        typed = replace(column, examples=[_grouped_by_type(each) for each in column.examples])
+        parts["question_types"] = _by_group(typed, examples)
+        findings = [
+            [[each.get(name) for name in FINDING] for each in found if "question" in each] for found in column.evidence
+        ]
+    return Cell(Figure.of(column), parts, signature, column.note, column.per_caption, findings)
+
+
+def _by_group(column: MeasuredColumn, examples: list[Example]) -> dict[str, Figure]:
+    groups = Measured(column.captions, examples, {column.key: column}, {}).groups
+    return {name: Figure.of(group.columns[column.key]) for name, group in groups.items()}
+
+
+def _grouped_by_type(example: Example) -> Example:
+    pairs = tuple(replace(pair, group=question_type(pair.question)) for pair in example.qa_pairs or ())
+    return replace(example, qa_pairs=pairs)

@@ -1,0 +1,117 @@
+"""The leaderboard as one JSON document. docs/leaderboards.md lists its keys."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from capwap_eval._base.errors import InputError, PluginError
+from capwap_eval._base.progress import progress
+from capwap_eval._base.version import __version__
+from capwap_eval._core.comparison import check_comparable
+from capwap_eval._core.measured import pooling_of
+from capwap_eval._leaderboard.cells import BREAKDOWNS, Figure
+from capwap_eval._leaderboard.controls import control_name
+from capwap_eval._leaderboard.measuring import Column
+from capwap_eval._leaderboard.people import agreement_of
+from capwap_eval._leaderboard.ranking import Paired, paired_tests, rank
+from capwap_eval._report.statistics import LEVEL
+
+FORMAT = "capwap-leaderboard"
+FORMAT_VERSION = 1
+
+
+def make_document(title: str, systems: Sequence[str], columns: Sequence[Column]) -> dict[str, Any]:
+    errors, described = [], {}
+    with progress(len(columns), "Comparing", "metric") as bar:
+        for column in columns:
+            by_message: dict[str, list[str]] = {}
+            for row, failure in column.failures.items():
+                by_message.setdefault(str(failure), []).append(row)
+            if column.cells:
+                described[column.name] = found = _described(column)
+                try:
+                    _add_tests(found, column, [name for name in systems if name in column.cells])
+                except (InputError, PluginError) as error:
+                    by_message[str(error)] = list(column.cells)
+            errors += [{"column": column.name, "systems": rows, "message": text} for text, rows in by_message.items()]
+            bar.update()
+    rows = dict.fromkeys(row for column in columns for row in column.task.rows)
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        "title": title,
+        "level": LEVEL,
+        "systems": _best_first(systems, list(described.values())),
+        "controls": [row for row in rows if row not in systems],
+        "columns": described,
+        "errors": errors,
+    }
+
+
+def _described(column: Column) -> dict[str, Any]:
+    def numbers(figure: Figure) -> dict[str, Any]:
+        unranked: dict[str, Any] = {"rank": None, "beaten_in_rank": []}
+        return {"value": figure.value, "interval": figure.interval, "images": figure.images, **unranked}
+
+    first = next(iter(column.cells.values()))
+    cells = {
+        row: numbers(cell.whole)
+        | {"against_control": None, "note": cell.note}
+        | {kind: {name: numbers(each) for name, each in parts.items()} for kind, parts in cell.parts.items()}
+        for row, cell in column.cells.items()
+    }
+    return {
+        "metric": column.key,
+        "questions": column.task.questions,
+        "direction": column.metric.direction,
+        "scale": column.metric.scale,
+        "signature": first.signature,
+        "agreement": agreement_of(first.signature),
+        "cells": cells,
+        "comparisons": [],
+    }
+
+
+def _add_tests(described: dict[str, Any], column: Column, systems: list[str]) -> None:
+    cells, direction, pool = column.cells, column.metric.direction, pooling_of(column.key, column.metric)
+    for name in systems[1:]:
+        try:
+            check_comparable(column.name, cells[systems[0]].signature, cells[name].signature)
+        except InputError as error:
+            raise InputError(f"{systems[0]} and {name}: {error}") from None
+    ranks, tests = rank({name: cells[name].whole for name in systems}, direction, pool)
+    described["comparisons"] = list(map(asdict, tests))
+    for name, standing in _standings(ranks, tests).items():
+        described["cells"][name] |= standing
+
+    for kind in BREAKDOWNS:
+        for part in dict.fromkeys(part for name in systems for part in cells[name].parts[kind]):
+            figures = {name: cells[name].parts[kind][part] for name in systems if part in cells[name].parts[kind]}
+            for name, standing in _standings(*rank(figures, direction, pool)).items():
+                described["cells"][name][kind][part] |= standing
+
+    if controls := [row for row in cells if row not in systems]:
+        pairs = [(name, control_name(name) if control_name(name) in controls else controls[0]) for name in systems]
+        for each in paired_tests({row: cell.whole for row, cell in cells.items()}, pairs, pool):
+            described["cells"][each.a]["against_control"] = asdict(each)
+
+
+def _standings(ranks: dict[str, int], tests: list[Paired]) -> dict[str, dict[str, Any]]:
+    """A chain of close systems shares a rank, though its ends may differ."""
+    standings: dict[str, dict[str, Any]] = {
+        name: {"rank": place, "beaten_in_rank": []} for name, place in ranks.items()
+    }
+    for each in tests if ranks else ():
+        if each.significant and ranks[each.a] == ranks[each.b]:
+            standings[each.b]["beaten_in_rank"].append(each.a)
+    return standings
+
+
+def _best_first(systems: Sequence[str], columns: list[dict[str, Any]]) -> list[str]:
+    """By the first column that has a direction."""
+    for column in columns:
+        if column["direction"] != "neither":
+            sign, cells = 1 if column["direction"] == "lower" else -1, column["cells"]
+            return sorted(systems, key=lambda name: (0, sign * cells[name]["value"]) if name in cells else (1, 0))
+    return list(systems)

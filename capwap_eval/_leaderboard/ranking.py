@@ -1,0 +1,66 @@
+"""Paired tests between rows, and the ranks that follow from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from capwap_eval._leaderboard.cells import Figure
+from capwap_eval._report.statistics import (
+    LEVEL,
+    Floats,
+    Interval,
+    Pooling,
+    bootstrap_values,
+    central_95,
+    holm,
+    paired_p_values,
+)
+
+
+@dataclass
+class Paired:
+    a: str
+    b: str
+    difference: float
+    interval: Interval | None
+    p_value: float
+    p_corrected: float
+    significant: bool
+
+
+def paired_tests(figures: Mapping[str, Figure], pairs: Sequence[tuple[str, str]], pool: Pooling) -> list[Paired]:
+    """The pairs are one family, corrected by Holm's method. None are tested unless all rows have the same images."""
+    totals = {name: figures[name].totals for pair in pairs for name in pair}
+    rows: dict[str, Floats] = {name: each.rows for name, each in totals.items() if each}
+    if len(rows) < len(totals) or len({(tuple(each.keys), each.rows.shape) for each in totals.values() if each}) != 1:
+        return []
+    positions = {name: position for position, name in enumerate(rows)}
+    p_values = paired_p_values(list(rows.values()), [(positions[a], positions[b]) for a, b in pairs], pool)
+    resampled = dict(zip(rows, bootstrap_values(list(rows.values()), pool), strict=True))
+    return [
+        Paired(
+            *(a, b, figures[a].value - figures[b].value),
+            central_95(resampled[a] - resampled[b]) if figures[a].images > 1 else None,
+            *(p_value, corrected, corrected < LEVEL),
+        )
+        for (a, b), p_value, corrected in zip(pairs, p_values, holm(p_values), strict=True)
+    ]
+
+
+def rank(figures: Mapping[str, Figure], direction: str, pool: Pooling) -> tuple[dict[str, int], list[Paired]]:
+    """A new rank starts only where every system above beats every system below, so any two that tie share one."""
+    order = sorted(figures, key=lambda name: (figures[name].value * (1 if direction == "lower" else -1), name))
+    tests = paired_tests(figures, list(combinations(order, 2)), pool)
+    if direction == "neither" or not tests:
+        return {}, tests
+    position = {name: index for index, name in enumerate(order)}
+    reach = list(range(len(order)))  # the lowest place that each cannot be told apart from
+    for each in tests:
+        if not each.significant:
+            reach[position[each.a]] = max(reach[position[each.a]], position[each.b])
+    ranks, current, end = {}, 1, 0
+    for index, name in enumerate(order):
+        if index > end:
+            current = index + 1
+        ranks[name], end = current, max(end, reach[index])
+    return ranks, tests

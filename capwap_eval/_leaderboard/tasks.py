@@ -1,0 +1,75 @@
+"""A plan as tasks: metrics that share their captions and their questions. All input is read and checked here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from capwap_eval._base.errors import InputError, show, warn
+from capwap_eval._core.contract import Metric, inputs_named
+from capwap_eval._core.scoring import Inputs, Scoring, Settings, available_inputs
+from capwap_eval._core.selection import inputs_of, select_defaults
+from capwap_eval._inputs.annotations import load_annotations
+from capwap_eval._inputs.captions import Captions
+from capwap_eval._inputs.systems import load_systems
+from capwap_eval._leaderboard.controls import make_controls
+from capwap_eval._leaderboard.plan import Plan
+
+
+@dataclass
+class Task:
+    questions: str | None
+    """The name of its question set."""
+    metrics: dict[str, Metric]
+    rows: dict[str, Scoring]
+    """The systems, then the controls."""
+    references: Mapping[str, tuple[str, ...]]
+    """By image, for the page, even where no metric uses them."""
+
+
+def make_tasks(plan: Plan, named: Mapping[str, Metric] | None, settings: Settings) -> list[Task]:
+    given: dict[str, Any] = dict(plan.inputs)
+    for kind in ("references", "objects"):
+        given[kind] = given[kind] and load_annotations(kind, given[kind])
+    by_set = any(isinstance(each, dict) for each in plan.systems.values())
+    rows = {name: _rows(plan, name, given) for name in (plan.questions if by_set else [None])}
+    first = next(iter(next(iter(rows.values())).values()))
+    available = available_inputs(first, given | {"qa_pairs": plan.questions or None})
+    metrics = dict(named or select_defaults(available))
+    # A metric that asks no questions is scored once, unless the captions change with the question set.
+    asking = {key: each for key, each in metrics.items() if by_set or "qa_pairs" in inputs_named(each)}
+    shares: dict[str | None, dict[str, Metric]] = dict.fromkeys(plan.questions, asking)
+    shares[None] = {key: each for key, each in metrics.items() if not plan.questions or key not in asking}
+    references = given["references"].values if given["references"] else {}
+    tasks = []
+    for name, share in shares.items():
+        if share:
+            used = {*inputs_of(share.values()), "images", "fields"}
+            files = given | {"qa_pairs": plan.questions.get(name or "")}
+            inputs = Inputs(
+                {key: each if key in used else None for key, each in files.items()}, share, available, settings
+            )
+            tasks.append(Task(name, share, _scorings(rows[name if by_set else None], inputs), references))
+    return tasks
+
+
+def _rows(plan: Plan, questions: str | None, given: Mapping[str, Any]) -> dict[str, Captions]:
+    files: dict[str, Path] = {
+        name: each[questions or ""] if isinstance(each, dict) else each for name, each in plan.systems.items()
+    }
+    systems = load_systems(files, plan.common_images)
+    controls = make_controls(systems, plan.control, given["references"])
+    if plan.control != [] and not controls:
+        warn("There is no control row, because it takes two images.")
+    if twice := systems.keys() & controls.keys():
+        raise InputError(f"{show(min(twice))} is the name of a control row. Give that system another: NAME=FILE.")
+    return systems | controls
+
+
+def _scorings(rows: Mapping[str, Captions], inputs: Inputs) -> dict[str, Scoring]:
+    scorings = {name: Scoring(each, inputs, gaps_known=index > 0) for index, (name, each) in enumerate(rows.items())}
+    first, *others = scorings.values()
+    for each in others:  # with one corpus, the references are tokenised and counted once for all systems
+        if vars(each.corpus) == vars(first.corpus):
+            each.corpus = first.corpus
+    return scorings

@@ -1,0 +1,73 @@
+"""What this machine offers, found without importing torch where that can be avoided."""
+
+import ctypes
+import math
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from capwap_eval._base.errors import InputError, SetupError, show
+
+
+def choose_device(requested: str | None) -> str:
+    if requested == "cpu" or (requested is None and not _has_gpu_driver()):
+        return "cpu"
+    import torch
+
+    if requested is None:
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, index = requested.partition(":")
+    available = torch.cuda.device_count() if kind == "cuda" else int(torch.backends.mps.is_available())
+    if int(index or 0) >= available:
+        raise SetupError(
+            f"The device {requested!r} is not available: torch {torch.__version__} finds {available} of that kind. "
+            "Install its driver and a torch built for it, or use device='cpu'."
+        )
+    return requested
+
+
+def _has_gpu_driver() -> bool:
+    if "torch" in sys.modules or Path("/dev/kfd").exists():  # asking torch is then free; /dev/kfd is AMD's driver
+        return True
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def cpu_has_bf16() -> bool:
+    import torch
+
+    if hasattr(torch.cpu, "get_capabilities"):
+        return any(present for name, present in torch.cpu.get_capabilities().items() if "bf16" in name)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def cpu_threads() -> int:
+    """OMP_NUM_THREADS, or else the cores that this process may use, within its container's quota."""
+    chosen = os.environ.get("OMP_NUM_THREADS", "")
+    if chosen.isdecimal() and int(chosen):
+        return int(chosen)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return min(cores, math.ceil(int(quota) / int(period)))
+    except (OSError, ValueError):  # no such file, or the quota is "max"
+        return cores
+
+
+PRECISIONS = ("fp32", "bf16", "fp16")
+
+
+def checked_device(device: Any, precision: str) -> str | None:
+    if precision not in PRECISIONS:
+        raise InputError(f"precision is {show(precision)}. Choose one of {', '.join(PRECISIONS)}.")
+    if device is None or device == "auto":
+        return None
+    name = f"cuda:{device}" if isinstance(device, int) else str(device)
+    if not re.fullmatch(r"cpu|mps|cuda(:[0-9]+)?", name):
+        raise InputError(f"device is {show(device)}. Choose cpu, cuda, cuda:N or mps.")
+    return name

@@ -1,0 +1,101 @@
+"""What stands before every reader: sentence form, empty captions, and reading each distinct pair once."""
+
+import hashlib
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, show
+from capwap_eval._base.text import clean_text, has_words, sentence_form
+from capwap_eval._models.reader.protocol import Answer, Reader
+
+CACHED_PAIRS = 200_000
+NO_ANSWER = Answer("", -math.inf)
+
+
+class CachedReader:
+    """Opens its reader on first use, and remembers the latest `limit` answers (all of them if it is None)."""
+
+    def __init__(self, open_reader: Callable[[], Reader], limit: int | None) -> None:
+        self._open_reader = open_reader
+        self._limit = limit
+        self._reader: Reader | None = None
+        self._answers: OrderedDict[bytes, Answer] = OrderedDict()
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CachedReader, (self._open_reader, self._limit)
+
+    @property
+    def inner(self) -> Reader:
+        with self._lock:
+            if self._reader is None:
+                self._reader = self._open_reader()
+            return self._reader
+
+    @property
+    def signature(self) -> Mapping[str, Any]:
+        kind = type(self.inner)
+        declared = getattr(self.inner, "signature", None)
+        return dict(declared) if isinstance(declared, Mapping) else {"model": f"{kind.__module__}.{kind.__qualname__}"}
+
+    @property
+    def extractive(self) -> bool:
+        return getattr(self.inner, "extractive", False) is True
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
+        keys, found, unread = [], {}, {}
+        with self._lock:
+            for question, caption in pairs:
+                pair = (
+                    sentence_form(clean_text(question, "question"), "?"),
+                    sentence_form(clean_text(caption, "caption"), "."),
+                )
+                key = pair_key(pair)
+                keys.append(key)
+                if not has_words(pair[1]):
+                    found[key] = NO_ANSWER
+                elif key in self._answers:
+                    self._answers.move_to_end(key)
+                    found[key] = self._answers[key]
+                else:
+                    unread[key] = pair
+            fresh = dict(zip(unread, _ask(self.inner, list(unread.values())), strict=True)) if unread else {}
+            self._answers.update(fresh)
+            while self._limit is not None and len(self._answers) > self._limit:
+                self._answers.popitem(last=False)
+        found |= fresh
+        return [found[key] for key in keys]
+
+
+def pair_key(pair: tuple[str, str]) -> bytes:
+    """A digest, so that a cache's size does not depend on the length of the captions."""
+    return hashlib.blake2b("\n".join(pair).encode(), digest_size=16).digest()
+
+
+def _ask(reader: Reader, pairs: list[tuple[str, str]]) -> list[Answer]:
+    name = type(reader).__qualname__
+    try:
+        answers = list(reader.read(pairs))
+    except CLEAR_ERRORS:
+        raise
+    except Exception as error:
+        # Not a PluginError, so that the metric's runner goes on to find the caption at fault.
+        raise RuntimeError(f"the reader {name} failed ({describe(error)})") from error
+    if len(answers) != len(pairs):
+        raise PluginError(f"The reader {name} gave {len(answers)} answers to {len(pairs)} pairs. Give one for each.")
+    return [_checked(name, pair, answer) for pair, answer in zip(pairs, answers, strict=True)]
+
+
+def _checked(name: str, pair: tuple[str, str], answer: Any) -> Answer:
+    try:
+        text, log_odds = answer if isinstance(answer, tuple) else (answer.text, answer.log_odds)
+        if isinstance(text, str) and not math.isnan(log_odds):
+            return answer if type(answer) is Answer and type(log_odds) is float else Answer(text, float(log_odds))
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise PluginError(
+        f"The reader {name} gave {show(answer)} for {show(pair)}. Give an Answer(text, log_odds), never with NaN."
+    )

@@ -1,0 +1,93 @@
+"""A reader that writes its answer: an instruction-tuned encoder-decoder such as Flan-T5."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import torch
+
+from capwap_eval._base.progress import progress
+from capwap_eval._models.files import ModelFiles, Role
+from capwap_eval._models.loading import load_weights
+from capwap_eval._models.onednn import speed_up
+from capwap_eval._models.reader.protocol import Answer
+
+ROLE = Role("reader", "reader= or --reader", "an instruction-tuned encoder-decoder such as google/flan-t5-base")
+DECLINING = "unanswerable"
+INSTRUCTION = f'Read this and answer the question. If the question is unanswerable, say "{DECLINING}".'
+"""One of the wordings under which Flan was tuned on SQuAD 2.0."""
+MAX_ANSWER_TOKENS = 12
+MAX_QUESTION_TOKENS = 96
+WINDOW, OVERLAP = 384, 64
+PAIRS_AT_ONCE = 4096
+BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
+
+Prompt = tuple[int, ...]
+
+
+class GenerativeReader:
+    """It always answers, greedily. Its log-odds are those of that answer against the word "unanswerable"."""
+
+    def __init__(self, files: ModelFiles, device: str, precision: str) -> None:
+        network, self._tokenizer = load_weights(files, "AutoModelForSeq2SeqLM", ROLE)
+        self._network = speed_up(network.to(device)) if precision == "fp32" else network.to(device, torch.bfloat16)
+        self.description = f"torch, {device}, {precision}"
+        self.signature = {"model": files.name, "revision": files.revision, "precision": precision}
+        self._special = set(self._tokenizer.all_special_ids) - {self._tokenizer.unk_token_id}
+        self._start, self._end = network.generation_config.decoder_start_token_id, self._tokenizer.eos_token_id
+        self._instruction, self._declining = self._tokens([INSTRUCTION, DECLINING])
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
+        with progress(len(pairs), "Reading", "pair") as bar:
+            chunks = (pairs[start : start + PAIRS_AT_ONCE] for start in range(0, len(pairs), PAIRS_AT_ONCE))
+            return [answer for chunk in chunks for answer in self._read_chunk(chunk, bar)]
+
+    def _read_chunk(self, pairs: Sequence[tuple[str, str]], bar: Any) -> list[Answer]:
+        questions, captions = (self._tokens(side) for side in zip(*pairs, strict=True))
+        prompts = [list(self._prompts(*pair)) for pair in zip(questions, captions, strict=True)]
+        firsts, found = {each[0] for each in prompts}, dict[Prompt, Answer]()
+        budget = BATCH_TOKENS.get(self._network.device.type, BATCH_TOKENS["cpu"])
+        # With one length a batch there is no padding, so an answer does not depend on its batch.
+        for length, group in groupby(sorted({each for own in prompts for each in own}, key=len), key=len):
+            alike, size = list(group), max(budget // length, 1)
+            for batch in (alike[start : start + size] for start in range(0, len(alike), size)):
+                found.update(zip(batch, self._answer(batch), strict=True))
+                bar.update(len(firsts.intersection(batch)))
+        return [max((found[each] for each in own), key=lambda answer: answer.log_odds) for own in prompts]
+
+    def _tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        """A "</s>" in a user's text must not end the prompt."""
+        encoded = self._tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False)
+        return [[token for token in each if token not in self._special] for each in encoded["input_ids"]]
+
+    def _prompts(self, question: list[int], caption: list[int]) -> Iterator[Prompt]:
+        for start in range(0, max(len(caption) - OVERLAP, 1), WINDOW - OVERLAP):
+            yield *self._instruction, *caption[start : start + WINDOW], *question[:MAX_QUESTION_TOKENS], self._end
+
+    def _answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        device = self._network.device
+        with torch.inference_mode(), torch.autocast(device.type, enabled=False):
+            encoded = self._network.get_encoder()(torch.tensor(prompts, device=device))
+            refusal = torch.tensor([self._start, *self._declining, self._end], device=device).expand(len(prompts), -1)
+            logits = self._network(encoder_outputs=encoded, decoder_input_ids=refusal[:, :-1], use_cache=False).logits
+            declining = logits.float().log_softmax(2).gather(2, refusal[:, 1:, None]).sum((1, 2))
+            tokens, answering = self._decode(encoded)
+        texts = self._tokenizer.batch_decode(tokens, skip_special_tokens=True)
+        return [Answer(text.strip(), odds) for text, odds in zip(texts, (answering - declining).tolist(), strict=True)]
+
+    def _decode(self, encoded: Any) -> tuple[Any, Any]:
+        """The tokens of each answer, and its log-probability."""
+        found = self._network.generate(
+            encoder_outputs=encoded,
+            max_new_tokens=MAX_ANSWER_TOKENS,
+            do_sample=False,
+            num_beams=1,
+            begin_suppress_tokens=[self._declining[0], self._end],
+            return_dict_in_generate=True,
+            output_logits=True,
+        )
+        tokens = found.sequences[:, 1:]
+        steps = zip(found.logits, tokens.T, strict=True)
+        scores = torch.cat([logits.float().log_softmax(1).gather(1, chosen[:, None]) for logits, chosen in steps], 1)
+        ends = (tokens == self._end).long()
+        return tokens, scores.masked_fill(ends.cumsum(1) > ends, 0).sum(1)

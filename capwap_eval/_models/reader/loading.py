@@ -1,0 +1,55 @@
+"""Choose, load and keep readers."""
+
+import functools
+import os
+from typing import Any
+
+from capwap_eval._base.disk import user_path
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._models.hardware import checked_device
+from capwap_eval._models.reader.cached import CACHED_PAIRS, CachedReader
+from capwap_eval._models.reader.protocol import Reader
+
+DEFAULT_READER = "deepset/roberta-base-squad2"
+LOADED_READERS = 4
+
+
+def load_reader(model: str | os.PathLike[str] | None = None, *, device: Any = None, precision: str = "fp32") -> Reader:
+    """The reader for a hub name (`name` or `name@revision`) or a folder: extractive, or generative as Flan-T5 is.
+
+    Its weights load on first use, and stay loaded for later calls. It pickles without them.
+    """
+    device = checked_device(device, precision)
+    name = DEFAULT_READER if model is None else os.fspath(model)
+    folder = user_path(name)
+    if not name or not folder.is_dir():
+        return _kept_reader(name, device, precision, ())
+    # A folder that was trained further since the last call is another reader.
+    stamp = tuple(
+        (file.name, file.stat().st_mtime_ns, file.stat().st_size) for file in sorted(folder.iterdir()) if file.is_file()
+    )
+    return _kept_reader(str(folder.resolve()), device, precision, stamp)
+
+
+def reader_for_run(reader: Any, device: str | None, precision: str, limit: int | None) -> CachedReader:
+    """A view of the caller's reader for one run, whose answers later runs do not see: the object may have changed."""
+    if reader is None or isinstance(reader, str | os.PathLike):
+        return CachedReader(functools.partial(load_reader, reader, device=device, precision=precision), limit)
+    if isinstance(reader, type) or not isinstance(reader, Reader):
+        raise InputError(f"reader is {show(reader)}. Give a model's name, a folder, or an object with read(pairs).")
+    return CachedReader(functools.partial(_itself, reader), limit)
+
+
+@functools.lru_cache(maxsize=LOADED_READERS)
+def _kept_reader(name: str, device: str | None, precision: str, stamp: object) -> CachedReader:
+    return CachedReader(functools.partial(_open, name, device, precision), CACHED_PAIRS)
+
+
+def _open(name: str, device: str | None, precision: str) -> Reader:
+    from capwap_eval._models.reader.engines import open_reader
+
+    return open_reader(name, device, precision)
+
+
+def _itself(reader: Reader) -> Reader:
+    return reader
