@@ -147,7 +147,7 @@ CASES = {
     ),
     "study": (
         lambda: bench("ab results key.json ratings.json"),
-        {f"{name}.json": stored(f"capwap_eval/bench/{name}_v1.json") for name in ("key", "ratings")},
+        {f"{name}.json": stored(f"capwap_eval/study/{name}_v1.json") for name in ("key", "ratings")},
     ),
     "plan": (
         lambda: make_plan(build_parser().parse_args(["run", "board.toml"])),
