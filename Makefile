@@ -9,13 +9,13 @@ demo: .venv/installed
 
 # docs/training.md says what PHOTOS holds. Without it, the pictures are drawn.
 train-demo: .venv/installed
-	$(BIN)/python benchmarks/train_demo.py dist/train-demo $(PHOTOS)
+	$(BIN)/python -m benchmarks.reproductions.train_demo dist/train-demo $(PHOTOS)
 
 setup: .venv/installed
 	$(BIN)/capwap-bench setup
 
 browser: .venv/installed
-	$(BIN)/python benchmarks/browser.py
+	$(BIN)/python -m benchmarks.browser
 
 test: lint setup browser
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -32,32 +32,32 @@ format: .venv/installed
 # docs/performance.md says what DATA holds.
 benchmark: setup browser
 	$(if $(DATA),,$(error Name the data: make benchmark DATA=FOLDER))
-	$(BIN)/python benchmarks/reader_speed.py $(DATA)/capvqa
-	$(BIN)/python benchmarks/startup.py
-	$(BIN)/python benchmarks/scaling.py $(DATA)/capvqa
-	$(BIN)/python benchmarks/ngram_speed.py $(DATA)/coco/karpathy_test_references.json $(DATA)/systems/vinvl2021.json
-	$(BIN)/python benchmarks/ngram_agreement.py $(DATA)
-	$(BIN)/python benchmarks/scene_graphs.py $(DATA)/human/flickr8k $(DATA)/spice/factual_dev.csv
-	$(BIN)/python benchmarks/chair.py $(DATA)
-	$(BIN)/python benchmarks/language.py
-	$(BIN)/python benchmarks/conversion.py $(DATA)/vqa_sets/gqa/val_balanced_questions.json
-	$(BIN)/python benchmarks/calibration.py
-	$(BIN)/python benchmarks/agreement_speed.py $(DATA)/human/flickr8k
-	$(BIN)/python benchmarks/agreement.py $(DATA) --work dist/agreement
-	$(BIN)/python benchmarks/blend.py $(DATA) dist/agreement
-	$(BIN)/python benchmarks/blend_speed.py $(DATA)
-	$(BIN)/python benchmarks/readers.py $(DATA) dist/readers
-	$(BIN)/python benchmarks/audit.py $(DATA)
-	$(BIN)/python benchmarks/leaderboard.py $(DATA) dist/leaderboard
-	$(BIN)/python benchmarks/capwap_runs.py $(DATA) dist/capwap
-	$(BIN)/python benchmarks/capwap_fixed.py $(DATA)
-	$(BIN)/python benchmarks/capwap_tables.py $(DATA) dist/capwap
-	$(BIN)/python benchmarks/grounded.py $(DATA) dist/capwap
-	$(BIN)/python benchmarks/capwap_curves.py
-	$(BIN)/python benchmarks/capwap_speed.py dist/capwap
-	$(BIN)/python benchmarks/rairl_runs.py $(DATA) dist/rairl
-	$(BIN)/python benchmarks/rairl_captions.py $(DATA) dist/rairl
-	$(BIN)/python benchmarks/rairl_rewards.py $(DATA) dist/rairl
+	$(BIN)/python -m benchmarks.speed.reader_speed $(DATA)/capvqa
+	$(BIN)/python -m benchmarks.speed.startup
+	$(BIN)/python -m benchmarks.speed.scaling $(DATA)/capvqa
+	$(BIN)/python -m benchmarks.speed.ngram_speed $(DATA)/coco/karpathy_test_references.json $(DATA)/systems/vinvl2021.json
+	$(BIN)/python -m benchmarks.agreement.ngram_agreement $(DATA)
+	$(BIN)/python -m benchmarks.agreement.scene_graphs $(DATA)/human/flickr8k $(DATA)/spice/factual_dev.csv
+	$(BIN)/python -m benchmarks.agreement.chair $(DATA)
+	$(BIN)/python -m benchmarks.agreement.language
+	$(BIN)/python -m benchmarks.speed.conversion $(DATA)/vqa_sets/gqa/val_balanced_questions.json
+	$(BIN)/python -m benchmarks.agreement.calibration
+	$(BIN)/python -m benchmarks.speed.agreement_speed $(DATA)/human/flickr8k
+	$(BIN)/python -m benchmarks.agreement.human_ratings $(DATA) --work dist/agreement
+	$(BIN)/python -m benchmarks.agreement.blend $(DATA) dist/agreement
+	$(BIN)/python -m benchmarks.speed.blend_speed $(DATA)
+	$(BIN)/python -m benchmarks.agreement.readers $(DATA) dist/readers
+	$(BIN)/python -m benchmarks.agreement.audit $(DATA)
+	$(BIN)/python -m benchmarks.reproductions.leaderboard $(DATA) dist/leaderboard
+	$(BIN)/python -m benchmarks.reproductions.capwap_runs $(DATA) dist/capwap
+	$(BIN)/python -m benchmarks.reproductions.capwap_fixed $(DATA)
+	$(BIN)/python -m benchmarks.reproductions.capwap_tables $(DATA) dist/capwap
+	$(BIN)/python -m benchmarks.reproductions.grounded $(DATA) dist/capwap
+	$(BIN)/python -m benchmarks.reproductions.capwap_curves
+	$(BIN)/python -m benchmarks.speed.capwap_speed dist/capwap
+	$(BIN)/python -m benchmarks.reproductions.rairl_runs $(DATA) dist/rairl
+	$(BIN)/python -m benchmarks.reproductions.rairl_captions $(DATA) dist/rairl
+	$(BIN)/python -m benchmarks.reproductions.rairl_rewards $(DATA) dist/rairl
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

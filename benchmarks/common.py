@@ -16,7 +16,11 @@ from capwap_eval._base.disk import write_atomically
 from capwap_eval._models.hardware import cpu_threads
 
 ROOT = Path(__file__).parent.parent
-RESULTS = ROOT / "benchmarks" / "results"
+
+
+def results_of(script: str) -> Path:
+    """Each folder of scripts keeps its own results."""
+    return Path(script).parent / "results"
 
 
 def load_capvqa(folder: Path) -> tuple[dict[int, str], list[dict[str, Any]]]:
@@ -55,7 +59,7 @@ def record(figures: dict[str, Any], suffix: str = "") -> None:
     """Print the figures, and keep them under the name of the script."""
     text = json.dumps({"date": str(datetime.date.today()), "machine": machine(), **figures}, indent=2)
     print(text)
-    write_atomically(RESULTS / f"{Path(sys.argv[0]).stem}{suffix}.json", [text, "\n"])
+    write_atomically(results_of(sys.argv[0]) / f"{Path(sys.argv[0]).stem}{suffix}.json", [text, "\n"])
 
 
 def save_plot(figure: Any, name: str) -> None:

@@ -2,7 +2,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from hypothesis import settings
 
-from browser import chromium
+from benchmarks.browser import chromium
 from capwap_eval._base.disk import cache_folder
 from capwap_eval._core.registry import registry
 

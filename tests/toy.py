@@ -1,16 +1,16 @@
-"""The toy world of benchmarks/drawings.py with features that spell it out, and tiny captioners."""
+"""The toy world of benchmarks/reproductions/drawings.py with features that spell it out, and tiny captioners."""
 
 import json
 
 import numpy as np
 import torch
 
+from benchmarks.reproductions.drawings import COLOURS, SHAPES, write_annotations
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._captioner.vocabulary import SPECIALS, Vocabulary
 from capwap_train._features.store import Regions, writing
 from capwap_train._recipe.schema import Decoding, Model
-from drawings import COLOURS, SHAPES, write_annotations
 
 WIDTH = 8
 SOURCE = {"kind": "bottom-up"}

@@ -1,4 +1,4 @@
-"""The measured agreement of the built-in metrics with people, from benchmarks/agreement.py."""
+"""The measured agreement of the built-in metrics with people, from benchmarks/agreement/human_ratings.py."""
 
 import functools
 import json

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
+from benchmarks.reproductions.drawings import write_annotations, write_pictures
 from capwap_eval.bench._main import main as capwap_bench
 from capwap_train import _extra
-from drawings import write_annotations, write_pictures
 from support import write_lines
 
 

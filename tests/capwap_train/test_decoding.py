@@ -6,11 +6,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.speed.uncached import Uncached
 from capwap_train._captioner.captioner import ARCHITECTURES
 from capwap_train._captioner.decoding import beam_search, length_penalty, sample
 from capwap_train._captioner.vocabulary import END, SPECIALS
 from toy import mixed_prompts, random_captioner
-from uncached import Uncached
 
 seeds = st.integers(0, 10_000)
 each_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.reproductions.drawings import COLOURS, SHAPES, Drawing, write_pictures
 from capwap_eval import InputError, SetupError, correlate, reward, score
 from capwap_eval.bench._main import main as capwap_bench
 from capwap_eval.testing import check_metric
@@ -19,7 +20,6 @@ from capwap_train._captioner.vocabulary import split_words
 from capwap_train._features.store import Features
 from capwap_train._learned.diagnosis import locate
 from capwap_train._main import main
-from drawings import COLOURS, SHAPES, Drawing, write_pictures
 from support import write_lines
 
 DRAWINGS = [Drawing(number, SHAPES[number % 3], COLOURS[number % 4]) for number in range(1, 25)]

@@ -25,7 +25,7 @@ def test_the_paper_recipe_has_the_papers_figures():
     assert all(re.search(rf"# .*\b{key}\b", text) for key in Data.model_fields)
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, *sorted(ROOT.glob("benchmarks/results/*/recipes/*.toml"))], ids=str)
+@pytest.mark.parametrize("name", [*BUILT_IN, *sorted(ROOT.glob("benchmarks/*/recipes/*.toml"))], ids=str)
 def test_every_recipe_of_the_project_loads(name):
     assert load_recipe(name).stages
 

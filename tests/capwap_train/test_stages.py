@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from benchmarks.reproductions.drawings import COLOURS, SHAPES
 from capwap_eval import InputError, QAPair, load_reader, metric, score
 from capwap_train import caption, train
 from capwap_train._captioner.checkpoint import load_checkpoint
@@ -14,7 +15,6 @@ from capwap_train._features.store import Features
 from capwap_train._stages.conditional import sentences_in
 from capwap_train._stages.questions import answer_spans, random_span, round_trip
 from capwap_train._stages.reinforce import advantages_of
-from drawings import COLOURS, SHAPES
 from support import LastWordReader, run
 from toy import log_of
 

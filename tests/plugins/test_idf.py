@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.coco_captions import coco_captions
 from capwap_eval import InputError, reward, score
 from capwap_plugins.ngrams import save_idf
 from capwap_plugins.ngrams.idf import COCO_TABLE
-from coco_captions import coco_captions
 from support import values
 
 TRAINING = {

@@ -3,8 +3,8 @@ import random
 import pytest
 from pycocoevalcap.meteor.meteor import Meteor
 
+from benchmarks.coco_captions import coco_captions, java_tokenized
 from capwap_eval import InputError, score
-from coco_captions import coco_captions, java_tokenized
 
 
 def test_scores_equal_the_programs_own_for_each_caption_and_pooled():

@@ -11,11 +11,11 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
+from benchmarks.agreement.ngram_agreement import gaps
 from capwap_eval import CapwapWarning, InputError, Report, compare, reward, score
 from capwap_eval._core.registry import registry
 from capwap_plugins import _tokens
 from capwap_plugins.ngrams.counts import _sorted_pairs
-from ngram_agreement import gaps
 from support import REFERENCES, real_data, values
 
 BLEU = ["bleu_1", "bleu_2", "bleu_3", "bleu_4"]

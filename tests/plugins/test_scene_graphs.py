@@ -3,12 +3,12 @@ import re
 
 import pytest
 
+from benchmarks.agreement.scene_graph_data import tuples_found
+from benchmarks.coco_captions import coco_captions
 from capwap_eval import correlate, score
 from capwap_eval.toolkit import tokenize
 from capwap_plugins.scene_graphs import spice
 from capwap_plugins.scene_graphs.scoring import LONGEST_SENTENCE, sentences_of
-from coco_captions import coco_captions
-from scene_graph_data import tuples_found
 from support import LONG_MARKDOWN, real_data, run, values
 
 both = pytest.mark.parametrize("metric", ["spice", "spice_fast"])

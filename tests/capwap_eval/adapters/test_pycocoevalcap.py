@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from pycocotools.coco import COCO
 
+from benchmarks.coco_captions import coco_captions
 from capwap_eval import InputError, adapters
-from coco_captions import coco_captions
 
 pytestmark = pytest.mark.filterwarnings("ignore:cider weighs n-grams by only")
 GTS, RES = {"b": ["a dog runs"], "a": ["two red cats on a bed"]}, {"b": ["a dog"], "a": ["two cats on a bed"]}

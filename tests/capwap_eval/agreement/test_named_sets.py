@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.coco_captions import java_tokenized
 from capwap_eval import CapwapWarning, InputError, correlate
 from capwap_eval._agreement.named_sets import NAMED_SETS
-from coco_captions import java_tokenized
 from support import real_data, write_lines
 
 

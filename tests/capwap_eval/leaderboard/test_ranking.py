@@ -1,9 +1,9 @@
+import calibration
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import calibration
 from capwap_eval._core.registry import registry
 from capwap_eval._leaderboard import people
 from capwap_eval._leaderboard.cells import Figure
@@ -83,7 +83,7 @@ def test_the_answer_is_found_in_the_caption_as_it_was_written(answer, caption, s
 
 
 def test_agreement_was_measured_with_todays_version_of_each_metric():
-    """If this fails, run benchmarks/agreement.py."""
+    """If this fails, run benchmarks/agreement/human_ratings.py."""
     kinds = [entry.target for entry in registry.entries().values() if isinstance(entry.target, type)]
     measured = {each["settings"]["metric"]: each["settings"]["version"] for each in people._measured()}
     assert measured.items() <= {kind.name: kind.version for kind in kinds}.items()

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.agreement.ngram_agreement import tokenizer_agreement
+from benchmarks.coco_captions import java_tokenized
 from capwap_eval._tokenizer.lexer import lex
 from capwap_eval.toolkit import tokenize
-from coco_captions import java_tokenized
-from ngram_agreement import tokenizer_agreement
 
 PIECES = [
     *"dog Cat a B I is can not st no Mr inc u s t re 1 25 100 3000 é The gon na n".split(),

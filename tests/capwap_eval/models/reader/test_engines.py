@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from benchmarks.speed.plain_reader import PlainReader
 from capwap_eval import CapwapWarning, InputError, SetupError, load_reader
 from capwap_eval._models.files import find_model
 from capwap_eval._models.hardware import cpu_has_bf16
@@ -8,7 +9,6 @@ from capwap_eval._models.reader import engines, torch_engine
 from capwap_eval._models.reader.bert import FAMILY
 from capwap_eval._models.reader.engines import open_reader
 from capwap_eval._models.reader.export import export_folder, probe
-from plain_reader import PlainReader
 from tiny_models import PAIRS, save_tiny_model
 
 

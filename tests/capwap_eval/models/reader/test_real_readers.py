@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from benchmarks.speed.plain_reader import PlainReader
 from capwap_eval import load_reader, reward, score
 from capwap_eval._models.files import find_model
 from capwap_eval._models.reader.engines import open_reader
 from capwap_eval._models.reader.loading import DEFAULT_READER
 from capwap_eval.bench._demo import SAMPLE
 from capwap_eval.bench._main import main
-from plain_reader import PlainReader
 from support import LONG_MARKDOWN, real_data
 
 both_readers = pytest.mark.parametrize("name", [DEFAULT_READER, "deepset/bert-base-cased-squad2"])

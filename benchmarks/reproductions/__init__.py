@@ -1,0 +1,1 @@
+"""The two papers' experiments, and the leaderboard of published systems."""

@@ -1,0 +1,1 @@
+"""Time and memory, as ratios against a peer in the same run."""
