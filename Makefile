@@ -7,7 +7,7 @@ PHOTOS ?= $(wildcard ../shared/data/photos)
 demo: .venv/installed
 	$(BIN)/capwap-bench demo
 
-# docs/training.md says what PHOTOS holds. Without it, the pictures are drawn.
+# docs/guides/training.md says what PHOTOS holds. Without it, the pictures are drawn.
 train-demo: .venv/installed
 	$(BIN)/python -m benchmarks.reproductions.train_demo dist/train-demo $(PHOTOS)
 
@@ -29,7 +29,7 @@ format: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-# docs/performance.md says what DATA holds.
+# docs/results/performance.md says what DATA holds.
 benchmark: setup browser
 	$(if $(DATA),,$(error Name the data: make benchmark DATA=FOLDER))
 	$(BIN)/python -m benchmarks.speed.reader_speed $(DATA)/capvqa

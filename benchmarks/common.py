@@ -67,7 +67,7 @@ def save_plot(figure: Any, name: str) -> None:
     import matplotlib
 
     with matplotlib.rc_context({"svg.hashsalt": "capwap", "svg.fonttype": "none"}):
-        figure.savefig(ROOT / "docs" / f"{name}.svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(ROOT / "docs" / "results" / f"{name}.svg", metadata={"Date": None, "Creator": None})
 
 
 def kept(path: Path, job: Callable[..., Any], *arguments: Any) -> Any:

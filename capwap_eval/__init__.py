@@ -1,4 +1,4 @@
-"""Caption metrics that are both evaluators and rewards. docs/api.md lists the whole public surface."""
+"""Caption metrics that are both evaluators and rewards. docs/reference/api.md lists the whole public surface."""
 
 from capwap_eval._agreement.correlate import correlate
 from capwap_eval._agreement.result import Agreement

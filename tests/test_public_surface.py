@@ -160,7 +160,7 @@ RECIPE_KEYS = {
     "rl": f"{STAGE_KEYS} select reward rollouts candidates temperature keep baseline supervised_weight "
     "supervised_batch_size kl_weight",
 }
-API_PAGE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+API_PAGE = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
 
 
 def test_the_names():
@@ -218,7 +218,7 @@ def test_the_datasets_and_the_sets_of_ratings():
 
 
 def test_the_attacks():
-    page = (ROOT / "docs" / "audit.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "guides" / "audit.md").read_text(encoding="utf-8")
     assert list(registry.attacks()) == re.findall(r"^\| `(\w+)` \| [A-Z]", page, re.MULTILINE)
 
 
@@ -227,7 +227,7 @@ def test_the_commands_and_their_flags():
     assert found == {name: set(flags.split()) for name, flags in FLAGS.items()}
     training = dict(flags_by_command(train_command.build_parser()))
     assert training == {name: set(flags.split()) for name, flags in TRAIN_FLAGS.items()}
-    page = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "command-line.md").read_text(encoding="utf-8")
     assert set().union(*found.values(), *training.values()) == set(re.findall(r"--[a-z][a-z-]+", page))
 
 

@@ -16,7 +16,7 @@ from benchmarks.browser import chromium
 from benchmarks.common import ROOT, record
 
 METRICS = ["qa_f1", "qa_em", "qa_supported", "answer_present", "bleu_4", "rouge_l", "cider"]
-PICTURE = ROOT / "docs" / "leaderboard.png"
+PICTURE = ROOT / "docs" / "results" / "leaderboard.png"
 
 
 def run(data: Path, out: Path) -> float:

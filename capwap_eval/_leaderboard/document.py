@@ -1,4 +1,4 @@
-"""The leaderboard as one JSON document. docs/leaderboards.md lists its keys."""
+"""The leaderboard as one JSON document. docs/guides/leaderboards.md lists its keys."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

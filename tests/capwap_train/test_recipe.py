@@ -31,7 +31,9 @@ def test_every_recipe_of_the_project_loads(name):
 
 
 def test_the_recipes_in_the_docs_load(tmp_path):
-    blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "training.md").read_text(encoding="utf-8"), re.DOTALL)
+    blocks = re.findall(
+        r"```toml\n(.*?)```", (ROOT / "docs" / "guides" / "training.md").read_text(encoding="utf-8"), re.DOTALL
+    )
     assert blocks
     for index, block in enumerate(blocks):
         (tmp_path / ("vqa.toml" if index == 0 else "other.toml")).write_text(block)

@@ -62,7 +62,7 @@ def test_every_rule_exists_and_is_in_the_docs():
     xml = zipfile.ZipFile(jar).read(path) if jar else (folder / path).read_bytes()
     written_in_java = {"EN_A_VS_AN", "ENGLISH_WORD_REPEAT_RULE"}
     assert CLASS_OF.keys() - set(re.findall(r'id="(\w+)"', xml.decode())) == written_in_java
-    page = (ROOT / "docs" / "language.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "language.md").read_text(encoding="utf-8")
     for kind, rules in RULES.items():
         (row,) = re.findall(rf"^\| {kind} \|.*", page, re.MULTILINE)
         assert re.findall(r"`([A-Z0-9_]+)`", row) == rules.split()

@@ -27,7 +27,7 @@ def test_the_published_figures_of_hessel_et_al(name, folder, rows, published, to
 
 
 def test_bleu_on_pascal_is_what_pycocoevalcap_gives_on_this_file():
-    """It is two points above the published figure, which docs/agreement.md explains."""
+    """It is two points above the published figure, which docs/results/agreement.md explains."""
     from pycocoevalcap.bleu.bleu import Bleu
 
     folder = real_data("human/pascal50s")
