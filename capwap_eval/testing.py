@@ -13,7 +13,7 @@ from capwap_eval._base.errors import CapwapWarning, PluginError, describe, show
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.reward import reward
 from capwap_eval._core.score import score
-from capwap_eval._core.selection import select
+from capwap_eval._core.selection import load_metrics
 from capwap_eval._report.report import Report
 
 __all__ = ["check_metric"]
@@ -60,7 +60,7 @@ def check_metric(metric: Any, *, fields: Mapping[str, Any] | None = None, reader
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CapwapWarning)  # the set is small and has empty captions on purpose
-        for key, each in select(metric).items():
+        for key, each in load_metrics(metric).items():
             values = _check_evaluator(key, each, inputs)
             _check_reward(key, each, inputs, values[: len(_CAPTIONS)])
 

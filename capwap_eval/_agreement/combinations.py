@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._core.selection import select
+from capwap_eval._core.selection import load_metrics
 
 _WEIGHT = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # An option's value may hold a sign, so a spec with options ends only at a space.
@@ -55,4 +55,4 @@ def _checked(name: Any, weights: Any) -> dict[str, float]:
 
 def metric_of(term: str) -> Any:
     """A term stands for one metric, so a preset is refused."""
-    return select({term: term})[term]
+    return load_metrics({term: term})[term]

@@ -13,7 +13,7 @@ from capwap_eval._base.specs import find_key
 from capwap_eval._blend.metric import Blend
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.scoring import Inputs, Scoring, Settings, available_inputs
-from capwap_eval._core.selection import select, select_defaults
+from capwap_eval._core.selection import load_metrics, select_defaults
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.coverage import check_usable
 
@@ -47,7 +47,7 @@ def correlate(
     of a caption's ratings where they would be separate rows. The other arguments, and the errors, are those of `score`.
     """
     settings = Settings.checked(reader, device, precision, strict)
-    named = {} if metrics is None else select(metrics)
+    named = {} if metrics is None else load_metrics(metrics)
     sums = {name: _with_keys(weights, named) for name, weights in parse_combinations(combinations).items()}
     if taken := sums.keys() & named.keys():
         raise InputError(f"{show(min(taken))} names both a metric and a combination. Rename the combination.")

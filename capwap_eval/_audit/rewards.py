@@ -10,7 +10,7 @@ from capwap_eval._base.specs import find_key
 from capwap_eval._base.text import has_words
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.reward import Reward, reward
-from capwap_eval._core.selection import select, select_defaults
+from capwap_eval._core.selection import load_metrics, select_defaults
 from capwap_eval._core.weights import as_items, preset_weights, weighted, worst_value
 from capwap_eval._inputs.examples import ANNOTATIONS, Example
 
@@ -25,7 +25,7 @@ class _Term:
     def shares(self, parts: Mapping[str, Sequence[float]], captions: Sequence[str]) -> list[float]:
         """From the parts of a reward in which every metric has the weight 1."""
         sign, worst = -1 if self.metric.direction == "lower" else 1, worst_value(self.metric, self.factor)
-        pairs = zip(parts[find_key(next(iter(select(self.metric))), parts)], captions, strict=True)
+        pairs = zip(parts[find_key(next(iter(load_metrics(self.metric))), parts)], captions, strict=True)
         return [self.factor * (sign * part if worst is None or has_words(text) else worst) for part, text in pairs]
 
 
@@ -72,7 +72,7 @@ def named_rewards(rewards: Any) -> dict[str, Any]:
             if isinstance(item, Reward):
                 named[repr(item)] = item
             else:
-                named |= {item: item} if preset_weights(item) else select(item)
+                named |= {item: item} if preset_weights(item) else load_metrics(item)
     if not named:
         raise InputError("No reward was named. Name a metric or a preset.")
     return named

@@ -14,7 +14,7 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     chosen = os.environ.get("CAPWAP_CACHE")
-    return Path(chosen).expanduser() if chosen else user_cache_path("capwap", appauthor=False)
+    return user_path(chosen) if chosen else user_cache_path("capwap", appauthor=False)
 
 
 def check_writable(path: Path) -> None:
@@ -69,6 +69,15 @@ def is_path(value: Any) -> bool:
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
+    """Turn a path that a user wrote into a `Path`, with a leading `~` expanded.
+
+    Args:
+        name: The path. An unknown user's `~name` is left as it is.
+
+    Example:
+        >>> user_path("~/captions.json") == Path.home() / "captions.json"
+        True
+    """
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises on "~a caption")
 
 

@@ -16,7 +16,7 @@ from capwap_eval._core import running
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.corpus import Corpus
 from capwap_eval._core.registry import registry
-from capwap_eval._core.selection import select
+from capwap_eval._core.selection import load_metrics
 from capwap_eval._core.signature import settings_of
 from capwap_eval._inputs.examples import Example
 from capwap_eval._report.statistics import Floats
@@ -28,7 +28,7 @@ def term_metric(spec: str) -> Metric:
         raise InputError(
             f"{show(spec)} cannot be a term of a blend. Name a metric of single captions that is not itself a blend."
         )
-    return select(spec)[spec]
+    return load_metrics(spec)[spec]
 
 
 class Blend(Metric):

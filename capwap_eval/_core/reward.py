@@ -88,7 +88,7 @@ class Reward:
 
         return _unpickled, (cloudpickle.dumps(self._recipe),)
 
-    def _check_images(self, image_ids: Sequence[Any]) -> None:
+    def check_images(self, image_ids: Sequence[Any]) -> None:
         """Raise now, without scoring, what a batch of these images would raise for a missing input."""
         batch = load_batch([""] * len(image_ids), image_ids)
         self._examples(batch, dict.fromkeys((*ANNOTATIONS, "images", "fields")))

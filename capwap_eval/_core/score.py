@@ -4,7 +4,7 @@ from typing import Any
 
 from capwap_eval._core.measured import Measured
 from capwap_eval._core.scoring import Inputs, Scoring, Settings, available_inputs
-from capwap_eval._core.selection import select, select_defaults
+from capwap_eval._core.selection import load_metrics, select_defaults
 from capwap_eval._inputs.captions import load_some_captions
 from capwap_eval._report.report import Report
 
@@ -33,7 +33,7 @@ def score(
     Raises InputError for bad input, SetupError where something must be installed, and PluginError for a faulty metric.
     """
     settings = Settings.checked(reader, device, precision, strict)
-    named = None if metrics is None else select(metrics)  # before any file is read, so that a typo fails at once
+    named = None if metrics is None else load_metrics(metrics)  # before any file is read, so that a typo fails at once
     loaded = load_some_captions(captions)
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
     given["train_captions"] = train_captions

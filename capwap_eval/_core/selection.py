@@ -12,7 +12,7 @@ from capwap_eval._core.options import bound_options, typed_options
 from capwap_eval._core.registry import metric_class, registry
 
 
-def select(metrics: Any) -> dict[str, Metric]:
+def load_metrics(metrics: Any) -> dict[str, Metric]:
     """Resolve a spec, preset, function, class or object; a list of those; or a mapping from aliases to them."""
     if isinstance(metrics, Mapping):
         pairs = [_aliased(alias, item) for alias, item in metrics.items()]
@@ -41,7 +41,7 @@ def select_defaults(available: Collection[str]) -> dict[str, Metric]:
             "There is nothing to score the captions against. Give questions (qa_pairs= or --questions), "
             "references or objects, or name metrics; `capwap-bench metrics` lists them."
         )
-    return select(names)
+    return load_metrics(names)
 
 
 def inputs_of(metrics: Iterable[Metric]) -> set[str]:

@@ -9,7 +9,7 @@ from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.specs import find_key, parse_spec
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.registry import registry
-from capwap_eval._core.selection import select
+from capwap_eval._core.selection import load_metrics
 
 
 def weighted(metrics: Any) -> tuple[dict[str, Metric], dict[str, float]]:
@@ -35,14 +35,14 @@ def preset_weights(item: Any) -> Mapping[str, float] | None:
 def _weights(metrics: Any) -> tuple[dict[str, Metric], dict[str, float]]:
     """In a mapping, the weights of a metric that is named twice add up. In a list, it counts once."""
     items = as_items(metrics)
-    chosen = select(items)
+    chosen = load_metrics(items)
     weights = dict.fromkeys(chosen, 0.0)
     for item in items:
         weight = metrics[item] if isinstance(metrics, Mapping) else 1.0
         if isinstance(weight, bool) or not isinstance(weight, numbers.Real) or not math.isfinite(weight):
             raise InputError(f"The weight of {show(item)} is {show(weight)}. Give a finite number.")
         inner = preset_weights(item)
-        for name, share in (_weights(inner)[1] if inner else dict.fromkeys(select(item), 1.0)).items():
+        for name, share in (_weights(inner)[1] if inner else dict.fromkeys(load_metrics(item), 1.0)).items():
             key = find_key(name, chosen)
             if weight < 0 and chosen[key].direction != "neither":
                 raise InputError(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import is_path, user_path
@@ -18,6 +18,17 @@ from capwap_eval._inputs.layouts import unwrap
 from capwap_eval._inputs.tables import parse_table
 
 Parsed = TypeVar("Parsed")
+
+
+class Frame(Protocol):
+    """A table of Polars or Arrow, which need not be installed."""
+
+    @property
+    def schema(self) -> object: ...
+
+
+Input: TypeAlias = str | os.PathLike[str] | Mapping[Any, object] | Iterable[object] | Frame
+"""A path; a mapping by image id; records (dicts, a data frame or a dataset); or a list that lines up by position."""
 
 
 @dataclass

@@ -12,7 +12,7 @@ from capwap_eval._base.text import clean_text
 from capwap_eval._core import running
 from capwap_eval._core.contract import Rows, needs_among
 from capwap_eval._core.corpus import Corpus
-from capwap_eval._core.selection import select
+from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.sources import as_list
@@ -48,7 +48,7 @@ class Scorer:
     """Any one metric that needs no more than references, with pycocoevalcap's interface."""
 
     def __init__(self, metric: Any) -> None:
-        self._metrics = select(metric)
+        self._metrics = load_metrics(metric)
         if len(self._metrics) > 1 and type(self) is Scorer:
             raise InputError(f"A Scorer takes one metric, not {show(metric)}. Make one for each.")
 
@@ -168,7 +168,7 @@ def _measure(metrics: Mapping[str, Any], gts: Texts, res: Texts) -> list[_Result
     references = [example.references or () for example in examples]
     corpus = Corpus([], references, [], (), reader_for_run(None, None, "fp32", None), None, "fp32")
     results = []
-    for key, metric in select(metrics).items():  # copies, so that a scorer keeps nothing of a call
+    for key, metric in load_metrics(metrics).items():  # copies, so that a scorer keeps nothing of a call
         for need in needs_among(metric, {"references"}):
             if need not in ("caption", "image_id", "references"):
                 raise InputError(f"{assembly.missing_input(key, need, examples)} That takes score(), not a Scorer.")

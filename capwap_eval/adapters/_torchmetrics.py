@@ -5,7 +5,7 @@ from typing import Any
 
 from capwap_eval._base.errors import InputError, SetupError, counted
 from capwap_eval._core.score import score
-from capwap_eval._core.selection import select
+from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.captions import load_batch
 from capwap_eval._inputs.coverage import check_usable
@@ -32,7 +32,7 @@ class TorchMetric(torchmetrics.Metric):  # type: ignore[misc]
 
     def __init__(self, metrics: Any, *, inputs: dict[str, Any] | None = None, **settings: Any) -> None:
         super().__init__(**settings)
-        chosen = select(metrics)
+        chosen = load_metrics(metrics)
         self._arguments = {**(inputs or {}), "metrics": chosen}
         self._is_single = len(chosen) == 1 and not isinstance(metrics, list | tuple | dict)
         direction = next(iter(chosen.values())).direction if self._is_single else "neither"

@@ -19,7 +19,7 @@ from capwap_eval._base.errors import InputError
 from capwap_eval._base.tables import Table, as_csv
 from capwap_eval._blend.formula import MAX_TERMS, Formula
 from capwap_eval._blend.metric import Blend, term_metric
-from capwap_eval._core.selection import select
+from capwap_eval._core.selection import load_metrics
 from capwap_eval._fit.fitting import Measured, fit_all, held_out
 from capwap_eval.bench._correlate import agreement_numbers
 from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, input_files, scoring_arguments
@@ -65,9 +65,9 @@ def run(arguments: argparse.Namespace) -> int:
 def _terms(metrics: Sequence[str]) -> list[str]:
     """A blend stands for its own terms."""
     terms = []
-    for key, metric in select(metrics).items():
+    for key, metric in load_metrics(metrics).items():
         terms += [term.metric for term in metric.formula.terms] if isinstance(metric, Blend) else [key]
-    terms = list(select(terms))
+    terms = list(load_metrics(terms))
     if len(terms) > MAX_TERMS:
         raise InputError(f"A blend has at most {MAX_TERMS} terms, and {len(terms)} were named. Name fewer.")
     for term in terms:

@@ -9,7 +9,7 @@ from capwap_eval._base.disk import check_outputs, write_atomically
 from capwap_eval._base.progress import announce
 from capwap_eval._base.tables import as_markdown, as_text, printable
 from capwap_eval._core.scoring import Settings
-from capwap_eval._core.selection import select
+from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.fields import photographs_in
 from capwap_eval._leaderboard.cache import SavedReader
 from capwap_eval._leaderboard.document import make_document
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         check_outputs({"--out": plan.out / name}, plan.files())
     settings = Settings.checked(plan.reader, plan.device, plan.precision, plan.strict)
     settings = replace(settings, reader=SavedReader(settings.reader, plan.out / "cache" / "answers"))
-    named = None if plan.metrics is None else select(plan.metrics)
+    named = None if plan.metrics is None else load_metrics(plan.metrics)
     photographs = photographs_in(plan.inputs["images"])
     columns = measure(make_tasks(plan, named, settings), plan.out / "cache" / "scores", were_named=named is not None)
 

@@ -9,7 +9,7 @@ from typing import Any, cast
 from capwap_eval import Metric, Reward, load_reader, reward, score
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._core.contract import needs_among
-from capwap_eval._core.selection import inputs_of, select
+from capwap_eval._core.selection import inputs_of, load_metrics
 from capwap_eval._inputs.annotations import ByImage, load_annotations
 from capwap_eval._inputs.coverage import check_usable
 from capwap_eval._inputs.fields import load_fields
@@ -65,7 +65,7 @@ class Inputs:
 
     def metrics(self, names: Any, key: str) -> dict[str, Metric]:
         with self.blaming(key):
-            return select(names)
+            return load_metrics(names)
 
     @contextmanager
     def blaming(self, key: str) -> Iterator[None]:
@@ -106,7 +106,7 @@ class Inputs:
         images, arguments = self.scoring(self.metrics(list(weights), key).values(), "", key)
         with self.blaming(key):
             made = reward(weights, **arguments)
-            made._check_images(images)
+            made.check_images(images)
         return images, made
 
 

@@ -1,0 +1,28 @@
+"""Batches that need no padding. Plain chunks come from more-itertools."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import Any, TypeVar
+
+from more_itertools import chunked
+
+Item = TypeVar("Item")
+
+
+def equal_length_batches(
+    items: Iterable[Item], budget: int, length: Callable[[Any], int] | None = None
+) -> Iterator[list[Item]]:
+    """Group items of one length, shortest first. With no padding, a model's result does not depend on the batch.
+
+    Args:
+        items: The inputs of a model, such as tuples of token ids.
+        budget: The most tokens in a batch. An item that is longer gets a batch of its own.
+        length: Gives the number of tokens in an item. The default is `len`.
+
+    Example:
+        >>> list(equal_length_batches([(1, 2), (3,), (4, 5), (6, 7)], budget=4))
+        [[(3,)], [(1, 2), (4, 5)], [(6, 7)]]
+    """
+    length = length or len
+    for tokens, alike in groupby(sorted(items, key=length), key=length):
+        yield from chunked(alike, max(budget // max(tokens, 1), 1))
