@@ -15,6 +15,7 @@ from capwap_eval._core.resource import Resource
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.annotations import load_references
 from capwap_eval._inputs.by_id import load_annotations, load_captions, load_image_ids
+from capwap_eval._inputs.sources import Input
 from capwap_eval._models.loading import Model, load_model
 from capwap_eval._tokenizer.tokenize import tokenize
 
@@ -22,6 +23,7 @@ __all__ = [
     "Attack",
     "Blend",
     "Dataset",
+    "Input",
     "Model",
     "Resource",
     "equal_length_batches",

@@ -10,6 +10,10 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: needs a model, Java, a browser, public data or a few seconds")
+
+
 @pytest.fixture(autouse=True, scope="session")
 def own_cache(tmp_path_factory):
     """Readers are exported afresh, so a stale export cannot hide a change. Downloads and set-up are kept."""

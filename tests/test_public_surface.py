@@ -174,7 +174,7 @@ API_PAGE = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
 def test_the_names():
     names = {*(name for name in (*SIGNATURES, *MEMBERS) if "." not in name), *ERRORS, "Rows", "hookimpl", "__version__"}
     tools = {name.split(".")[1] for name in (*SIGNATURES, *MEMBERS) if name.startswith("toolkit.")}
-    assert set(capwap_eval.toolkit.__all__) == tools
+    assert set(capwap_eval.toolkit.__all__) == {*tools, "Input"}
     assert set(capwap_eval.adapters.__all__) == set(ADAPTERS.split())
     assert capwap_plugins.ngrams.__all__ == ["save_idf"]
     assert capwap_train.__all__ == ["caption", "diagnose", "train"]
