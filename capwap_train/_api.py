@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._base.disk import user_path
-from capwap_eval._base.errors import InputError
-from capwap_eval._inputs.captions import load_some_captions
+from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._models.hardware import checked_device
+from capwap_eval.toolkit import load_captions
 from capwap_train._extra import require_extra
 
 
@@ -62,10 +61,10 @@ def diagnose(
     `caption`, its `words` (each a `word` and a `reward`), the index of the `drop` or None, and the `rewritten` caption.
     """
     require_extra()
-    loaded = load_some_captions(captions)
-    if loaded.length is not None:
-        raise InputError(f"{loaded.label} names no image. Give each caption its image_id.")
+    loaded, label = load_captions(captions), str(captions) if is_path(captions) else "captions"
     from capwap_train._learned.diagnosis import diagnose_captions
 
     encoder = None if model is None else os.fspath(model)
-    return diagnose_captions(user_path(checkpoint), user_path(photos), loaded, encoder, checked_device(device, "fp32"))
+    return diagnose_captions(
+        user_path(checkpoint), user_path(photos), loaded, label, encoder, checked_device(device, "fp32")
+    )

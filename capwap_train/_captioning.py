@@ -5,9 +5,8 @@ from typing import Any
 
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.ids import ImageId
-from capwap_eval._inputs.columns import QUESTIONS, REFERENCES
-from capwap_eval._inputs.sources import open_source
 from capwap_eval._models.hardware import choose_device
+from capwap_eval.toolkit import load_image_ids
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._images import Wanted, region_batches
@@ -24,24 +23,15 @@ def caption_images(
     if beams is not None:
         captioner.decoding = validated(Decoding, captioner.decoding.model_dump() | {"beams": beams})
     captioner.network.to(choose_device(device))
+    wanted = Wanted(str(only), load_image_ids(only)) if only else None
     records = [
         {"image_id": _image_id(key), "caption": text}
-        for batch in region_batches(photos, _ids_in(only) if only else None, captioner, model, device)
+        for batch in region_batches(photos, wanted, captioner, model, device)
         for key, text in zip(batch, captioner.write([Prompt(each) for each in batch.values()]), strict=True)
     ]
     if not records:
         raise InputError(f"No image of {photos} could be read. Name a folder of photographs or of their features.")
     return records
-
-
-def _ids_in(path: Path) -> Wanted:
-    try:
-        source = open_source(path, REFERENCES)
-    except InputError:
-        source = open_source(path, QUESTIONS)
-    if source.ids is None or not list(source.parse(lambda entry, index: None)):
-        raise InputError(f"{path} names no image. Give a file of captions or questions with an image_id each.")
-    return Wanted(str(path), source.spellings)
 
 
 def _image_id(key: str) -> ImageId:

@@ -1,13 +1,13 @@
 """The regions of the images that a user names, of the kind that a captioner was trained on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from capwap_eval._base.errors import InputError, show, some_of
-from capwap_eval._base.ids import ImageId
+from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._base.progress import progress
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._features.encoders import Encoder, load_encoder
@@ -21,15 +21,15 @@ AT_ONCE = 256
 @dataclass(frozen=True)
 class Wanted:
     label: str
-    ids: Mapping[str, ImageId]
-    """As they were written, by key."""
+    ids: Sequence[ImageId]
 
     def among(self, images: Mapping[str, Value], place: Path) -> dict[str, Value]:
-        if missing := [show(image_id) for key, image_id in self.ids.items() if key not in images]:
+        ids = {image_key(image_id): image_id for image_id in self.ids}
+        if missing := [show(image_id) for key, image_id in ids.items() if key not in images]:
             raise InputError(
                 f"{self.label} names images that {place} lacks: {some_of(missing)}. Add them, or remove the ids."
             )
-        return {key: images[key] for key in self.ids}
+        return {key: images[key] for key in ids}
 
 
 def region_batches(

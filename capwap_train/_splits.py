@@ -14,8 +14,7 @@ from capwap_eval._base.errors import InputError, counted, show, warn
 from capwap_eval._base.ids import ImageId, as_image_id, image_key
 from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.karpathy import SPLITS, is_json, load_karpathy
-from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._inputs.coverage import check_usable
+from capwap_eval.toolkit import load_annotations
 
 FORMAT, FORMAT_VERSION = "capwap-split", 1
 FILES = {"summary": "split.json", **{split: f"captions_{split}.json" for split in SPLITS}}
@@ -38,14 +37,11 @@ class Split:
 def read_captioned(paths: Sequence[Path]) -> Captioned:
     found = Captioned()
     for path in paths:
-        table = load_annotations("references", path)
-        if table.length is not None or not table.values:
-            raise InputError(f"{path} has no caption by image id. Give records that each have an image_id.")
-        check_usable("references", table, strict=False)
-        for key, texts in table.values.items():
+        for image_id, texts in load_annotations("references", path).items():
+            key = image_key(image_id)
             if found.captions.setdefault(key, list(texts)) != list(texts):
                 raise InputError(f"{path}: image {show(key)} has other captions in an earlier file. Keep one set.")
-            found.ids[key] = table.spellings.get(key, key)
+            found.ids[key] = image_id
     return found
 
 
@@ -88,7 +84,7 @@ def named_objects(captioned: Captioned, objects: Path | None) -> dict[str, list[
     if objects is None:
         report = score(joined, references=captioned.captions, metrics="object_recall")
     else:
-        labels = load_annotations("objects", objects).values
+        labels = {image_key(image_id): names for image_id, names in load_annotations("objects", objects).items()}
         if not any(key in labels for key in joined):
             raise InputError(f"{objects} labels none of the captions' images. Give the same dataset's objects.")
         report = score(joined, objects={key: labels.get(key, ()) for key in joined}, metrics="object_recall")

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.errors import InputError
-from capwap_eval._inputs.captions import Captions
+from capwap_eval._base.ids import ImageId, image_key
+from capwap_eval._base.text import clean_text
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._features.store import Regions
@@ -39,29 +40,35 @@ def rewrite(captioner: Captioner, images: Sequence[Regions], kept: Sequence[Sequ
 
 
 def diagnose_captions(
-    checkpoint: Path, photos: Path, captions: Captions, model: str | None, device: str | None
+    checkpoint: Path,
+    photos: Path,
+    captions: Sequence[tuple[ImageId, str]],
+    label: str,
+    model: str | None,
+    device: str | None,
 ) -> list[dict[str, Any]]:
     reward = load_reward(checkpoint, device)
     if not reward.by_word:
         raise InputError(f'{checkpoint} judges whole captions only. Name one trained with adversarial.level = "word".')
-    items, rows_of = captions.items, defaultdict(list)
-    for row, item in enumerate(items):
-        rows_of[item.key].append(row)
-    wanted, found = Wanted(captions.label, {item.key: item.image_id for item in items}), {}
-    for batch in region_batches(photos, wanted, reward.captioner, model, device):
+    ids, texts = zip(*captions, strict=True)
+    rows_of, found = defaultdict(list), {}
+    for row, image_id in enumerate(ids):
+        rows_of[image_key(image_id)].append(row)
+    for batch in region_batches(photos, Wanted(label, ids), reward.captioner, model, device):
         images = {row: regions for key, regions in batch.items() for row in rows_of[key]}
-        words = dict(zip(images, reward(list(images.values()), [items[row].text for row in images]), strict=True))
+        cleaned = [clean_text(texts[row], "caption") for row in images]
+        words = dict(zip(images, reward(list(images.values()), cleaned), strict=True))
         drops = {row: locate([value for _, value in each]) for row, each in words.items()}
         faulty = [row for row in images if drops[row] is not None or not words[row]]
         kept = [[word for word, _ in words[row][: drops[row]]] for row in faulty]
         rewritten = dict(zip(faulty, rewrite(reward.captioner, [images[row] for row in faulty], kept), strict=True))
         for row in images:
             found[row] = {
-                "image_id": items[row].image_id,
-                "caption": items[row].written,
+                "image_id": ids[row],
+                "caption": texts[row],
                 "words": [{"word": word, "reward": value} for word, value in words[row]],
                 "drop": drops[row],
-                "rewritten": rewritten.get(row, items[row].written),
+                "rewritten": rewritten.get(row, texts[row]),
             }
     if not found:
         raise InputError(f"No image of {photos} could be read. Name a folder of photographs or of their features.")

@@ -4,16 +4,13 @@ import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from capwap_eval import Metric, Reward, load_reader, reward, score
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._core.contract import needs_among
-from capwap_eval._core.selection import inputs_of, load_metrics
-from capwap_eval._inputs.annotations import ByImage, load_annotations
-from capwap_eval._inputs.coverage import check_usable
-from capwap_eval._inputs.fields import load_fields
+from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._models.reader.protocol import SignedReader
+from capwap_eval.toolkit import load_annotations, load_metrics
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._features.store import Features
@@ -21,7 +18,7 @@ from capwap_train._loop.machine import Machine
 from capwap_train._loop.task import Evaluation
 from capwap_train._recipe.schema import Recipe
 
-_ARGUMENTS = {"questions": "qa_pairs", "captions": "references"}
+_ARGUMENTS: dict[str, Literal["qa_pairs", "references"]] = {"questions": "qa_pairs", "captions": "references"}
 
 
 class Inputs:
@@ -30,7 +27,7 @@ class Inputs:
     def __init__(self, recipe: Recipe, label: str, machine: Machine) -> None:
         self.recipe, self.label, self.machine = recipe, label, machine
         self.used: set[str] = set()
-        self._tables: dict[str, ByImage] = {}
+        self._tables: dict[str, dict[str, Any]] = {}
         self.features = Features(self.path("features", "training"))
 
     def path(self, key: str, user: str) -> Path:
@@ -44,9 +41,10 @@ class Inputs:
         """The captions or the questions of each image, all of which have features."""
         path = self.path(key, user)
         if key not in self._tables:
-            table = self._tables[key] = read_table(_ARGUMENTS[key.removeprefix("dev_")], path)
-            self.features.require({each: table.spellings.get(each, each) for each in table.values}, str(path))
-        return self._tables[key].values
+            table = load_annotations(_ARGUMENTS[key.removeprefix("dev_")], path)
+            self.features.require({image_key(image_id): image_id for image_id in table}, str(path))
+            self._tables[key] = _by_key(table)
+        return self._tables[key]
 
     def digests(self, keys: Iterable[str]) -> dict[str, str]:
         paths = {key: getattr(self.recipe.data, key) for key in sorted(keys)}
@@ -76,24 +74,29 @@ class Inputs:
 
     def scoring(self, metrics: Collection[Metric], prefix: str, user: str) -> tuple[list[str], dict[str, Any]]:
         """The training images or the "dev_" ones that these metrics can score, and the arguments to score them with."""
-        data, wanted = self.recipe.data, inputs_of(metrics)
+        data = self.recipe.data
+        wanted = {name for metric in metrics for each in (*metric.needs, *metric.optional) for name in each.split("|")}
         given = [key for key in _ARGUMENTS if getattr(data, prefix + key)]
         available = {_ARGUMENTS[key] for key in given} | ({"objects"} if data.objects else set())
-        needs = {need for metric in metrics for each in needs_among(metric, available) for need in each.split("|")[-1:]}
+        # A need such as "objects|references" is met by the first that is available. If none is, the last is asked for.
+        choices = (need.split("|") for metric in metrics for need in metric.needs)
+        needs = {next((name for name in names if name in available), names[-1]) for names in choices}
         needed = [key for key, argument in _ARGUMENTS.items() if argument in needs] or given[:1] or ["captions"]
         first, *others = (self.table(prefix + key, user) for key in needed)
         images = sorted(key for key in first if all(key in table for table in others))
         if not images:
             raise InputError(f"{self.label}: {user} needs images with both questions and captions, and there are none.")
-        tables = {_ARGUMENTS[key]: self.table(prefix + key, user) for key in given if _ARGUMENTS[key] in wanted}
+        tables: dict[str, Any] = {
+            _ARGUMENTS[key]: self.table(prefix + key, user) for key in given if _ARGUMENTS[key] in wanted
+        }
         if "objects" in needs or ("objects" in wanted and data.objects):
-            tables["objects"] = read_table("objects", self.path("objects", user)).values
+            tables["objects"] = _by_key(load_annotations("objects", self.path("objects", user)))
         arguments: dict[str, Any] = {
             name: {key: table[key] for key in images if key in table} for name, table in tables.items()
         }
         if "image" in wanted:
             arguments["images"] = self.path("images", user)
-        if data.fields and load_fields(data.fields, wanted):
+        if data.fields:
             arguments["fields"] = self.path("fields", user)
         if "train_captions" in wanted:
             arguments["train_captions"] = self.table("captions", user)
@@ -138,12 +141,8 @@ class DevScore:
         return value
 
 
-def read_table(argument: str, path: Path) -> ByImage:
-    table = load_annotations(argument, path)
-    if table.length is not None or not table.values:
-        raise InputError(f"{path} has nothing usable by image id. Give records that each have an image_id.")
-    check_usable(argument, table, strict=False)
-    return table
+def _by_key(table: Mapping[ImageId, Any]) -> dict[str, Any]:
+    return {image_key(image_id): value for image_id, value in table.items()}
 
 
 def file_digest(path: Path) -> str:

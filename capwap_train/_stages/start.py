@@ -1,10 +1,11 @@
 """The captioner that a run starts from: a checkpoint, or a new one with a vocabulary of its own."""
 
 from capwap_eval._base.errors import InputError, SetupError, describe, show
+from capwap_eval.toolkit import load_annotations
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._captioner.vocabulary import build_vocabulary
-from capwap_train._stages.inputs import Inputs, read_table
+from capwap_train._stages.inputs import Inputs
 from capwap_train._stages.stage import untrained
 
 
@@ -21,7 +22,7 @@ def first_captioner(inputs: Inputs) -> Captioner:
         raise InputError(f'{inputs.label}: there is no captioner to start from. Add the stage "mle", or set `start`.')
     texts = [text for captions in inputs.table("captions", "the stage mle").values() for text in captions]
     for path in recipe.vocabulary.questions or filter(None, [recipe.data.questions]):
-        pairs = (pair for pairs in read_table("qa_pairs", path).values.values() for pair in pairs)
+        pairs = (pair for pairs in load_annotations("qa_pairs", path).values() for pair in pairs)
         texts += [text for pair in pairs for text in (pair.question, *pair.answers)]
     base = _word_pieces(recipe.vocabulary.pieces) if recipe.vocabulary.pieces else None
     vocabulary = build_vocabulary(texts, recipe.vocabulary.min_count, base)
