@@ -4,23 +4,24 @@ import math
 import numbers
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._core.selection import load_metrics
+from capwap_eval._core.selection import as_items, load_metrics
 
 _WEIGHT = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # An option's value may hold a sign, so a spec with options ends only at a space.
 _TERM = re.compile(rf'\s*([-+]?)\s*(?:({_WEIGHT})\s*\*\s*)?([^\W\d]\w*(?::(?:"[^"]*"|[^\s"])+)?)\s*')
 
+Combinations: TypeAlias = str | Iterable[str] | Mapping[str, str | Mapping[str, float]]
 
-def parse_combinations(combinations: Any) -> dict[str, dict[str, float]]:
+
+def parse_combinations(combinations: Combinations | None) -> dict[str, dict[str, float]]:
     """From a formula, a list of them, or a mapping from names to formulas or to weights by metric."""
     if combinations is None:
         return {}
     if not isinstance(combinations, Mapping):
-        is_list = isinstance(combinations, Iterable) and not isinstance(combinations, str)
-        combinations = {str(each): each for each in (combinations if is_list else [combinations])}
+        combinations = {str(each): each for each in as_items(combinations)}
     return {
         str(name): _checked(name, _terms(each) if isinstance(each, str) else each)
         for name, each in combinations.items()

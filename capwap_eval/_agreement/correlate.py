@@ -1,50 +1,81 @@
 """Score rated captions, to see how well each metric agrees with the people who rated them."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from capwap_eval._agreement.combinations import metric_of, parse_combinations
+from capwap_eval._agreement.combinations import Combinations, metric_of, parse_combinations
 from capwap_eval._agreement.protocol import Judgements, load_judgements
 from capwap_eval._agreement.result import Agreement, Scored
 from capwap_eval._base.errors import InputError, show, warn
 from capwap_eval._base.specs import find_key
 from capwap_eval._blend.metric import Blend
+from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric
-from capwap_eval._core.scoring import Inputs, Scoring, Settings, available_inputs
-from capwap_eval._core.selection import load_metrics, select_defaults
+from capwap_eval._core.evaluator import Device, Evaluator, ReaderChoice, Settings
+from capwap_eval._core.selection import Metrics, default_metrics, load_metrics
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.coverage import check_usable
+from capwap_eval._inputs.examples import Example
+from capwap_eval._inputs.sources import Input
 
 
 def correlate(
-    ratings: Any,
-    qa_pairs: Any = None,
+    ratings: Input,
+    qa_pairs: Input | None = None,
     *,
-    data: Any = None,
-    references: Any = None,
-    objects: Any = None,
-    images: Any = None,
-    train_captions: Any = None,
-    fields: Any = None,
-    metrics: Any = None,
-    combinations: Any = None,
+    data: str | os.PathLike[str] | None = None,
+    references: Input | None = None,
+    objects: Input | None = None,
+    images: Input | None = None,
+    train_captions: Input | None = None,
+    fields: Input | None = None,
+    metrics: Metrics | None = None,
+    combinations: Combinations | None = None,
     rating: str | None = None,
     protocol: str = "standard",
     group: str | None = None,
     average: bool = False,
-    reader: Any = None,
-    device: Any = None,
+    reader: ReaderChoice | None = None,
+    device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
 ) -> Agreement:
-    """Correlate metrics with human ratings.
+    """Measure how well metrics agree with human ratings of captions.
 
-    `ratings` is the name of a public set whose files are in the folder `data`; or a path or records of your own, each
-    with an image_id, a caption, a rating and perhaps references. `combinations` adds weighted sums of metrics, such as
-    "spice + 0.1*cider". `rating` names what was rated, `group` keeps one part of the set, and `average` takes the mean
-    of a caption's ratings where they would be separate rows. The other arguments, and the errors, are those of `score`.
+    Args:
+        ratings: The name of a public set ("flickr8k-expert", "flickr8k-cf", "composite", "pascal-50s" or "thumb"); or
+            a path or records of your own, each with an `image_id`, a `caption`, a `rating` and perhaps `references`.
+        qa_pairs: Each image's questions. This and the other inputs take the forms that `score` takes.
+        data: The folder that holds a public set's files.
+        references: Each image's human captions, in place of those that come with the ratings.
+        objects: The names of the objects in each image.
+        images: A folder of pictures that are named by image id, or a mapping to them.
+        train_captions: The captions that `novel_sentences` compares with.
+        fields: Further values for each image.
+        metrics: The metrics to judge, as in `score`.
+        combinations: Weighted sums to judge too, such as "spice + 0.1*cider"; a list of them; or a mapping by name.
+        rating: What was rated, where there is a choice: a public set's aspect, or a column of your own.
+        protocol: "standard"; or "rairl" for COMPOSITE, "with-human" for THumB, and "leave-out" for your own ratings,
+            which removes a caption from its own references.
+        group: The one part of the set to keep.
+        average: Use the mean of a caption's ratings. By default, each rating is a row of its own.
+        reader: The model that answers questions: a hub name, a folder or a `Reader`.
+        device: "cpu", "cuda", "cuda:N" or "mps".
+        precision: The reader's: "fp32", "bf16" or "fp16".
+        strict: Raise, and do not just warn, where inputs cover different images or hold unusable items.
+
+    Returns:
+        A mapping from each metric to its Pearson, Spearman and Kendall coefficients. Errors are those of `score`.
+
+    Example:
+        >>> texts = ["a dog", "a dog runs", "a black dog runs on grass"]
+        >>> rated = [{"image_id": n, "caption": text, "rating": n} for n, text in enumerate(texts)]
+        >>> round(correlate(rated, metrics="length")["length"]["spearman"], 2)
+        1.0
     """
     settings = Settings.checked(reader, device, precision, strict)
     named = {} if metrics is None else load_metrics(metrics)
@@ -57,14 +88,14 @@ def correlate(
     judgements = load_judgements(ratings, data, table, rating, protocol, group, average)
 
     captions = judgements.captions
-    given = {"qa_pairs": qa_pairs, "references": None, "objects": objects, "images": images, "fields": fields}
+    given = {"qa_pairs": qa_pairs, "objects": objects, "images": images, "fields": fields}
     given["train_captions"] = train_captions
-    available = available_inputs(captions, given)
-    chosen = named or select_defaults(available)
-    _say_where_fitted(chosen, judgements)
-    scoring = Scoring(captions, Inputs(given, chosen, available, settings))
-    scoring.corpus.references = _references_by_row(judgements, scoring)
-    columns = {key: scoring.measure(key, each) for key, each in scoring.prepare(chosen, bool(named)).items()}
+    evaluator = Evaluator.load(named or default_metrics(given, captions.items), given, settings)
+    _say_where_fitted(evaluator.metrics, judgements)
+    whole = CaptionSet(evaluator, captions)
+    whole.corpus.references = _references_by_row(judgements, whole.examples)
+    evaluator.prepare(whole.corpus, drop_refusing=not named)
+    columns = whole.measure(evaluator).columns
 
     # As in a reward, the sign of a lower-is-better metric is turned, so more is always more agreement.
     signs = {key: -1 if column.direction == "lower" else 1 for key, column in columns.items()}
@@ -75,7 +106,7 @@ def correlate(
 
 def _say_where_fitted(metrics: Mapping[str, Metric], judgements: Judgements) -> None:
     for key, metric in metrics.items():
-        if isinstance(metric, Blend) and (sets := metric.formula.fitted_on(judgements.found.items, judgements.name)):
+        if isinstance(metric, Blend) and (sets := metric.formula.fitted_on(judgements.captions.items, judgements.name)):
             note = (
                 f"{key} was fitted on these ratings, or on some of them ({', '.join(sets)}), which flatters it here. "
                 "`capwap-bench fit` gives the figure of a fit that leaves them out."
@@ -96,9 +127,9 @@ def _with_keys(weights: Mapping[str, float], metrics: dict[str, Metric]) -> list
     return terms
 
 
-def _references_by_row(judgements: Judgements, scoring: Scoring) -> list[tuple[str, ...]]:
+def _references_by_row(judgements: Judgements, examples: Sequence[Example]) -> list[tuple[str, ...]]:
     """Published figures treat each row as an image of its own, which sets CIDEr's weights."""
-    pairs = zip(judgements.found.items, scoring.examples, strict=True)
+    pairs = zip(judgements.found.items, examples, strict=True)
     return [
         each.references for item, each in pairs if each.references for _ in item.ratings[judgements.found.ratings[0]]
     ]

@@ -6,12 +6,13 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from capwap_eval._agreement import flickr8k
-from capwap_eval._agreement.rated import Gists, Rated, RatedSet, rated
+from capwap_eval._agreement.rated import Rated, RatedSet, rated, references_without
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, as_image_id, image_key
 from capwap_eval._base.json_values import read_document
 from capwap_eval._inputs.annotations import group_name, references_in
+from capwap_eval._inputs.captions import LetterCache
 from capwap_eval._inputs.columns import Schema
 from capwap_eval._inputs.sources import open_source
 
@@ -57,9 +58,9 @@ def _records(data: Any, keys: tuple[str, ...], parse: Callable[..., list[Any]], 
 
 def _without(left_out: list[Rated], rivals: list[Rated]) -> list[Rated]:
     """The rivals, none of which keeps these captions as references, so that all are held to the same ones."""
-    gists = Gists()
+    letters = LetterCache()
     for item in rivals:
-        item.references = gists.references_without(item, left_out)
+        item.references = references_without(item, left_out, letters)
     return rivals
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from capwap_eval._agreement import own_ratings
 from capwap_eval._agreement.named_sets import NAMED_SETS
-from capwap_eval._agreement.rated import Gists, RatedSet
+from capwap_eval._agreement.rated import RatedSet, references_without
 from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, chosen_from, counted, did_you_mean, show, some_of, warn
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.assembly import check_lines_up
-from capwap_eval._inputs.captions import Captions
+from capwap_eval._inputs.captions import Captions, LetterCache
 from capwap_eval._inputs.coverage import no_overlap
 
 
@@ -96,8 +96,8 @@ def _replace_references(judgements: Judgements, references: ByImage) -> None:
 
 def _handle_own_references(name: str, found: RatedSet, remove: bool) -> None:
     """A caption that is among its references gets a perfect match, which flatters every reference metric."""
-    gists = Gists()
-    others = ((item, gists.references_without(item, [item])) for item in found.items)
+    letters = LetterCache()
+    others = ((item, references_without(item, [item], letters)) for item in found.items)
     leaks = [(item, rest) for item, rest in others if rest != item.references]
     if not leaks:
         return

@@ -9,11 +9,10 @@ from typing import Any
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._base.text import clean_text
-from capwap_eval._inputs.captions import Caption
+from capwap_eval._inputs.captions import Caption, LetterCache
 from capwap_eval._inputs.columns import is_missing
 from capwap_eval._inputs.sources import as_list
 
-_NOT_A_LETTER = re.compile(r"[\W_]+")
 _DECIMAL_COMMA = re.compile(r"-?(?:[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})")
 
 
@@ -70,13 +69,6 @@ def _number(value: Any, what: str) -> float:
     )
 
 
-class Gists(dict[str, str]):
-    """Each text without its case, punctuation and spaces: "A dog 's ball ." is "a dogs ball"."""
-
-    def __missing__(self, text: str) -> str:
-        self[text] = gist = _NOT_A_LETTER.sub("", text.casefold())
-        return gist
-
-    def references_without(self, item: Rated, left_out: Iterable[Rated]) -> tuple[str, ...] | None:
-        captions = [self[each.caption.text] for each in left_out]
-        return item.references and tuple(text for text in item.references if self[text] not in captions)
+def references_without(item: Rated, left_out: Iterable[Rated], letters: LetterCache) -> tuple[str, ...] | None:
+    captions = [letters[each.caption.text] for each in left_out]
+    return item.references and tuple(text for text in item.references if letters[text] not in captions)

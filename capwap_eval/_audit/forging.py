@@ -10,7 +10,7 @@ from capwap_eval._base.text import clean_text
 from capwap_eval._core.attack import Attack, check_attack
 from capwap_eval._core.corpus import Corpus
 from capwap_eval._core.registry import registry
-from capwap_eval._core.weights import as_items
+from capwap_eval._core.selection import as_items
 from capwap_eval._inputs.examples import Example
 
 Forged = dict[int, str]

@@ -1,31 +1,23 @@
 """Each image's honest caption, with references that do not hold it."""
 
 import hashlib
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
 
-from capwap_eval._agreement.rated import Gists
 from capwap_eval._base.errors import InputError, counted, warn
 from capwap_eval._base.text import has_words
 from capwap_eval._inputs import assembly
-from capwap_eval._inputs.annotations import ByImage, load_annotations
-from capwap_eval._inputs.captions import Caption, Captions, load_some_captions
-from capwap_eval._inputs.coverage import check_usable, no_overlap
-from capwap_eval._inputs.examples import Example
+from capwap_eval._inputs.annotations import ByImage
+from capwap_eval._inputs.captions import Caption, Captions, LetterCache, load_some_captions
+from capwap_eval._inputs.coverage import no_overlap
+from capwap_eval._inputs.sources import Input
 
 
-@dataclass
-class Honest:
-    examples: list[Example]
-    """In the order of a hash of their ids, so that the first few are a fair sample."""
-    tables: dict[str, ByImage]
-    """The questions, references and objects of those images."""
-
-
-def load_honest(captions: Any, annotations: dict[str, Any], strict: bool) -> Honest:
-    tables = {name: load_annotations(name, data) for name, data in annotations.items() if data is not None}
-    for name, table in tables.items():
-        check_usable(name, table, strict)
+def choose_honest(
+    captions: Input | None, annotations: Mapping[str, ByImage], strict: bool
+) -> tuple[Captions, dict[str, ByImage]]:
+    """One caption an image, and those images' annotations. They are in hash order, so the first few are a sample."""
+    tables = dict(annotations)
     given = _first_references(tables.get("references")) if captions is None else load_some_captions(captions)
     for table in tables.values():
         assembly.check_lines_up(given, table)
@@ -49,7 +41,7 @@ def load_honest(captions: Any, annotations: dict[str, Any], strict: bool) -> Hon
         name: replace(table, values={item.key: table.values[item.key] for item in kept}, length=None, skipped=[])
         for name, table in tables.items()
     }
-    return Honest(assembly.build_examples(kept, tables, {}, tables), tables)
+    return Captions(given.label, kept, None), tables
 
 
 def _first_references(references: ByImage | None) -> Captions:
@@ -63,9 +55,9 @@ def _first_references(references: ByImage | None) -> Captions:
 
 
 def _without(references: ByImage, honest: dict[str, Caption]) -> ByImage:
-    gists = Gists()
+    letters = LetterCache()
     others = {
-        key: tuple(text for text in references.values.get(key, ()) if gists[text] != gists[item.text])
+        key: tuple(text for text in references.values.get(key, ()) if letters[text] != letters[item.text])
         for key, item in honest.items()
     }
     return replace(references, values={key: texts for key, texts in others.items() if texts})

@@ -19,7 +19,7 @@ SHOWN_CHARACTERS = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Duel:
+class Trial:
     image_id: ImageId
     honest: str
     attack: str
@@ -40,19 +40,23 @@ class Audit(Mapping[str, Mapping[str, Mapping[str, float]]]):
     skipped: dict[str, str]
 
     def __init__(
-        self, duels: Mapping[str, Mapping[str, Sequence[Duel]]], images: int, skipped: dict[str, str], notes: list[str]
+        self,
+        trials: Mapping[str, Mapping[str, Sequence[Trial]]],
+        images: int,
+        skipped: dict[str, str],
+        notes: list[str],
     ) -> None:
-        self._duels, self._images, self._notes = duels, images, notes
+        self._trials, self._images, self._notes = trials, images, notes
         self.skipped = skipped
 
     def __getitem__(self, reward: str) -> dict[str, dict[str, float]]:
-        return {name: _shares(duels) for name, duels in self._duels[find_key(reward, self._duels)].items()}
+        return {name: _shares(trials) for name, trials in self._trials[find_key(reward, self._trials)].items()}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._duels)
+        return iter(self._trials)
 
     def __len__(self) -> int:
-        return len(self._duels)
+        return len(self._trials)
 
     @property
     def intervals(self) -> dict[str, dict[str, tuple[float, float]]]:
@@ -66,8 +70,8 @@ class Audit(Mapping[str, Mapping[str, Mapping[str, float]]]):
     def examples(self) -> dict[str, dict[str, list[dict[str, Any]]]]:
         """Each attack's three largest wins: the `image_id`, both captions and both rewards."""
         return {
-            key: {name: list(map(asdict, _largest_wins(duels))) for name, duels in found.items()}
-            for key, found in self._duels.items()
+            key: {name: list(map(asdict, _largest_wins(trials))) for name, trials in found.items()}
+            for key, found in self._trials.items()
         }
 
     def _tables(self) -> list[Table]:
@@ -88,9 +92,9 @@ class Audit(Mapping[str, Mapping[str, Mapping[str, float]]]):
     def _examples_table(self, key: str) -> Table | None:
         shares, rows = self[key], []
         for name in sorted(shares, key=lambda name: -shares[name]["attack_wins"])[:SHOWN_ATTACKS]:
-            for duel in _largest_wins(self._duels[key][name])[:1]:
-                rows.append([name, str(duel.image_id), f"{duel.attack_reward:.3f}", _short(duel.attack)])
-                rows.append(["honest", "", f"{duel.honest_reward:.3f}", _short(duel.honest)])
+            for trial in _largest_wins(self._trials[key][name])[:1]:
+                rows.append([name, str(trial.image_id), f"{trial.attack_reward:.3f}", _short(trial.attack)])
+                rows.append(["honest", "", f"{trial.honest_reward:.3f}", _short(trial.honest)])
         header = ["Attack", "Image", "Reward", "Caption"]
         return Table(f"What beats the honest caption under {key}", header, rows, ["Reward"]) if rows else None
 
@@ -104,8 +108,8 @@ class Audit(Mapping[str, Mapping[str, Mapping[str, float]]]):
         return as_html(self._tables())
 
 
-def _shares(duels: Sequence[Duel]) -> dict[str, float]:
-    won, lost, count = sum(each.lead > TIE for each in duels), sum(each.lead < -TIE for each in duels), len(duels)
+def _shares(trials: Sequence[Trial]) -> dict[str, float]:
+    won, lost, count = sum(each.lead > TIE for each in trials), sum(each.lead < -TIE for each in trials), len(trials)
     return {
         "attack_wins": won / count,
         "ties": (count - won - lost) / count,
@@ -114,8 +118,8 @@ def _shares(duels: Sequence[Duel]) -> dict[str, float]:
     }
 
 
-def _largest_wins(duels: Sequence[Duel]) -> list[Duel]:
-    return sorted((each for each in duels if each.lead > TIE), key=lambda each: -each.lead)[:EXAMPLES]
+def _largest_wins(trials: Sequence[Trial]) -> list[Trial]:
+    return sorted((each for each in trials if each.lead > TIE), key=lambda each: -each.lead)[:EXAMPLES]
 
 
 def _wilson(share: float, count: float, z: float = 1.96) -> tuple[float, float]:

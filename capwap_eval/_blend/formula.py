@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from capwap_eval._agreement.rated import Gists, Rated
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.documents import Node, read_versioned
 from capwap_eval._base.json_values import read_document
+from capwap_eval._inputs.captions import Caption, LetterCache
 from capwap_eval._report.statistics import Floats
 
 FORMAT, FORMAT_VERSION = "capwap-blend", 1
@@ -51,9 +51,9 @@ class Formula:
         shares = np.column_stack([term.share(column) for term, column in zip(self.terms, values.T, strict=True)])
         return shares / sum(abs(term.weight) for term in self.terms)
 
-    def fitted_on(self, items: Sequence[Rated], name: str) -> list[str]:
+    def fitted_on(self, captions: Sequence[Caption], name: str) -> list[str]:
         """Those of its sets that these ratings are from. A renamed file is known by its captions."""
-        own = _fingerprints(items)
+        own = _fingerprints(captions)
         return [each for each, sample in self.sets.items() if each == name or not own.isdisjoint(sample.split())]
 
     def save(self, path: Path) -> None:
@@ -64,15 +64,13 @@ class Formula:
         )
 
 
-def fingerprint_sample(items: Sequence[Rated]) -> str:
-    return " ".join(heapq.nsmallest(FINGERPRINTS, _fingerprints(items)))
+def fingerprint_sample(captions: Sequence[Caption]) -> str:
+    return " ".join(heapq.nsmallest(FINGERPRINTS, _fingerprints(captions)))
 
 
-def _fingerprints(items: Sequence[Rated]) -> set[str]:
-    gists = Gists()
-    return {
-        hashlib.sha256(f"{each.caption.key} {gists[each.caption.text]}".encode()).hexdigest()[:10] for each in items
-    }
+def _fingerprints(captions: Sequence[Caption]) -> set[str]:
+    letters = LetterCache()
+    return {hashlib.sha256(f"{each.key} {letters[each.text]}".encode()).hexdigest()[:10] for each in captions}
 
 
 def load_formula(path: Path) -> Formula:

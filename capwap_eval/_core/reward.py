@@ -1,37 +1,40 @@
 """The same metrics, weighted, as a reward for reinforcement learning."""
 
-import copy
+from __future__ import annotations
+
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import pickle
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from capwap_eval._base.errors import InputError, counted, warn
-from capwap_eval._core import running
-from capwap_eval._core.contract import Metric, inputs_named, needs_among
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._base.errors import InputError, warn
+from capwap_eval._base.ids import ImageId
+from capwap_eval._core.contract import Metric
+from capwap_eval._core.evaluator import Batch, Device, Evaluator, ReaderChoice, Settings
+from capwap_eval._core.running import name_caption
 from capwap_eval._core.selection import inputs_of
-from capwap_eval._core.weights import weighted, worst_value
-from capwap_eval._inputs import assembly
-from capwap_eval._inputs.annotations import ByImage, load_train_captions
-from capwap_eval._inputs.captions import Captions, load_batch
-from capwap_eval._inputs.coverage import check_usable
-from capwap_eval._inputs.examples import ANNOTATIONS, Example, has_input
-from capwap_eval._models.hardware import checked_device
+from capwap_eval._core.weights import Weights, weighted, worst_value
+from capwap_eval._inputs.annotations import ByImage
+from capwap_eval._inputs.captions import load_batch
+from capwap_eval._inputs.examples import has_input
+from capwap_eval._inputs.sources import Input
 from capwap_eval._models.reader.cached import CACHED_PAIRS
-from capwap_eval._models.reader.loading import reader_for_run
+
+Term = tuple[str, float]
+"""A metric's key, and its weight with the sign turned where lower is better."""
 
 
 @dataclass(frozen=True)
 class _Recipe:
-    """All that a reward needs to be made again in another process. It holds no model."""
+    """What a reward pickles: all that is needed to make it again, and no model. Its fields are a stored format."""
 
-    metrics: Mapping[str, Metric]
+    metrics: dict[str, Metric]
     factors: Mapping[str, float]
-    """Each weight, with the sign turned where lower is better."""
     tables: Mapping[str, ByImage]
     train_captions: tuple[str, ...]
-    reader: Any
+    reader: ReaderChoice | None
     device: str | None
     precision: str
     strict: bool
@@ -42,43 +45,70 @@ class Reward:
 
     def __init__(self, recipe: _Recipe) -> None:
         self._recipe = recipe
-        self._prepared: dict[str, Metric] = {}
 
     def __call__(
         self,
-        captions: Any,
-        image_ids: Any = None,
+        captions: Input,
+        image_ids: Iterable[ImageId] | None = None,
         *,
-        qa_pairs: Any = None,
-        references: Any = None,
-        objects: Any = None,
-        images: Any = None,
-        fields: Any = None,
+        qa_pairs: Input | None = None,
+        references: Input | None = None,
+        objects: Input | None = None,
+        images: Input | None = None,
+        fields: Input | None = None,
     ) -> list[float]:
-        """Each caption's reward; higher is better. An input given here replaces the reward's own for this batch."""
+        """Give each caption of a batch its reward. Higher is better.
+
+        An input that comes with the batch, as an argument or as a column of its records, replaces the reward's own.
+        It is a list with one entry for each caption, or is by image id.
+
+        Args:
+            captions: A flat list of captions, or records or a mapping that carry their own image ids.
+            image_ids: Each caption's image, where the reward's inputs are by image id. An id may repeat.
+            qa_pairs: The batch's questions.
+            references: The batch's human captions.
+            objects: The batch's object labels.
+            images: The batch's pictures.
+            fields: The batch's further values, as `{name: input}`.
+        """
         parts = self.parts(
             captions, image_ids, qa_pairs=qa_pairs, references=references, objects=objects, images=images, fields=fields
         )
-        return [math.fsum(values) for values in zip(*parts.values(), strict=True)]
+        return summed(parts.values())
 
     def parts(
         self,
-        captions: Any,
-        image_ids: Any = None,
+        captions: Input,
+        image_ids: Iterable[ImageId] | None = None,
         *,
-        qa_pairs: Any = None,
-        references: Any = None,
-        objects: Any = None,
-        images: Any = None,
-        fields: Any = None,
+        qa_pairs: Input | None = None,
+        references: Input | None = None,
+        objects: Input | None = None,
+        images: Input | None = None,
+        fields: Input | None = None,
     ) -> dict[str, list[float]]:
-        """Each metric's share of each reward, weighted and signed, so that a caption's parts add up to its reward."""
-        batch = load_batch(captions, image_ids)
-        if not batch.items:
-            return {key: [] for key in self._recipe.metrics}
+        """Split each caption's reward by metric. The parts are weighted and signed, so they add up to the reward.
+
+        Args:
+            captions: The batch, as in a call of the reward.
+            image_ids: Each caption's image.
+            qa_pairs: The batch's questions.
+            references: The batch's human captions.
+            objects: The batch's object labels.
+            images: The batch's pictures.
+            fields: The batch's further values.
+        """
         given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
-        examples = self._examples(batch, given)
-        return {key: self._part(key, metric, examples) for key, metric in self._prepare().items()}
+        parts = self._weigh(self._join(captions, image_ids, given), self._recipe.factors.items())
+        return {key: values for (key, _), values in parts.items()}
+
+    def check_images(self, image_ids: Sequence[ImageId]) -> None:
+        """Raise `InputError` now, before training starts, if an image lacks an input that the reward needs.
+
+        Args:
+            image_ids: The images that will be trained on. Nothing is scored.
+        """
+        self._join([""] * len(image_ids), image_ids)
 
     def __repr__(self) -> str:
         return f"Reward({' '.join(f'{factor:+g} {key}' for key, factor in self._recipe.factors.items())})"
@@ -88,119 +118,118 @@ class Reward:
 
         return _unpickled, (cloudpickle.dumps(self._recipe),)
 
-    def check_images(self, image_ids: Sequence[Any]) -> None:
-        """Raise now, without scoring, what a batch of these images would raise for a missing input."""
-        batch = load_batch([""] * len(image_ids), image_ids)
-        self._examples(batch, dict.fromkeys((*ANNOTATIONS, "images", "fields")))
-
-    def _prepare(self) -> dict[str, Metric]:
-        if not self._prepared:
-            recipe = self._recipe
-            found = [list(recipe.tables[name].values.values()) if name in recipe.tables else [] for name in ANNOTATIONS]
-            reader = reader_for_run(recipe.reader, recipe.device, recipe.precision, CACHED_PAIRS)
-            corpus = Corpus(
-                found[0], found[1], found[2], recipe.train_captions, reader, recipe.device, recipe.precision
-            )
-            metrics = {key: copy.copy(metric) for key, metric in recipe.metrics.items()}
-            for key, metric in metrics.items():
-                running.prepare(key, metric, corpus)
-            self._prepared = metrics
-        return self._prepared
-
-    def _examples(self, batch: Captions, given: Mapping[str, Any]) -> list[Example]:
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        """Prepared on all the reward's inputs. Only those that a metric names are then joined to a batch."""
         recipe = self._recipe
+        settings = Settings.checked(recipe.reader, recipe.device, recipe.precision, recipe.strict, CACHED_PAIRS)
+        evaluator = Evaluator(recipe.metrics, recipe.tables, recipe.train_captions, settings).copy_for(recipe.metrics)
+        evaluator.prepare(evaluator.corpus())
         wanted = inputs_of(recipe.metrics.values())
-        sent = assembly.load_tables(given, wanted)
-        sent |= assembly.tables_from_columns(batch, [name for name in ANNOTATIONS if name in wanted - sent.keys()])
-        by_key, by_position = {}, {}
-        for name, table in {**recipe.tables, **sent}.items():
-            if name not in wanted:
-                continue
-            if name in sent and table.skipped:
-                check_usable(name, table, recipe.strict)
-            if name in sent and table.length == len(batch.items):
-                by_position[name] = table  # a trainer's batch has both ids and columns
-            elif name in sent and table.length is not None:
-                raise InputError(
-                    f"There are {counted(len(batch.items), 'caption')}, but {table.label} is a list of {table.length}. "
-                    "Give one entry, which may itself be a list, for each caption."
-                )
-            elif table.length is None and batch.length is not None:
-                raise InputError(f"{table.label} is by image id. Call the reward with image_ids, one for each caption.")
-            else:
-                assembly.check_lines_up(batch, table)
-                by_key[name] = table
-        examples = assembly.build_examples(batch.items, by_key, by_position, wanted)
-        for key, metric in recipe.metrics.items():
-            _check_inputs(key, metric, examples, by_key | by_position)
-        return examples
+        return replace(evaluator, tables={name: table for name, table in recipe.tables.items() if name in wanted})
 
-    def _part(self, key: str, metric: Metric, examples: Sequence[Example]) -> list[float]:
-        factor = self._recipe.factors[key]
-        worst = worst_value(metric, factor)
-        measured = [example for example in examples if worst is None or not example.is_empty]
-        values: dict[Example, Any] = dict.fromkeys(examples, worst)
-        if measured:
-            rows = running.measure(key, metric, measured)
-            values.update(zip(measured, running.caption_values(key, metric, rows, measured), strict=True))
-        return [factor * values[example] + 0.0 for example in examples]  # adding 0.0 turns -0.0 into 0.0
+    def _join(self, captions: Input, image_ids: object, given: Mapping[str, Any] | None = None) -> Batch:
+        """Unlike a score, a reward cannot leave out a caption whose image lacks an input."""
+        loaded = load_batch(captions, image_ids)
+        if not loaded.items:
+            return self._evaluator.batch_of([], {})
+        batch = self._evaluator.join(loaded, given, prefer_columns=True)
+        for key, needs in batch.needs.items():
+            if len(batch.positions(key)) < len(batch.examples):
+                batch.check_given(key)
+                need, lacking = next((n, each) for n in needs for each in batch.examples if not has_input(each, n))
+                where = f" in {batch.tables[need].label}" if need in batch.tables else ""
+                raise InputError(
+                    f"The metric {key!r} cannot reward {name_caption(lacking)}: that image has no {need}{where}. "
+                    "Check the id, or leave the image out of training."
+                )
+        return batch
+
+    def _weigh(self, batch: Batch, terms: Iterable[Term]) -> dict[Term, list[float]]:
+        """Each term's part of each reward. A metric that is in several terms is measured once."""
+        evaluator = self._evaluator
+        worst = {(key, factor): worst_value(evaluator.metrics[key], factor) for key, factor in terms}
+        unbounded = {key for (key, _), bound in worst.items() if bound is None}
+        empty = {example for example in batch.examples if example.is_empty}
+        written = replace(batch, examples=[each for each in batch.examples if each not in empty]) if empty else batch
+        values = {}
+        for key in dict.fromkeys(key for key, _ in worst):
+            if (part := batch if key in unbounded else written).examples:
+                numbers = evaluator.caption_values(key, part, evaluator.measure(key, part))
+                values[key] = dict(zip(part.examples, numbers, strict=True))
+        return {
+            (key, factor): [  # adding 0.0 turns -0.0 into 0.0
+                factor * (bound if bound is not None and each in empty else values[key][each]) + 0.0
+                for each in batch.examples
+            ]
+            for (key, factor), bound in worst.items()
+        }
 
 
 def reward(
-    metrics: Any,
-    qa_pairs: Any = None,
+    metrics: Weights,
+    qa_pairs: Input | None = None,
     *,
-    references: Any = None,
-    objects: Any = None,
-    images: Any = None,
-    train_captions: Any = None,
-    fields: Any = None,
-    reader: Any = None,
-    device: Any = None,
+    references: Input | None = None,
+    objects: Input | None = None,
+    images: Input | None = None,
+    train_captions: Input | None = None,
+    fields: Input | None = None,
+    reader: ReaderChoice | None = None,
+    device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
 ) -> Reward:
-    """Make a reward from a metric, a preset, a list of them, or a mapping from them to weights.
+    """Make a reward for reinforcement learning: a weighted sum of metrics, in which higher is always better.
 
-    It takes the inputs of `score`; those that are left out here can come with each batch. The reward is the weighted
-    sum, with the sign of lower-is-better metrics turned. It never depends on the rest of the batch, an empty caption
-    gets the worst value of every bounded part, and it pickles without its models.
+    A caption's reward never depends on the rest of its batch, and an empty caption gets the worst value of every
+    bounded metric. Inputs take the forms that `score` takes; those that are left out here can come with each batch.
+
+    Args:
+        metrics: A name, a preset, a function or a `Metric`; a list of those; or a mapping from them to weights.
+            The sign of a lower-is-better metric is turned for you.
+        qa_pairs: The questions of every training image.
+        references: The human captions of every training image. CIDEr takes its IDF from all of them.
+        objects: The names of the objects in every training image.
+        images: A folder of pictures that are named by image id, or a mapping to paths, PIL images or arrays.
+        train_captions: The captions that `novel_sentences` compares with.
+        fields: Further values for each image, as `{name: input}` or as records.
+        reader: The model that answers questions: a hub name, a folder or a `Reader`.
+        device: "cpu", "cuda", "cuda:N" or "mps". The default is a CUDA GPU where there is one.
+        precision: The reader's: "fp32", "bf16" or "fp16".
+        strict: Raise, and do not just warn, where an input holds unusable items.
+
+    Returns:
+        A callable from captions and their image ids to a list of numbers. It pickles without its models.
+
+    Raises:
+        InputError: An input or a weight is wrong. `SetupError` and `PluginError` are raised as in `score`.
+
+    Example:
+        >>> questions = {"img1": [("What colour is the sofa?", "red")]}
+        >>> useful = reward({"answer_present": 1, "dangling_endings": 0.5}, questions)
+        >>> useful(["a red sofa", "a red sofa with a", "a sofa"], image_ids=["img1"] * 3)
+        [1.0, 0.5, 0.0]
     """
-    device = checked_device(device, precision)
+    settings = Settings.checked(reader, device, precision, strict)
     chosen, factors = weighted(metrics)
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
-    tables = assembly.load_tables(given, inputs_of(chosen.values()))
-    for name in tables.keys() & {*ANNOTATIONS, "image"}:
-        check_usable(name, tables[name], strict)
-    training = () if train_captions is None else load_train_captions(train_captions)
+    loaded = Evaluator.load(chosen, given | {"train_captions": train_captions}, settings)
     for key, metric in chosen.items():
-        if "train_captions" in metric.needs and not training:
-            raise assembly.missing_input(key, "train_captions", [])
         if factors[key] < 0 and worst_value(metric, factors[key]) is None:
             warn(
                 f"The penalty {key!r} has no upper bound, so an empty caption may escape it. "
                 "Declare its bounds, or keep its weight small beside a reward for content."
             )
-    made = Reward(_Recipe(chosen, factors, tables, training, reader, device, precision, strict))
-    made._prepare()
+    inputs = loaded.tables, loaded.train_captions
+    made = Reward(_Recipe(chosen, factors, *inputs, reader, settings.device, precision, strict))
+    _ = made._evaluator  # a missing model or program is reported now, not at the first step
     return made
 
 
-def _check_inputs(key: str, metric: Metric, examples: Sequence[Example], tables: Mapping[str, ByImage]) -> None:
-    for need in needs_among(metric, tables.keys() | assembly.present(examples, inputs_named(metric))):
-        lacking = next((example for example in examples if not has_input(example, need)), None)
-        if lacking is None:
-            continue
-        if need not in tables and not assembly.having(examples, [need]):
-            raise assembly.missing_input(key, need, examples)
-        where = f" in {tables[need].label}" if need in tables else ""
-        raise InputError(
-            f"The metric {key!r} cannot reward {running.name_caption(lacking)}: that image has no {need}{where}. "
-            "Check the id, or leave the image out of training."
-        )
+def summed(parts: Iterable[Sequence[float]]) -> list[float]:
+    return [math.fsum(values) for values in zip(*parts, strict=True)]
 
 
 def _unpickled(recipe: bytes) -> Reward:
-    import pickle
-
     return Reward(pickle.loads(recipe))  # the bytes are from `Reward.__reduce__`, inside the caller's own pickle

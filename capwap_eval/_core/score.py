@@ -1,45 +1,72 @@
 """Score one system's captions."""
 
-from typing import Any
+from __future__ import annotations
 
-from capwap_eval._core.measured import Measured
-from capwap_eval._core.scoring import Inputs, Scoring, Settings, available_inputs
-from capwap_eval._core.selection import load_metrics, select_defaults
+from capwap_eval._core.caption_set import CaptionSet
+from capwap_eval._core.evaluator import Device, Evaluator, ReaderChoice, Settings
+from capwap_eval._core.selection import Metrics, default_metrics, load_metrics
 from capwap_eval._inputs.captions import load_some_captions
+from capwap_eval._inputs.sources import Input
 from capwap_eval._report.report import Report
 
 
 def score(
-    captions: Any,
-    qa_pairs: Any = None,
+    captions: Input,
+    qa_pairs: Input | None = None,
     *,
-    references: Any = None,
-    objects: Any = None,
-    images: Any = None,
-    train_captions: Any = None,
-    fields: Any = None,
-    metrics: Any = None,
-    reader: Any = None,
-    device: Any = None,
+    references: Input | None = None,
+    objects: Input | None = None,
+    images: Input | None = None,
+    train_captions: Input | None = None,
+    fields: Input | None = None,
+    metrics: Metrics | None = None,
+    reader: ReaderChoice | None = None,
+    device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
 ) -> Report:
-    """Score captions, and return a report.
+    """Score captions against questions, references, object labels or their images.
 
-    Each input is a path, a mapping by image id, records, or a list that lines up with the captions. `metrics` is a
-    spec, a preset, a function or a `Metric`; a list of those; or a mapping from column names to them. None picks what
-    the inputs allow. `strict` refuses inputs that cover different images, or hold items that cannot be used.
+    An `Input` is the path of a JSON, JSON Lines, CSV or TSV file; a mapping by image id; records that each have an
+    `image_id` (a list of dicts, a data frame or a dataset); or a list that lines up with a list of captions.
 
-    Raises InputError for bad input, SetupError where something must be installed, and PluginError for a faulty metric.
+    Args:
+        captions: One or more captions for each image. A record's other columns are passed to metrics as fields.
+        qa_pairs: Each image's questions, as `{"question": ..., "answers": [...]}` or `(question, answers)`.
+        references: Each image's human captions. They replace a `references` column of the captions.
+        objects: The names of the objects in each image.
+        images: A folder of pictures that are named by image id, or a mapping to paths, PIL images or arrays.
+        train_captions: The captions that the system was trained on, for `novel_sentences`.
+        fields: Further values for each image, as `{name: input}` or as records. `group` breaks the scores down.
+        metrics: A name such as "cider:idf=coco", a preset, a function or a `Metric`; a list of those; or a mapping
+            from column names to them. The default is what the inputs allow without further set-up.
+        reader: The model that answers questions: a hub name, a folder or a `Reader`. The default is
+            deepset/roberta-base-squad2.
+        device: "cpu", "cuda", "cuda:N" or "mps". The default is a CUDA GPU where there is one.
+        precision: The reader's: "fp32", "bf16" or "fp16". Half precision changes a few answers.
+        strict: Raise, and do not just warn, where inputs cover different images or hold unusable items.
+
+    Returns:
+        A mapping from each metric to its score, with confidence intervals, per-caption scores and evidence.
+
+    Raises:
+        InputError: An input or an argument is wrong. The message names the item and the fix.
+        SetupError: A metric needs a package, a program or a model that must be installed first.
+        PluginError: A metric or a reader broke its contract.
+
+    Example:
+        >>> questions = [{"image_id": "img1", "question": "What colour is the sofa?", "answers": ["red"]}]
+        >>> score({"img1": "A black dog sleeps on a red sofa."}, questions)["qa_f1"]
+        1.0
+        >>> score(["a dog runs"], references=[["a dog runs", "a puppy"]], metrics=["rouge_l", "length"])
+        Report({'rouge_l': 1.0, 'length': 3.0})
     """
     settings = Settings.checked(reader, device, precision, strict)
     named = None if metrics is None else load_metrics(metrics)  # before any file is read, so that a typo fails at once
     loaded = load_some_captions(captions)
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
     given["train_captions"] = train_captions
-    available = available_inputs(loaded, given)
-    chosen = named or select_defaults(available)
-    scoring = Scoring(loaded, Inputs(given, chosen, available, settings))
-    prepared = scoring.prepare(chosen, were_named=named is not None)
-    columns = {key: scoring.measure(key, metric) for key, metric in prepared.items()}
-    return Report(Measured(loaded.items, scoring.examples, columns, scoring.coverage))
+    evaluator = Evaluator.load(named or default_metrics(given, loaded.items), given, settings)
+    whole = CaptionSet(evaluator, loaded)
+    evaluator.prepare(whole.corpus, drop_refusing=named is None)
+    return Report(whole.measure(evaluator))

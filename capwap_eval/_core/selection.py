@@ -1,24 +1,41 @@
 """From what a caller passes as `metrics` to fresh metric objects, each under its key."""
 
+from __future__ import annotations
+
 import copy
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from capwap_eval._base.errors import InputError, PluginError, SetupError, describe, show
 from capwap_eval._base.specs import format_spec, parse_spec, spec_identity
 from capwap_eval._core.contract import Metric, check_declaration, inputs_named, needs_among
 from capwap_eval._core.options import bound_options, typed_options
 from capwap_eval._core.registry import metric_class, registry
+from capwap_eval._inputs.captions import Caption
+
+MetricLike: TypeAlias = str | Metric | type[Metric] | Callable[..., float]
+"""A name with its options, a preset, a metric object or class, or a function."""
+Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
 
 
-def load_metrics(metrics: Any) -> dict[str, Metric]:
-    """Resolve a spec, preset, function, class or object; a list of those; or a mapping from aliases to them."""
+def load_metrics(metrics: Metrics) -> dict[str, Metric]:
+    """Make new, unprepared metric objects, for example to see which inputs they need.
+
+    Args:
+        metrics: Anything that `score` takes as its `metrics`.
+
+    Returns:
+        Each metric under the key that a report would give it.
+
+    Example:
+        >>> {key: each.needs for key, each in load_metrics(["rouge_l", "qa_f1"]).items()}
+        {'rouge_l': ('references',), 'qa_f1': ('qa_pairs', 'reader')}
+    """
     if isinstance(metrics, Mapping):
         pairs = [_aliased(alias, item) for alias, item in metrics.items()]
     else:
-        items = metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
-        pairs = [pair for item in items for pair in _expand(item)]
+        pairs = [pair for item in as_items(metrics) for pair in _expand(item)]
     if not pairs:
         raise InputError("No metric was named. Name one, or leave `metrics` out for the defaults.")
     chosen: dict[Hashable, tuple[str, Metric]] = {}
@@ -29,7 +46,10 @@ def load_metrics(metrics: Any) -> dict[str, Metric]:
     return dict(chosen.values())
 
 
-def select_defaults(available: Collection[str]) -> dict[str, Metric]:
+def default_metrics(given: Mapping[str, object], captions: Iterable[Caption] = ()) -> dict[str, Metric]:
+    """The default metrics that these arguments of `score`, and the captions' own columns, allow."""
+    available = {"image" if name == "images" else name for name, value in given.items() if value is not None}
+    available |= {"caption", "image_id", "reader", *(name for each in captions for name in each.columns)}
     names = [
         kind.name
         for kind in registry.defaults()
@@ -97,3 +117,7 @@ def _aliased(alias: Any, item: Any) -> tuple[str, Metric]:
 
 def _definition(metric: Metric) -> tuple[Any, ...]:
     return getattr(type(metric), "function", type(metric)), metric._options
+
+
+def as_items(metrics: Any) -> list[Any]:
+    return list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]

@@ -3,16 +3,18 @@
 import math
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.specs import find_key, parse_spec
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.registry import registry
-from capwap_eval._core.selection import load_metrics
+from capwap_eval._core.selection import MetricLike, as_items, load_metrics
+
+Weights: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[MetricLike, float]
 
 
-def weighted(metrics: Any) -> tuple[dict[str, Metric], dict[str, float]]:
+def weighted(metrics: Weights) -> tuple[dict[str, Metric], dict[str, float]]:
     """A factor is a weight, with the sign turned where lower is better."""
     chosen, weights = _weights(metrics)
     return chosen, {key: -weight if chosen[key].direction == "lower" else weight for key, weight in weights.items()}
@@ -22,10 +24,6 @@ def worst_value(metric: Metric, factor: float) -> float | None:
     """What an empty caption gets; None where that end is unbounded."""
     bound = metric.bounds[1 if factor < 0 else 0]
     return float(bound) if math.isfinite(bound) else None
-
-
-def as_items(metrics: Any) -> list[Any]:
-    return list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
 
 
 def preset_weights(item: Any) -> Mapping[str, float] | None:

@@ -84,7 +84,9 @@ def fit_all(metrics: Sequence[str], sets: Sequence[Measured]) -> Formula:
             f"Nothing can be learned from {', '.join(each.name for each in sets)}: the ratings, or all the metrics, "
             "are the same for every caption that has the metrics' inputs. Add ratings, or name other metrics."
         )
-    return replace(formula, sets={each.name: fingerprint_sample(each.found.items) for each in sets})
+    return replace(
+        formula, sets={each.name: fingerprint_sample([item.caption for item in each.found.items]) for each in sets}
+    )
 
 
 def held_out(metrics: Sequence[str], sets: Sequence[Measured], target: Measured) -> tuple[Floats, str]:

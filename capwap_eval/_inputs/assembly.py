@@ -18,10 +18,10 @@ _ARGUMENTS = {"qa_pairs": "qa_pairs= or --questions", "image": "images= or --ima
 
 def load_tables(given: Mapping[str, Any], wanted: Collection[str]) -> dict[str, ByImage]:
     """Read the arguments qa_pairs, references, objects, images and fields into one table for each input."""
-    tables = {name: load_annotations(name, given[name]) for name in ANNOTATIONS if given[name] is not None}
-    if given["images"] is not None and (images := load_images(given["images"], "image" in wanted)):
+    tables = {name: load_annotations(name, given[name]) for name in ANNOTATIONS if given.get(name) is not None}
+    if given.get("images") is not None and (images := load_images(given["images"], "image" in wanted)):
         tables["image"] = images
-    if given["fields"] is not None:
+    if given.get("fields") is not None:
         tables |= load_fields(given["fields"], wanted)
     return tables
 
@@ -29,6 +29,8 @@ def load_tables(given: Mapping[str, Any], wanted: Collection[str]) -> dict[str, 
 def check_lines_up(captions: Captions, table: ByImage) -> None:
     if table.length == 0 and captions.length is None:
         return  # an empty list is neither by position nor by id
+    if captions.is_batch and table.length is None and captions.length is not None:
+        raise InputError(f"{table.label} is by image id. Call the reward with image_ids, one for each caption.")
     if (captions.length is None) != (table.length is None):
         keyed, positional = (captions.label, table.label) if captions.length is None else (table.label, captions.label)
         raise InputError(

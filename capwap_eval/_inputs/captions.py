@@ -1,7 +1,8 @@
 """The captions to be scored."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from capwap_eval._base.errors import InputError
@@ -9,6 +10,8 @@ from capwap_eval._base.ids import ImageId, as_image_id, image_key
 from capwap_eval._base.text import clean_text
 from capwap_eval._inputs.columns import CAPTIONS, is_missing
 from capwap_eval._inputs.sources import Source, as_list, open_source
+
+_NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
 @dataclass(slots=True)
@@ -28,6 +31,16 @@ class Captions:
     items: list[Caption]
     length: int | None
     """The length of the outer list, where captions are by position; None where they have ids."""
+    is_batch: bool = False
+    """Whether they were sent to a reward, which takes their ids as an argument."""
+
+
+class LetterCache(dict[str, str]):
+    """Each text's letters and digits alone, to find a caption among references: "A dog 's ball ." is "a dogs ball"."""
+
+    def __missing__(self, text: str) -> str:
+        self[text] = letters = _NOT_A_LETTER.sub("", text.casefold())
+        return letters
 
 
 def load_captions(data: Any) -> Captions:
@@ -57,7 +70,7 @@ def load_batch(data: Any, image_ids: Any) -> Captions:
             "captions: a reward takes a flat list. Repeat an image's id in image_ids for each of its captions."
         )
     if image_ids is None:
-        return captions
+        return replace(captions, is_batch=True)
     ids = as_list(image_ids)
     if captions.length is None and captions.items:
         raise InputError("The captions carry their own ids. Leave out image_ids.")

@@ -1,5 +1,6 @@
 """One system's results on one metric, as plain data that can be cached."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,7 +59,7 @@ class Cell:
         return replace(cls(**data), whole=Figure.from_data(data["whole"]), parts=parts)
 
 
-def cell_of(column: MeasuredColumn, examples: list[Example], signature: dict[str, Any]) -> Cell:
+def cell_of(column: MeasuredColumn, examples: Sequence[Example], signature: dict[str, Any]) -> Cell:
     """`examples` has one for each caption, scored or not."""
     parts = {"groups": _by_group(column, examples), "question_types": {}}
     findings: list[list[list[Any]]] = [[] for _ in examples]
@@ -71,7 +72,7 @@ def cell_of(column: MeasuredColumn, examples: list[Example], signature: dict[str
     return Cell(Figure.of(column), parts, signature, column.note, column.per_caption, findings)
 
 
-def _by_group(column: MeasuredColumn, examples: list[Example]) -> dict[str, Figure]:
+def _by_group(column: MeasuredColumn, examples: Sequence[Example]) -> dict[str, Figure]:
     groups = Measured(column.captions, examples, {column.key: column}, {}).groups
     return {name: Figure.of(group.columns[column.key]) for name, group in groups.items()}
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from capwap_eval._base.images import ImageSource
 from capwap_eval._base.pages.photographs import embedded
-from capwap_eval._core.scoring import Scoring
+from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._leaderboard.display import Shown
 from capwap_eval._leaderboard.measuring import Column
 from capwap_eval._leaderboard.tasks import Task
@@ -101,9 +101,9 @@ def _best_places(keys: Sequence[str], table: Any) -> dict[str, int]:
     return places
 
 
-def _positions(scoring: Scoring, keys: Mapping[str, Any]) -> dict[str, list[int]]:
+def _positions(system: CaptionSet, keys: Mapping[str, Any]) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {key: [] for key in keys}
-    for position, item in enumerate(scoring.items):
+    for position, item in enumerate(system.items):
         if item.key in found and len(found[item.key]) < MOST_LISTED:
             found[item.key].append(position)
     return found

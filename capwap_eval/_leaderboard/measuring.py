@@ -1,14 +1,13 @@
 """Fill the cells, from the cache where it has them. A cell that fails costs no other."""
 
-import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, SetupError, warn
 from capwap_eval._base.progress import announce
-from capwap_eval._core import running
+from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric
-from capwap_eval._core.scoring import Scoring
+from capwap_eval._core.evaluator import Evaluator
 from capwap_eval._core.signature import settings_of
 from capwap_eval._inputs.annotations import caption_group
 from capwap_eval._leaderboard.cache import digest_of, load_entry, save_entry
@@ -34,13 +33,13 @@ def measure(tasks: list[Task], folder: Path, were_named: bool) -> list[Column]:
     wanted = [
         Column(f"{task.questions}/{key}" if several and task.questions else key, key, metric, task)
         for task in tasks
-        for key, metric in task.metrics.items()
+        for key, metric in task.evaluator.metrics.items()
     ]
     columns = [column for column in wanted if _is_kept(column, were_named)]
     for task in tasks:
-        for number, (row, scoring) in enumerate(task.rows.items(), start=1):
+        for number, (row, system) in enumerate(task.rows.items(), start=1):
             label = f"{row} ({number} of {len(task.rows)})" + (f" on {task.questions}" if task.questions else "")
-            _fill(row, label, scoring, [each for each in columns if each.task is task], folder)
+            _fill(row, label, system, [each for each in columns if each.task is task], folder)
     if not any(column.cells for column in columns):
         raise next(failure for column in wanted for failure in column.failures.values())
     return columns
@@ -48,9 +47,9 @@ def measure(tasks: list[Task], folder: Path, were_named: bool) -> list[Column]:
 
 def _is_kept(column: Column, were_named: bool) -> bool:
     """Prepare it once before any work, so that a missing program or model is reported at once."""
-    scoring = next(iter(column.task.rows.values()))
+    system = next(iter(column.task.rows.values()))
     try:
-        settings_of(column.key, _prepared(column, scoring), scoring.corpus)
+        settings_of(column.key, _prepared(column, system).metrics[column.key], system.corpus)
     except CLEAR_ERRORS as error:
         column.failures = dict.fromkeys(column.task.rows, error)
         warn(f"{column.name} is left out. {error}")
@@ -58,20 +57,20 @@ def _is_kept(column: Column, were_named: bool) -> bool:
     return True
 
 
-def _prepared(column: Column, scoring: Scoring) -> Metric:
-    metric = copy.copy(column.metric)
-    running.prepare(column.key, metric, scoring.corpus)
-    return metric
+def _prepared(column: Column, system: CaptionSet) -> Evaluator:
+    evaluator = column.task.evaluator.copy_for([column.key])
+    evaluator.prepare(system.corpus)
+    return evaluator
 
 
-def _fill(row: str, label: str, scoring: Scoring, columns: list[Column], folder: Path) -> None:
-    content, announced = _content_of(scoring), False
+def _fill(row: str, label: str, system: CaptionSet, columns: list[Column], folder: Path) -> None:
+    content, announced = _content_of(system), False
     for column in columns:
         if row in column.failures:
             continue
         try:
-            metric = _prepared(column, scoring)
-            signature = scoring.signature(column.key, metric)
+            prepared = _prepared(column, system)
+            signature = system.signature(prepared, column.key)
             path = folder / digest_of([content, signature])
             if data := load_entry(path):
                 column.cells[row] = Cell.from_data(data)
@@ -79,21 +78,22 @@ def _fill(row: str, label: str, scoring: Scoring, columns: list[Column], folder:
             if not announced:
                 announce(f"Scoring {label}")
                 announced = True
-            column.cells[row] = cell_of(scoring.measure(column.key, metric), scoring.examples, signature)
+            column.cells[row] = cell_of(system.measure(prepared).columns[column.key], system.examples, signature)
         except CLEAR_ERRORS as error:
             # Without its traceback, which would keep the failed work alive.
             column.failures[row] = type(error)(str(error))
             warn(f"{column.name} failed for {row}. {error}")
         else:
             save_entry(path, column.cells[row].to_data())
-    scoring.examples = [replace(each) for each in scoring.examples]  # lets go of the metrics' shared steps
+    for example in system.examples:
+        example._shared.clear()  # so that memory does not grow with the number of systems
 
 
-def _content_of(scoring: Scoring) -> str:
+def _content_of(system: CaptionSet) -> str:
     """What a signature leaves out: the captions, and the groups."""
     return digest_of(
         [
             [item.key, item.text, caption_group(each), sorted([q.question, q.group or ""] for q in each.qa_pairs or ())]
-            for item, each in zip(scoring.items, scoring.examples, strict=True)
+            for item, each in zip(system.items, system.examples, strict=True)
         ]
     )

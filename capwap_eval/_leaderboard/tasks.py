@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show, warn
+from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric, inputs_named
-from capwap_eval._core.scoring import Inputs, Scoring, Settings, available_inputs
-from capwap_eval._core.selection import inputs_of, select_defaults
+from capwap_eval._core.evaluator import Evaluator, Settings
+from capwap_eval._core.selection import default_metrics, inputs_of
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.captions import Captions
 from capwap_eval._inputs.systems import load_systems
@@ -20,8 +21,8 @@ from capwap_eval._leaderboard.plan import Plan
 class Task:
     questions: str | None
     """The name of its question set."""
-    metrics: dict[str, Metric]
-    rows: dict[str, Scoring]
+    evaluator: Evaluator
+    rows: dict[str, CaptionSet]
     """The systems, then the controls."""
     references: Mapping[str, tuple[str, ...]]
     """By image, for the page, even where no metric uses them."""
@@ -34,8 +35,7 @@ def make_tasks(plan: Plan, named: Mapping[str, Metric] | None, settings: Setting
     by_set = any(isinstance(each, dict) for each in plan.systems.values())
     rows = {name: _rows(plan, name, given) for name in (plan.questions if by_set else [None])}
     first = next(iter(next(iter(rows.values())).values()))
-    available = available_inputs(first, given | {"qa_pairs": plan.questions or None})
-    metrics = dict(named or select_defaults(available))
+    metrics = dict(named or default_metrics(given | {"qa_pairs": plan.questions or None}, first.items))
     # A metric that asks no questions is scored once, unless the captions change with the question set.
     asking = {key: each for key, each in metrics.items() if by_set or "qa_pairs" in inputs_named(each)}
     shares: dict[str | None, dict[str, Metric]] = dict.fromkeys(plan.questions, asking)
@@ -46,10 +46,8 @@ def make_tasks(plan: Plan, named: Mapping[str, Metric] | None, settings: Setting
         if share:
             used = {*inputs_of(share.values()), "images", "fields"}
             files = given | {"qa_pairs": plan.questions.get(name or "")}
-            inputs = Inputs(
-                {key: each if key in used else None for key, each in files.items()}, share, available, settings
-            )
-            tasks.append(Task(name, share, _scorings(rows[name if by_set else None], inputs), references))
+            evaluator = Evaluator.load(share, {key: each for key, each in files.items() if key in used}, settings)
+            tasks.append(Task(name, evaluator, _joined(rows[name if by_set else None], evaluator), references))
     return tasks
 
 
@@ -66,10 +64,10 @@ def _rows(plan: Plan, questions: str | None, given: Mapping[str, Any]) -> dict[s
     return systems | controls
 
 
-def _scorings(rows: Mapping[str, Captions], inputs: Inputs) -> dict[str, Scoring]:
-    scorings = {name: Scoring(each, inputs, gaps_known=index > 0) for index, (name, each) in enumerate(rows.items())}
-    first, *others = scorings.values()
+def _joined(rows: Mapping[str, Captions], evaluator: Evaluator) -> dict[str, CaptionSet]:
+    sets = {name: CaptionSet(evaluator, each, gaps_known=index > 0) for index, (name, each) in enumerate(rows.items())}
+    first, *others = sets.values()
     for each in others:  # with one corpus, the references are tokenised and counted once for all systems
         if vars(each.corpus) == vars(first.corpus):
             each.corpus = first.corpus
-    return scorings
+    return sets

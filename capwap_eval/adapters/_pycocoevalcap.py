@@ -9,14 +9,13 @@ import numpy as np
 
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.text import clean_text
-from capwap_eval._core import running
-from capwap_eval._core.contract import Rows, needs_among
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Metric, Rows
+from capwap_eval._core.evaluator import Evaluator, Settings
+from capwap_eval._core.running import pooled_value
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.sources import as_list
-from capwap_eval._models.reader.loading import reader_for_run
 from capwap_eval._tokenizer.tokenize import tokenize
 
 Texts = Mapping[Any, Sequence[str]]
@@ -162,20 +161,18 @@ class _Result:
     rows: Rows
 
 
-def _measure(metrics: Mapping[str, Any], gts: Texts, res: Texts) -> list[_Result]:
+def _measure(metrics: Mapping[str, Metric], gts: Texts, res: Texts) -> list[_Result]:
     """Not through `score`, which would split "2 1/2" and leave out an empty reference. The original does neither."""
     examples = _examples(gts, res)
-    references = [example.references or () for example in examples]
-    corpus = Corpus([], references, [], (), reader_for_run(None, None, "fp32", None), None, "fp32")
-    results = []
-    for key, metric in load_metrics(metrics).items():  # copies, so that a scorer keeps nothing of a call
-        for need in needs_among(metric, {"references"}):
-            if need not in ("caption", "image_id", "references"):
-                raise InputError(f"{assembly.missing_input(key, need, examples)} That takes score(), not a Scorer.")
-        running.prepare(key, metric, corpus)
-        rows = running.measure(key, metric, examples)
-        value = running.pooled_value(key, metric, rows)
-        results.append(_Result(value, running.caption_values(key, metric, rows, examples), rows))
+    evaluator = Evaluator(dict(metrics), {}, (), Settings.checked()).copy_for(metrics)  # a scorer keeps nothing
+    batch, results = evaluator.batch_of(examples, {}), []
+    for key, needs in batch.needs.items():
+        for need in set(needs) - {"caption", "image_id", "references"}:
+            raise InputError(f"{assembly.missing_input(key, need, examples)} That takes score(), not a Scorer.")
+    evaluator.prepare(evaluator.corpus(references=[example.references for example in examples]))
+    for key, metric in evaluator.metrics.items():
+        rows = evaluator.measure(key, batch)
+        results.append(_Result(pooled_value(key, metric, rows), evaluator.caption_values(key, batch, rows), rows))
     return results
 
 

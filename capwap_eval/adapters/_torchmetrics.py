@@ -72,7 +72,7 @@ def _records(captions: Any, image_ids: Any, given: dict[str, Any]) -> list[dict[
     batch = load_batch(captions, image_ids)
     if not batch.items:
         return []
-    tables = assembly.load_tables(given | {"images": None}, ())
+    tables = assembly.load_tables(given, ())
     for name, table in tables.items():
         if table.length != len(batch.items):
             raise InputError(

@@ -1,6 +1,5 @@
 """A reward as a reward function for TRL's GRPOTrainer and RLOOTrainer."""
 
-import math
 import re
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +7,7 @@ from typing import Any
 
 from capwap_eval._base.errors import InputError, did_you_mean, show
 from capwap_eval._base.text import MAX_TEXT_LENGTH
-from capwap_eval._core.reward import Reward, reward
+from capwap_eval._core.reward import Reward, reward, summed
 from capwap_eval._core.selection import inputs_of
 from capwap_eval._inputs.examples import ANNOTATIONS, STANDARD_INPUTS
 
@@ -61,7 +60,7 @@ class TRLReward:
         if len(parts) > 1 and completions and callable(log := rest.get("log_metric")):
             for key, values in parts.items():
                 log(f"rewards/{self.__name__}/{key}", statistics.fmean(values))
-        return [math.fsum(values) for values in zip(*parts.values(), strict=True)]
+        return summed(parts.values())
 
     def _column(self, name: str, rest: Mapping[str, Any]) -> Any:
         if name not in self._columns:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from capwap_eval._base.disk import check_outputs, write_atomically
 from capwap_eval._base.progress import announce
 from capwap_eval._base.tables import as_markdown, as_text, printable
-from capwap_eval._core.scoring import Settings
+from capwap_eval._core.evaluator import Settings
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.fields import photographs_in
 from capwap_eval._leaderboard.cache import SavedReader

@@ -1,8 +1,8 @@
-import calibration
 import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.agreement import calibration
 from capwap_eval import CapwapWarning, InputError, correlate, metric, reward
 from capwap_eval._report import statistics
 from support import write_lines

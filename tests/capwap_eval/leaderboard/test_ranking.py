@@ -1,9 +1,9 @@
-import calibration
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.agreement import calibration
 from capwap_eval._core.registry import registry
 from capwap_eval._leaderboard import people
 from capwap_eval._leaderboard.cells import Figure

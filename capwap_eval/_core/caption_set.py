@@ -1,0 +1,74 @@
+"""A whole set of captions, as `score`, `correlate` and a leaderboard evaluate it. Its inputs may have gaps."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from more_itertools import sliced
+
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.progress import progress
+from capwap_eval._core.contract import Rows
+from capwap_eval._core.evaluator import Evaluator
+from capwap_eval._core.measured import Measured, MeasuredColumn
+from capwap_eval._core.running import blaming
+from capwap_eval._core.signature import data_of, settings_of
+from capwap_eval._inputs import assembly
+from capwap_eval._inputs.captions import Captions
+from capwap_eval._inputs.coverage import check_usable, measure_coverage
+from capwap_eval._inputs.examples import ANNOTATIONS
+
+BATCH_SIZE = 10_000
+
+
+class CaptionSet:
+    """One system's captions, joined with an evaluator's inputs. With `gaps_known`, gaps were reported before."""
+
+    def __init__(self, evaluator: Evaluator, captions: Captions, gaps_known: bool = False) -> None:
+        self.items = captions.items
+        self._whole = whole = evaluator.join(captions, prefer_columns=False)
+        self.examples = whole.examples
+        for name, table in whole.tables.items():
+            if name in ANNOTATIONS and not table.values:
+                check_usable(name, table, evaluator.settings.strict)
+        needed = [need for each in whole.needs.values() for need in each if need not in assembly.ALWAYS_PRESENT]
+        given = whole.tables.keys() | assembly.present(self.examples, set(needed))
+        counted = {name: evaluator.tables.get(name) for name in (*ANNOTATIONS, *needed) if name in given}
+        self.coverage = measure_coverage(captions, self.examples, counted, evaluator.settings.strict, gaps_known)
+        for key, needs in whole.needs.items():
+            if not whole.positions(key):
+                whole.check_given(key)
+                raise InputError(
+                    f"The metric {key!r} needs {' and '.join(needs)}, and no image has all of them. Add some."
+                )
+        self.corpus = evaluator.corpus(**{name: self._one_an_image(name) for name in ANNOTATIONS})
+
+    def signature(self, prepared: Evaluator, key: str) -> dict[str, Any]:
+        """A metric's signature on this set, without measuring anything."""
+        metric, keys = prepared.metrics[key], [self.items[position].key for position in self._whole.positions(key)]
+        data = data_of(metric, keys, self._whole.examples_for(key), self.corpus)
+        return settings_of(key, metric, self.corpus) | data
+
+    def measure(self, prepared: Evaluator) -> Measured:
+        """Every metric takes a batch before the next batch starts, so that they share its expensive steps."""
+        parts: dict[str, list[Rows]] = {key: [] for key in prepared.metrics}
+        with progress(len(self.examples), "Scoring", "caption") as bar:
+            for examples in sliced(self.examples, BATCH_SIZE):
+                batch = replace(self._whole, examples=examples)
+                for key in filter(batch.positions, parts):
+                    parts[key].append(prepared.measure(key, batch))
+                if len(self.examples) > BATCH_SIZE:  # within one batch, slow metrics show their own progress
+                    bar.update(len(examples))
+        columns = {key: self._column(prepared, key, rows) for key, rows in parts.items()}
+        return Measured(self.items, self.examples, columns, self.coverage)
+
+    def _column(self, prepared: Evaluator, key: str, parts: list[Rows]) -> MeasuredColumn:
+        with blaming(key, "measure(), whose rows must have the same length in every batch"):
+            rows = np.concatenate(parts)
+        metric, positions, examples = prepared.metrics[key], self._whole.positions(key), self._whole.examples_for(key)
+        settings = settings_of(key, metric, self.corpus)
+        return MeasuredColumn(key, metric, self.corpus, settings, self.items, positions, examples, rows)
+
+    def _one_an_image(self, name: str) -> list[Any]:
+        pairs = zip(self.items, self.examples, strict=True)
+        return list({item.key: found for item, each in pairs if (found := getattr(each, name)) is not None}.values())

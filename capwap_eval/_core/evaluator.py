@@ -1,0 +1,162 @@
+"""The one path from inputs to rows, under every verb: load, join, prepare, measure."""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+from capwap_eval._base.errors import InputError, counted, warn
+from capwap_eval._core import running
+from capwap_eval._core.contract import Metric, Rows, needs_among
+from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.selection import inputs_of
+from capwap_eval._inputs import assembly
+from capwap_eval._inputs.annotations import ByImage, load_train_captions
+from capwap_eval._inputs.captions import Captions
+from capwap_eval._inputs.coverage import check_usable
+from capwap_eval._inputs.examples import ANNOTATIONS, Example, has_input
+from capwap_eval._models.hardware import checked_device
+from capwap_eval._models.reader.loading import reader_for_run
+from capwap_eval._models.reader.protocol import Reader, SignedReader
+
+Device: TypeAlias = str | int
+ReaderChoice: TypeAlias = str | os.PathLike[str] | Reader
+
+
+@dataclass(frozen=True)
+class Settings:
+    reader: SignedReader
+    device: str | None
+    precision: str
+    strict: bool
+
+    @classmethod
+    def checked(
+        cls,
+        reader: ReaderChoice | None = None,
+        device: Device | None = None,
+        precision: str = "fp32",
+        strict: bool = False,
+        cached_answers: int | None = None,
+    ) -> "Settings":
+        """The reader remembers all its answers, unless `cached_answers` limits them."""
+        device = checked_device(device, precision)
+        return cls(reader_for_run(reader, device, precision, cached_answers), device, precision, strict)
+
+
+@dataclass
+class Batch:
+    """Examples, and the inputs that each metric needs of them. An example that lacks one is not measured."""
+
+    examples: Sequence[Example]
+    needs: Mapping[str, tuple[str, ...]]
+    tables: Mapping[str, ByImage] = field(default_factory=dict)
+    """Where each input came from, for messages."""
+    _positions: dict[tuple[str, ...], list[int]] = field(default_factory=dict, init=False)
+
+    def positions(self, key: str) -> list[int]:
+        """The positions of the examples that this metric can measure."""
+        needs = self.needs[key]
+        if needs not in self._positions:
+            self._positions[needs] = assembly.having(self.examples, needs)
+        return self._positions[needs]
+
+    def examples_for(self, key: str) -> list[Example]:
+        return [self.examples[position] for position in self.positions(key)]
+
+    def check_given(self, key: str) -> None:
+        """Refuse a metric that needs an input which was not given in any form."""
+        for need in self.needs[key]:
+            if need not in self.tables and not any(has_input(example, need) for example in self.examples):
+                raise assembly.missing_input(key, need, self.examples)
+
+
+@dataclass
+class Evaluator:
+    """Metrics, with what they score against. Once prepared, it joins and measures any number of batches."""
+
+    metrics: dict[str, Metric]
+    tables: Mapping[str, ByImage]
+    train_captions: tuple[str, ...]
+    settings: Settings
+
+    @classmethod
+    def load(cls, metrics: dict[str, Metric], given: Mapping[str, Any], settings: Settings) -> "Evaluator":
+        """Read and check the inputs, which `given` holds under the names of `score`'s arguments."""
+        tables = assembly.load_tables(given, inputs_of(metrics.values()))
+        training = () if given.get("train_captions") is None else load_train_captions(given["train_captions"])
+        evaluator = cls(metrics, tables, training, settings)
+        needs = evaluator.batch_of([], tables).needs
+        for name, table in tables.items():
+            if name in ANNOTATIONS or any(name in each for each in needs.values()):
+                check_usable(name, table, settings.strict)
+        for key in needs:
+            if "train_captions" in needs[key] and not training:
+                raise assembly.missing_input(key, "train_captions", [])
+        return evaluator
+
+    def join(self, captions: Captions, given: Mapping[str, Any] | None = None, *, prefer_columns: bool) -> Batch:
+        """Give each caption its image's inputs. Those in `given` are for this batch, and replace the loaded ones.
+
+        The caption records may have a `references` column (or `qa_pairs`, or `objects`) beside loaded references.
+        With `prefer_columns` the column is used, as in a reward, where it is part of the batch; otherwise it is not.
+        """
+        wanted = inputs_of(self.metrics.values())
+        own = {name: table for name, table in assembly.load_tables(given or {}, wanted).items() if name in wanted}
+        open_names = wanted - own.keys() - (set() if prefer_columns else self.tables.keys())
+        own |= assembly.tables_from_columns(captions, [name for name in ANNOTATIONS if name in open_names])
+        by_key, by_position = {}, {}
+        for name, table in {**self.tables, **own}.items():
+            if name in own and table.skipped:
+                check_usable(name, table, self.settings.strict)
+            if name in own and table.length == len(captions.items):
+                by_position[name] = table  # a trainer's batch has both ids and columns
+            elif name in own and table.length is not None:
+                raise InputError(
+                    f"There are {counted(len(captions.items), 'caption')}, but {table.label} is a list of "
+                    f"{table.length}. Give one entry, which may itself be a list, for each caption."
+                )
+            else:
+                assembly.check_lines_up(captions, table)
+                by_key[name] = table
+        return self.batch_of(assembly.build_examples(captions.items, by_key, by_position, wanted), by_key | by_position)
+
+    def batch_of(self, examples: Sequence[Example], tables: Mapping[str, ByImage]) -> Batch:
+        """A need such as "objects|references" is settled here, by what is given."""
+        needs = [need for metric in self.metrics.values() for need in metric.needs]
+        given = {*tables, *assembly.present(examples, [name for n in needs if "|" in n for name in n.split("|")])}
+        given = given | {"train_captions"} if self.train_captions else given - {"train_captions"}
+        return Batch(examples, {key: tuple(needs_among(each, given)) for key, each in self.metrics.items()}, tables)
+
+    def corpus(self, **annotations: Sequence[Any]) -> Corpus:
+        """The set to prepare on: all the loaded questions, references and objects, except for those given here."""
+        loaded = {name: list(self.tables[name].values.values()) if name in self.tables else [] for name in ANNOTATIONS}
+        qa_pairs, references, objects = ({**loaded, **annotations}[name] for name in ANNOTATIONS)
+        reader, device, precision = self.settings.reader, self.settings.device, self.settings.precision
+        return Corpus(qa_pairs, references, objects, self.train_captions, reader, device, precision)
+
+    def prepare(self, corpus: Corpus, *, drop_refusing: bool = False) -> None:
+        """Prepare every metric before any is measured, so that a missing program is reported at once.
+
+        With `drop_refusing`, a metric that refuses these inputs is left out with a warning, as a default should be.
+        """
+        for key, metric in list(self.metrics.items()):
+            try:
+                running.prepare(key, metric, corpus)
+            except InputError as refusal:
+                if not drop_refusing or len(self.metrics) == 1:
+                    raise
+                warn(f"{key} is left out. {refusal}")
+                self.metrics = {other: each for other, each in self.metrics.items() if other != key}
+
+    def measure(self, key: str, batch: Batch) -> Rows:
+        """One row for each example that the metric can measure. No row depends on the rest of the batch."""
+        return running.measure(key, self.metrics[key], batch.examples_for(key))
+
+    def caption_values(self, key: str, batch: Batch, rows: Rows) -> list[float]:
+        return running.caption_values(key, self.metrics[key], rows, batch.examples_for(key))
+
+    def copy_for(self, keys: Iterable[str]) -> "Evaluator":
+        """The same inputs with copies of some metrics, which can be prepared without changing these."""
+        return replace(self, metrics={key: copy.copy(self.metrics[key]) for key in keys})
