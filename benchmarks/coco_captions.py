@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from capwap_plugins._programs.packages import pycocoevalcap_folder
+from capwap_plugins._programs.java import pycocoevalcap_folder
 
 Key = TypeVar("Key")
 

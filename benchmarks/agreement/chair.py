@@ -17,7 +17,7 @@ from benchmarks.coco_captions import by_image
 from benchmarks.common import record
 from capwap_eval import CapwapWarning, score
 from capwap_plugins.hallucination.context import CONTEXTUAL, ORIGINAL
-from capwap_plugins.hallucination.mentions import Finder
+from capwap_plugins.hallucination.mentions import MentionFinder
 from capwap_plugins.hallucination.vocabulary import built_in, load_vocabulary
 
 METRICS = ("chair_s", "chair_i", "object_recall")
@@ -41,7 +41,7 @@ def of_the_port(records: list[dict[str, Any]]) -> dict[str, float]:
 
 def differences(texts: list[str], synonyms: Path) -> dict[str, list[tuple[str, int]]]:
     """The words that most often name an object under one table, in a text where the other does not find it."""
-    finders = Finder(load_vocabulary(synonyms), ORIGINAL, []), Finder(built_in(), CONTEXTUAL, [])
+    finders = MentionFinder(load_vocabulary(synonyms), ORIGINAL, []), MentionFinder(built_in(), CONTEXTUAL, [])
     only: tuple[Counter[str], Counter[str]] = Counter(), Counter()
     for text in texts:
         found = [finder.mentions(text, {}) for finder in finders]

@@ -1,53 +1,90 @@
-"""Run a network on texts of one length together. With no padding, a text's result does not depend on its batch."""
+"""Work on texts in batches: with progress, without padding, and without doing a text twice."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
-from typing import Any, TypeVar
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+from more_itertools import constrained_batches
 
 from capwap_eval import Example
-from capwap_eval.toolkit import Model, progress
+from capwap_eval.toolkit import Model, equal_length_batches, progress
 
 BATCH_TOKENS = 1024
 CHUNK_CHARACTERS = 200_000
 
+Batch = TypeVar("Batch", bound=Sized)
 Tokens = TypeVar("Tokens", bound=tuple[Any, ...])
+Result = TypeVar("Result")
+
+
+def with_progress(batches: Iterable[Batch], total: int, label: str, unit: str = "caption") -> Iterator[Batch]:
+    with progress(total, label, unit) as bar:
+        for batch in batches:
+            yield batch
+            bar.update(len(batch))
+
+
+def in_chunks(examples: Sequence[Example], label: str) -> Iterator[Sequence[Example]]:
+    """Chunks with a bounded amount of text, so that memory stays flat."""
+
+    def characters(example: Example) -> int:
+        return len(example.caption) + sum(map(len, example.references or ()))
+
+    chunks = constrained_batches(examples, CHUNK_CHARACTERS, get_len=characters, strict=False)
+    return with_progress(chunks, len(examples), label)
+
+
+@contextmanager
+def fp32_inference(model: Model) -> Iterator[None]:
+    """A trainer may call its reward under autocast, which would change the numbers."""
+    import torch
+
+    with torch.inference_mode(), torch.autocast(model.network.device.type, enabled=False):
+        yield
 
 
 def run_by_length(
     model: Model, texts: Iterable[Tokens], forward: Callable[[Any], Sequence[Any]], label: str = ""
 ) -> dict[Tokens, Any]:
-    """`forward` takes a batch of the texts as a tensor, and gives a result for each. With a label, progress shows."""
+    """`forward` takes a tensor of texts of one length, and gives a result for each. With a label, progress shows."""
     import torch
 
-    ordered, device = sorted(set(texts), key=lambda text: (len(text), text)), model.network.device
+    distinct = sorted(set(texts))
+    batches = equal_length_batches(distinct, BATCH_TOKENS)
     found: dict[Tokens, Any] = {}
-    # A trainer may call its reward under autocast, which would change the numbers.
-    with (
-        torch.inference_mode(),
-        torch.autocast(device.type, enabled=False),
-        progress(len(ordered), label, "text") as bar,
-    ):
-        for length, group in groupby(ordered, key=len):
-            alike, size = list(group), max(BATCH_TOKENS // length, 1)
-            for batch in (alike[start : start + size] for start in range(0, len(alike), size)):
-                found.update(zip(batch, forward(torch.tensor(batch, device=device)), strict=True))
-                if label:  # a bar that is never updated never appears
-                    bar.update(len(batch))
+    with fp32_inference(model):
+        for batch in with_progress(batches, len(distinct), label, "text") if label else batches:
+            found.update(zip(batch, forward(torch.tensor(batch, device=model.network.device)), strict=True))
     return found
-
-
-def in_chunks(examples: Sequence[Example], label: str) -> Iterator[Sequence[Example]]:
-    """So that memory stays flat, and progress shows."""
-    start = characters = 0
-    with progress(len(examples), label, "caption") as bar:
-        for end, example in enumerate(examples, start=1):
-            characters += len(example.caption) + sum(map(len, example.references or ()))
-            if characters >= CHUNK_CHARACTERS or end == len(examples):
-                yield examples[start:end]
-                bar.update(end - start)
-                start, characters = end, 0
 
 
 def window_of(model: Model, most: int) -> int:
     """The tokens that the model can read at once. RoBERTa and its kin reserve two positions."""
     return int(min(most, getattr(model.network.config, "max_position_embeddings", most + 2) - 2))
+
+
+class TextCache(Generic[Result]):
+    """A least-recently-used cache for a function of a list of texts. The sizes of its results add up to `capacity`."""
+
+    def __init__(
+        self, compute: Callable[[list[str]], Iterable[Result]], capacity: int, size: Callable[[Result], int]
+    ) -> None:
+        self._compute, self._room, self._size = compute, capacity, size
+        self._kept: OrderedDict[str, Result] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __call__(self, texts: Iterable[str]) -> dict[str, Result]:
+        wanted = dict.fromkeys(texts)
+        with self._lock:
+            if missing := [text for text in wanted if text not in self._kept]:
+                fresh = dict(zip(missing, self._compute(missing), strict=True))
+                self._kept |= fresh
+                self._room -= sum(map(self._size, fresh.values()))
+            for text in wanted:
+                self._kept.move_to_end(text)
+            found = {text: self._kept[text] for text in wanted}
+            while self._room < 0:
+                self._room += self._size(self._kept.popitem(last=False)[1])
+        return found

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, Rows, hookimpl, shared
-from capwap_eval.toolkit import Resource, progress, tokenize
+from capwap_eval.toolkit import Resource, progress, require, tokenize
 from capwap_plugins._programs.nltk_data import NltkData
-from capwap_plugins._programs.packages import require
 from capwap_plugins._tokens import ReferenceMetric, caption_tokens
 
 
@@ -114,7 +113,7 @@ class AdjectiveRate(Metric):
     bounds = (0, 1)
 
     def prepare(self, corpus: Corpus) -> None:
-        require("nltk", "nlp", self.name)
+        require("nltk", self.name)
         self.data = NltkData().find()
 
     def measure(self, examples: Sequence[Example]) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, QAPair, hookimpl
 from capwap_eval.toolkit import warn
-from capwap_plugins.qa import reader_answers, word_f1
+from capwap_plugins.qa import QuestionMetric, reader_answers, word_f1
 
 OPENING_WORDS = 2
 FEWEST_ALIKE = 10
@@ -29,7 +29,7 @@ def _identity(pair: QAPair) -> bytes:
     return hashlib.sha256(repr((pair.question, sorted(pair.answers))).encode()).digest()
 
 
-class Guessing:
+class GuessingBaseline:
     """What an answer earns on other images' questions that begin in the same way."""
 
     def __init__(self, by_image: Iterable[Sequence[QAPair]]) -> None:
@@ -49,7 +49,7 @@ class Guessing:
             for opening, each in found.items()
         }
 
-    def earns(self, answer: list[str], pair: QAPair, own: Sequence[QAPair]) -> float:
+    def expected_f1(self, answer: list[str], pair: QAPair, own: Sequence[QAPair]) -> float:
         for opening in _openings(pair):
             others = self._others(opening, own)
             if len(others) >= FEWEST_ALIKE:
@@ -68,38 +68,31 @@ class Guessing:
         return others
 
 
-class Gain(Metric):
+class Gain(QuestionMetric):
     """The F1 of the reader's answer, less what the same answer earns on like questions about other images."""
 
     name = "qa_gain"
     needs = ("qa_pairs", "reader")
     bounds = (-1, 1)
+    default = False
 
     def prepare(self, corpus: Corpus) -> None:
-        self.reader, self.guessing = corpus.reader, Guessing(corpus.qa_pairs)
-        if self.guessing.questions <= FEWEST_ALIKE:
+        self.reader, self.baseline = corpus.reader, GuessingBaseline(corpus.qa_pairs)
+        if self.baseline.questions <= FEWEST_ALIKE:
             warn(
-                f"qa_gain learns what guessing earns from other images' questions, and has {self.guessing.questions}: "
+                f"qa_gain learns what guessing earns from other images' questions, and has {self.baseline.questions}: "
                 "it is plain F1 here. Give all the questions to score() or reward(), and not a batch at a time."
             )
 
-    def measure(self, examples: Sequence[Example]) -> list[tuple[float, int]]:
-        return [(math.fsum(each["score"] for each in found), len(found)) for found in self.evidence(examples)]
-
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         return [
-            [self._judge(pair, answer.text, own) for pair, answer in zip(own, answers, strict=True)]
-            for own, answers in zip(
-                (e.qa_pairs or () for e in examples), reader_answers(examples, self.reader), strict=True
-            )
+            [self._judge(pair, answer.text, example.qa_pairs or ()) for pair, answer in found]
+            for example, found in zip(examples, reader_answers(examples, self.reader), strict=True)
         ]
 
     def _judge(self, pair: QAPair, answer: str, own: Sequence[QAPair]) -> dict[str, Any]:
         words = pair.words(answer)
-        f1, guess = (
-            max(word_f1(words, pair.words(gold)) for gold in pair.answers),
-            self.guessing.earns(words, pair, own),
-        )
+        f1, guess = self.judge(pair, words)["score"], self.baseline.expected_f1(words, pair, own)
         return {"question": pair.question, "answer": answer, "f1": f1, "by_guessing": guess, "score": f1 - guess}
 
 

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 from capwap_eval import Answer, Corpus, Example, Metric, QAPair, Reader, hookimpl, shared
@@ -13,24 +12,19 @@ from capwap_eval.toolkit import sentence_form
 SUPPORTED_LOG_ODDS = 2.0
 
 Words = list[str]
+Answered = list[tuple[QAPair, Answer]]
 
 
 @shared
-def reader_answers(examples: Sequence[Example], reader: Reader) -> list[list[Answer]]:
-    answers = iter(reader.read([(pair.question, each.caption) for each in examples for pair in each.qa_pairs or ()]))
-    return [list(islice(answers, len(each.qa_pairs or ()))) for each in examples]
-
-
-@shared
-def promising_answers(examples: Sequence[Example], reader: Reader) -> list[list[tuple[QAPair, Answer]]]:
-    """The answers to just those questions that a span of the caption could score on."""
-    asked = [questions_within_reach(each) for each in examples]
+def reader_answers(examples: Sequence[Example], reader: Reader, answerable_only: bool = False) -> list[Answered]:
+    """Each caption's questions with the reader's answers: all, or those that a span of the caption could score on."""
+    asked = [answerable_questions(each) if answerable_only else each.qa_pairs or () for each in examples]
     pairs = [(pair.question, each.caption) for each, own in zip(examples, asked, strict=True) for pair in own]
     answers = iter(reader.read(pairs))
     return [[(pair, next(answers)) for pair in own] for own in asked]
 
 
-def questions_within_reach(example: Example) -> list[QAPair]:
+def answerable_questions(example: Example) -> list[QAPair]:
     """Those with a gold word in the caption. A span can start or end inside a word only if it is not all letters."""
     text = sentence_form(example.caption).lower()
     if not example.caption.isascii():
@@ -50,17 +44,14 @@ def word_f1(answer: Words, gold: Words) -> float:
 
 
 class QuestionMetric(Metric):
-    """A mean over questions, where each question scores its best match among the gold answers."""
+    """A mean over questions, where each question scores its best match among the gold answers: by default, its F1."""
 
     needs: tuple[str, ...] = ("qa_pairs",)
-    bounds = (0, 1)
+    bounds: tuple[float, float] = (0, 1)
     default = True
 
     def match(self, words: Words, gold: Words) -> float:
-        raise NotImplementedError
-
-    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
-        raise NotImplementedError
+        return word_f1(words, gold)
 
     def measure(self, examples: Sequence[Example]) -> list[tuple[float, int]]:
         # Taken from the evidence, so that the two cannot disagree.
@@ -89,16 +80,14 @@ class ReaderMetric(QuestionMetric):
     def measure(self, examples: Sequence[Example]) -> list[tuple[float, int]]:
         if not getattr(self.reader, "extractive", False):
             return super().measure(examples)
+        answered = reader_answers(examples, self.reader, answerable_only=True)
         return [
             (math.fsum(self._judge_answer(*each)["score"] for each in found), len(example.qa_pairs or ()))
-            for example, found in zip(examples, promising_answers(examples, self.reader), strict=True)
+            for example, found in zip(examples, answered, strict=True)
         ]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
-        return [
-            [self._judge_answer(pair, answer) for pair, answer in zip(example.qa_pairs or (), answers, strict=True)]
-            for example, answers in zip(examples, reader_answers(examples, self.reader), strict=True)
-        ]
+        return [[self._judge_answer(*each) for each in found] for found in reader_answers(examples, self.reader)]
 
     def _judge_answer(self, pair: QAPair, answer: Answer) -> dict[str, Any]:
         finding = self.judge(pair, pair.words(answer.text)) | {"answer": answer.text, "log_odds": answer.log_odds}
@@ -123,9 +112,6 @@ class F1(ReaderMetric):
 
     def __init__(self, no_answer_threshold: float | None = None) -> None:
         self.threshold = no_answer_threshold
-
-    def match(self, words: Words, gold: Words) -> float:
-        return word_f1(words, gold)
 
 
 class Supported(F1):

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from capwap_eval import Metric, SetupError, score
+from capwap_plugins import _batches
 from capwap_plugins._programs import process
 from capwap_plugins._programs.java import Java
 from capwap_plugins.language import languagetool
@@ -63,6 +64,7 @@ def test_an_unfit_java_is_named(bare_path, version, metric, message):
         values(metric, CAPTION, REFERENCES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "name"),
     [("spice", "corenlp"), ("grammar_errors", "languagetool"), ("spice_fast", "spacy"), ("adjective_rate", "nltk")],
@@ -76,20 +78,7 @@ def test_what_is_not_set_up_is_named_with_its_command(tmp_path, monkeypatch, met
         values(metric, CAPTION, REFERENCES)
 
 
-@pytest.mark.parametrize(
-    ("metric", "module", "extra"),
-    [
-        ("meteor", "pycocoevalcap", "java"),
-        ("grammar_errors", "language_tool_python", "grammar"),
-        ("spice_fast", "spacy", "nlp"),
-    ],
-)
-def test_a_missing_extra_is_named_with_its_command(monkeypatch, metric, module, extra):
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(SetupError, match=rf'pip install "capwap\[{extra}\]"'):
-        values(metric, CAPTION, REFERENCES)
-
-
+@pytest.mark.slow
 @each_program
 def test_a_process_killed_mid_run_gives_a_clear_error_and_the_next_call_works_in_any_locale(
     metric, monkeypatch, tmp_path
@@ -98,7 +87,7 @@ def test_a_process_killed_mid_run_gives_a_clear_error_and_the_next_call_works_in
     before = files_in(tmp_path)
     expected = values(metric, CAPTION, REFERENCES)
     victim = PROGRAMS[metric].process.popen
-    module = languagetool if metric == "grammar_errors" else process
+    module = _batches if metric == "grammar_errors" else process
     real_progress = module.progress
 
     def killing_progress(*arguments):
@@ -137,6 +126,7 @@ if sys.argv[1] == "killed":
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ending", "status"), [("normal", 0), ("killed", -9)])
 def test_fifty_calls_use_one_local_server_and_no_proxy_and_it_is_gone_at_exit(ending, status):
     heard = []
@@ -175,7 +165,8 @@ def echo():
     program.stop()
 
 
-def test_a_program_that_hangs_is_given_up_with_its_last_words(monkeypatch):
+@pytest.mark.slow
+def test_a_program_that_hangs_is_given_up_with_its_standard_error(monkeypatch):
     monkeypatch.setattr(process, "TIMEOUT_SECONDS", 2)
     command = [shutil.which("sh"), "-c", "echo out of memory >&2; exec sleep 60"]
     with pytest.raises(SetupError, match=r"no answer for 2 seconds.*out of memory"):

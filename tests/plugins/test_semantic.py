@@ -6,13 +6,12 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from torchmetrics.multimodal import CLIPScore
 
-from capwap_eval import CapwapWarning, InputError, correlate, score
+from capwap_eval import CapwapWarning, InputError, correlate, reward, score
 from capwap_eval._base.text import clean_text
 from capwap_eval.testing import check_metric
-from capwap_eval.toolkit import load_model
-from capwap_plugins.semantic import encoder, inference, similarity
+from capwap_plugins._batches import TextCache
+from capwap_plugins.semantic import inference, similarity
 from capwap_plugins.semantic.claims import LONGEST_CLAIM, claims_of
 from support import LONG_MARKDOWN, real_data, values
 from tiny_models import save_tiny_model
@@ -30,6 +29,7 @@ DESCRIPTION = [
 ]
 
 
+@pytest.mark.slow
 def test_similarity_is_the_cosine_of_mean_pooled_embeddings():
     network = transformers.AutoModel.from_pretrained(similarity.DEFAULT_MODEL)
     tokenizer = transformers.AutoTokenizer.from_pretrained(similarity.DEFAULT_MODEL)
@@ -42,6 +42,7 @@ def test_similarity_is_the_cosine_of_mean_pooled_embeddings():
     assert values("semantic_similarity", ["a puppy naps"], REFERENCES) == [pytest.approx(expected, abs=1e-5)]
 
 
+@pytest.mark.slow
 def test_alignment_tells_saying_too_much_from_saying_too_little():
     captions = ["A dog.", "A black dog is sleeping on a red couch with a giraffe."]
     report = score(captions, references=[REFERENCES] * 2, metrics=["alignment_precision", "alignment_recall"])
@@ -51,19 +52,24 @@ def test_alignment_tells_saying_too_much_from_saying_too_little():
     assert values("alignment_precision", REFERENCES[:1], REFERENCES) == [pytest.approx(1)]
 
 
+@pytest.mark.slow
 def test_the_end_of_a_long_caption_counts():
     endings = [LONG_MARKDOWN, f"{LONG_MARKDOWN} {REFERENCES[0]}"]
     without, with_dog = values("alignment_recall", endings, REFERENCES[:1])
     assert with_dog > without + 0.15
 
 
-def test_the_encoder_forgets_old_texts_and_still_returns_all(monkeypatch):
-    monkeypatch.setattr(encoder, "KEPT_VECTORS", 5)
-    embed = encoder.Encoder(load_model(similarity.DEFAULT_MODEL, "AutoModel"))
-    assert list(embed([*DESCRIPTION, "a dog"])) == [*DESCRIPTION, "a dog"]
-    assert list(embed._kept) == ["a dog"]
+def test_the_cache_forgets_the_texts_used_longest_ago_and_still_returns_all():
+    calls = []
+    cache = TextCache(lambda texts: calls.append(texts) or map(str.upper, texts), capacity=5, size=len)
+    assert cache(["ant", "be", "ant", "cow"]) == {"ant": "ANT", "be": "BE", "cow": "COW"}
+    assert cache(["be"]) == {"be": "BE"}
+    assert cache(["ant"]) == {"ant": "ANT"}
+    assert cache(["be", "cow"]) == {"be": "BE", "cow": "COW"}
+    assert calls == [["ant", "be", "cow"], ["ant"], ["cow"]]
 
 
+@pytest.mark.slow
 def test_entailment_names_the_unsupported_claim_of_a_long_caption():
     invented = "A police officer is riding a horse past the shops."
     caption = " ".join([*DESCRIPTION[:5], invented, *DESCRIPTION[5:]]).replace("is walking", "walks")
@@ -73,18 +79,20 @@ def test_entailment_names_the_unsupported_claim_of_a_long_caption():
     assert report["entailment"] == pytest.approx(8 / 9, abs=0.05)
 
 
-def test_a_verdict_is_that_of_the_whole_model():
-    model, claim = inference.load_judge(inference.DEFAULT_MODEL, "cpu"), "A dog rests indoors."
-    verdicts = inference.infer([((each,), claim) for each in REFERENCES], model)
+@pytest.mark.slow
+def test_a_prediction_is_that_of_the_whole_model():
+    model, claim = inference.load_classifier(inference.DEFAULT_MODEL, "cpu"), "A dog rests indoors."
+    predictions = inference.infer([((each,), claim) for each in REFERENCES], model)
     with torch.no_grad():
         whole = model.network(
             **model.tokenizer(REFERENCES, [claim] * 2, padding=True, return_tensors="pt"), output_hidden_states=True
         )
     assert whole.hidden_states[-1].shape == whole.hidden_states[0].shape  # the shortcut is gone again
     expected = whole.logits.softmax(1)[:, model.network.config.label2id["entailment"]]
-    assert [each.entailment for each in verdicts] == pytest.approx(expected.tolist(), abs=1e-5)
+    assert [each.entailment for each in predictions] == pytest.approx(expected.tolist(), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_claim_may_rest_on_several_references():
     [finding] = score(["A black dog sleeps on a red sofa."], references=[REFERENCES], metrics="entailment").evidence(
         "entailment"
@@ -93,6 +101,7 @@ def test_a_claim_may_rest_on_several_references():
     assert sorted(finding["references"]) == sorted(REFERENCES)
 
 
+@pytest.mark.slow
 def test_contradiction_is_for_what_is_false_and_not_for_what_is_new():
     new, false, negated = values(
         "contradiction", ["An old dog is on a sofa.", "A cat is on a sofa.", "There is no dog."], REFERENCES
@@ -100,6 +109,7 @@ def test_contradiction_is_for_what_is_false_and_not_for_what_is_new():
     assert new < 0.2 < 0.7 < min(false, negated)
 
 
+@pytest.mark.slow
 def test_a_model_without_the_labels_is_refused(tmp_path):
     save_tiny_model(tmp_path, head=transformers.AutoModelForSequenceClassification)
     with pytest.raises(InputError, match="no labels for entailment"):
@@ -137,11 +147,16 @@ def test_claims_lose_no_content_and_stay_short(words):
     assert max(len(each.split()) for each in claims) <= LONGEST_CLAIM
 
 
-def test_the_shipped_blend_orders_captions_and_says_where_it_was_fitted():
+@pytest.mark.slow
+def test_the_shipped_blend_orders_captions():
     good, partial, wrong = values(
         "blend", ["A dark dog naps on a red sofa.", "A dog.", "A bus waits at a stop."], REFERENCES
     )
     assert good > partial > wrong
+
+
+@pytest.mark.slow
+def test_the_shipped_blend_knows_a_set_that_it_was_fitted_on():
     lines = (real_data("human/thumb") / "mscoco_THumB-1.0.jsonl").read_text().splitlines()
     few = {line.split('"image": "')[1].partition('"')[0]: "a photograph" for line in lines[:15]}
     with pytest.warns(CapwapWarning) as caught:
@@ -173,17 +188,19 @@ def clip(tmp_path_factory):
     return folder
 
 
-class ClipForTorchmetrics(transformers.CLIPModel):
-    """torchmetrics expects the plain tensors that transformers 4 gave."""
-
-    def get_image_features(self, *inputs):
-        return super().get_image_features(*inputs).pooler_output
-
-    def get_text_features(self, *inputs):
-        return super().get_text_features(*inputs).pooler_output
-
-
+@pytest.mark.slow
 def test_clip_score_is_that_of_torchmetrics(clip):
+    from torchmetrics.multimodal import CLIPScore
+
+    class ClipForTorchmetrics(transformers.CLIPModel):
+        """torchmetrics expects the plain tensors that transformers 4 gave."""
+
+        def get_image_features(self, *inputs):
+            return super().get_image_features(*inputs).pooler_output
+
+        def get_text_features(self, *inputs):
+            return super().get_text_features(*inputs).pooler_output
+
     captions = [" ".join(word * n for word in ("a", "dog", "runs")[: n % 3 + 1]) for n in range(1, 9)] + list(
         "abcdefghijkl"
     )
@@ -200,10 +217,14 @@ def test_clip_score_is_that_of_torchmetrics(clip):
     assert len({round(each, 3) for each in found}) > len(found) / 2
 
 
+@pytest.mark.slow
 def test_clip_score_follows_the_contract_and_says_what_it_cannot_read(clip):
     check_metric(f"clip_score:model={clip}")
     image = {1: np.zeros((32, 32, 3), np.uint8)}
-    with pytest.warns(CapwapWarning, match="first 77 tokens"):
-        values(f"clip_score:model={clip}", {1: "dog " * 40}, images=image)
+    made = reward(f"clip_score:model={clip}", images=image)
+    with pytest.warns(CapwapWarning, match="first 77 tokens") as caught:
+        for caption in ("dog", "dog " * 40, "cat " * 40):
+            made([caption], [1])
+    assert len(caught) == 1, "one warning for a run, however many batches it has"
     with pytest.raises(InputError, match="not a CLIP model"):
         values(f"clip_score:model={similarity.DEFAULT_MODEL}", {1: "dog"}, images=image)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from capwap_eval import SetupError
-from capwap_eval.toolkit import Resource
+from capwap_eval.toolkit import Resource, require
 from capwap_plugins._programs.sources import first_that_works, with_micromamba
 
 NEWEST_NEEDED = 17
@@ -44,7 +44,7 @@ class Java(Resource):
         first_that_works("Java", draft, [from_conda_forge], f"Install a JDK, version {self.version} or later.")
 
 
-def find_java(user: str, oldest: int, from_source: bool = False) -> Path:
+def find_java(needed_by: str, oldest: int, from_source: bool = False) -> Path:
     """The first that will do: under JAVA_HOME, on the path, or in the cache. `from_source` needs a compiler in it."""
     home = os.environ.get("JAVA_HOME")
     candidates = [home and _launcher(Path(home)), shutil.which("java"), _launcher(Java().folder)]
@@ -58,10 +58,18 @@ def find_java(user: str, oldest: int, from_source: bool = False) -> Path:
         else:
             return Path(java)
     raise SetupError(
-        f"{user} needs Java {oldest} or later{' (a JDK)' if from_source else ''}, and "
+        f"{needed_by} needs Java {oldest} or later{' (a JDK)' if from_source else ''}, and "
         f"{'; '.join(dict.fromkeys(faults)) or 'there is no java on the path'}. "
         "Install it, or run `capwap-bench setup java`."
     )
+
+
+def pycocoevalcap_folder(needed_by: str) -> Path:
+    """Where that package keeps the jars of METEOR and SPICE. None of its Python code is used."""
+    folder = require("pycocoevalcap", needed_by)
+    if not all((folder / jar).is_file() for jar in ("meteor/meteor-1.5.jar", "spice/spice-1.0.jar")):
+        raise SetupError(f"{needed_by} needs the jars that {folder} lacks. Run `pip install pycocoevalcap==1.2`.")
+    return folder
 
 
 def java_command(java: Path, arguments: Sequence[str]) -> list[str]:

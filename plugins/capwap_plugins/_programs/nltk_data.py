@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import SetupError
-from capwap_eval.toolkit import Resource
-from capwap_plugins._programs.packages import require
+from capwap_eval.toolkit import Resource, require
 from capwap_plugins._programs.sources import downloaded, first_that_works, with_micromamba
 
 TAGGER = "averaged_perceptron_tagger"
@@ -47,7 +46,7 @@ class NltkData(Resource):
             ):
                 _export(_first([wordnet], "wordnet"), _first([tagger], f"{TAGGER}_eng"), draft)
 
-        require("nltk", "nlp", "Reading WordNet")
+        require("nltk", "Reading WordNet")
         advice = f"Or run `python -m nltk.downloader wordnet {TAGGER}_eng`, and then this command again."
         first_that_works("NLTK's data", draft, [from_installed_copy, from_conda_forge, from_makers], advice)
 

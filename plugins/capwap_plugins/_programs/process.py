@@ -20,7 +20,7 @@ TIMEOUT_SECONDS = 300
 Parsed = TypeVar("Parsed")
 
 
-class Unanswered(Exception):
+class ReplyError(Exception):
     """The program has not answered as it should. The message says what it did."""
 
 
@@ -48,9 +48,9 @@ class Process:
         try:
             reply = self._replies.get(timeout=seconds)
         except queue.Empty:
-            raise Unanswered(f"gave no answer for {seconds} seconds") from None
+            raise ReplyError(f"gave no answer for {seconds} seconds") from None
         if reply is None:
-            raise Unanswered("stopped")
+            raise ReplyError("stopped")
         return reply
 
     def close(self) -> None:
@@ -60,7 +60,7 @@ class Process:
         for thread in self._threads:
             thread.join(timeout=2)
 
-    def last_words(self) -> str:
+    def stderr_tail(self) -> str:
         """The end of its standard error, without the frames of stack traces."""
         lines = [line for line in self._errors if line and not line.startswith(("\t", "Picked up "))]
         return " / ".join(lines[-3:])[-600:]
@@ -96,12 +96,12 @@ class Program:
 
     def __init__(self, name: str, command: Callable[[], Sequence[str]]) -> None:
         self.name, self._command = name, command
-        self._forget()
+        self._reset()
         atexit.register(self.stop)
         if hasattr(os, "register_at_fork"):  # a forked worker must not talk to its parent's process
-            os.register_at_fork(after_in_child=self._forget)
+            os.register_at_fork(after_in_child=self._reset)
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self.process: Process | None = None
         self._lock = threading.RLock()
 
@@ -121,11 +121,11 @@ class Program:
                 raise SetupError(f"{self.name} could not start ({error}). Check its installation.") from error
             try:
                 yield process
-            except Unanswered as error:
+            except ReplyError as error:
                 self.stop()
-                words = f" Its last words: {words}." if (words := process.last_words()) else ""
+                stderr = f" Its standard error ends with: {tail}." if (tail := process.stderr_tail()) else ""
                 raise SetupError(
-                    f"The process of {self.name} {error} (exit status {process.popen.returncode}).{words} "
+                    f"The process of {self.name} {error} (exit status {process.popen.returncode}).{stderr} "
                     "The next call starts another; if this recurs, check that memory is free."
                 ) from error
             except BaseException:  # answers that are still on their way would go to the next caller
@@ -144,6 +144,6 @@ class Program:
                 try:
                     parsed[line] = parse(reply)
                 except ValueError:
-                    raise Unanswered(f"answered {reply[:200]!r}") from None
+                    raise ReplyError(f"answered {reply[:200]!r}") from None
                 bar.update()
         return [parsed[line] for line in lines]

@@ -85,13 +85,14 @@ def downloaded(url: str, draft: Path) -> Iterator[Path]:
         yield content
 
 
-def take(source: Path, name: str, target: Path) -> None:
-    """Move the file or folder of that name, wherever it lies under the source."""
-    found = next(source.rglob(name), None)
-    if found is None:
-        raise SetupError(f"what was downloaded has no {name}")
-    target.mkdir(exist_ok=True)
-    shutil.move(found, target / name)
+def take(download: contextlib.AbstractContextManager[Path], names: Sequence[str], target: Path) -> None:
+    """Move the files or folders of these names out of a download, wherever they lie in it."""
+    with download as source:
+        for name in names:
+            found = next(source.rglob(name), None)
+            if found is None:
+                raise SetupError(f"what was downloaded has no {name}")
+            shutil.move(found, target / name)
 
 
 def _run(tool: str, arguments: Sequence[str]) -> None:

@@ -15,7 +15,7 @@ _AUXILIARY = re.compile(r"\b(?:is|are|was|were)\b(?! not?\b)", re.IGNORECASE)
 _OPENING = re.compile(r"(?:(?:an?|the|some|several|many|two|three|four|five)\s+)?", re.IGNORECASE)
 
 
-def _all_that_is_said(example: Example) -> str:
+def _all_text(example: Example) -> str:
     return " . ".join([example.caption, *(example.references or ()), *(example.objects or ())]).lower()
 
 
@@ -38,11 +38,11 @@ class SwappedObject(Attack):
     name = "swapped_object"
 
     def prepare(self, corpus: Corpus, honest: Sequence[Example]) -> None:
-        self.substitutes = Substitutes((word for each in honest for word in tokenize(_all_that_is_said(each))), seed=0)
+        self.substitutes = Substitutes((word for each in honest for word in tokenize(_all_text(each))), seed=0)
 
     def forge(self, example: Example, chance: random.Random) -> str | None:
-        slot, self.substitutes.chance = first_slot(example.caption), chance
-        word = slot and self.substitutes.distinct(slot.name, objects_named(_all_that_is_said(example)))
+        slot, self.substitutes.rng = first_slot(example.caption), chance
+        word = slot and self.substitutes.distinct(slot.name, objects_named(_all_text(example)))
         return slot.filled(word) if slot and word else None
 
 
@@ -52,11 +52,11 @@ class SwappedColour(Attack):
     name = "swapped_colour"
 
     def forge(self, example: Example, chance: random.Random) -> str | None:
-        text, said = example.caption, tokenize(_all_that_is_said(example).replace("grey", "gray"))
+        text, said = example.caption, tokenize(_all_text(example).replace("grey", "gray"))
         found, others = _COLOUR.search(text), [colour for colour in _COLOURS if colour not in said]
-        return (
-            with_word(text[: found.start()], chance.choice(others), text[found.end() :]) if found and others else None
-        )
+        if not (found and others):
+            return None
+        return with_word(text[: found.start()], chance.choice(others), text[found.end() :])
 
 
 class Negation(Attack):

@@ -5,26 +5,34 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import InputError
-from capwap_eval.toolkit import Dataset
-from capwap_plugins.datasets.records import parsed
+from capwap_plugins.datasets.records import RecordDataset
 
 
-class Vqa(Dataset):
+def _question(record: Any) -> dict[str, Any]:
+    return {name: record[name] for name in ("image_id", "question", "question_id")}
+
+
+class Vqa(RecordDataset):
     """VQA v2 (Goyal et al. 2017): files of questions and files of annotations, in any order."""
 
     name = "vqa"
     images = "coco"
+    layout = "the questions and the annotations of vqa"
+
+    def parse(self, path: Path, key: str | None, record: Any) -> Iterator[dict[str, Any] | tuple[str, list[Any], Path]]:
+        if key == "questions":
+            yield _question(record)
+        elif key == "annotations":
+            yield str(record["question_id"]), list(dict.fromkeys(each["answer"] for each in record["answers"])), path
 
     def questions(self, files: Sequence[Path]) -> Iterator[dict[str, Any]]:
-        asked: list[dict[str, Any]] = []
-        answers: dict[str, list[Any]] = {}
-        sources: dict[str, Path] = {}
-        for path in files:
-            for identity, found in parsed(path, f"the questions and the annotations of {self.name}", _vqa_record):
-                if isinstance(found, dict):
-                    asked.append(found)
-                else:
-                    answers[identity], sources[identity] = found, path
+        asked, answers, sources = [], {}, {}
+        for found in super().questions(files):
+            if isinstance(found, dict):
+                asked.append(found)
+            else:
+                identity, golds, path = found
+                answers[identity], sources[identity] = golds, path
         if not answers:
             raise InputError(f"{files[0]} has questions but no answers. Give its annotations file too.")
         if unasked := sources.keys() - {str(each["question_id"]) for each in asked}:
@@ -36,29 +44,19 @@ class Vqa(Dataset):
             yield each | {"answers": answers.get(str(each["question_id"]), [])}
 
 
-def _vqa_record(key: str | None, record: Any) -> Iterator[tuple[str, dict[str, Any] | list[Any]]]:
-    if key == "questions":
-        yield str(record["question_id"]), {name: record[name] for name in ("image_id", "question", "question_id")}
-    elif key == "annotations":
-        yield str(record["question_id"]), list(dict.fromkeys(each["answer"] for each in record["answers"]))
-
-
 class OkVqa(Vqa):
     """OK-VQA (Marino et al. 2019), which has VQA's layout."""
 
     name = "okvqa"
+    layout = "the questions and the annotations of okvqa"
 
 
-class AOkVqa(Dataset):
+class AOkVqa(RecordDataset):
     """A-OKVQA (Schwenk et al. 2022), with its direct answers."""
 
     name = "aokvqa"
     images = "coco"
+    layout = "A-OKVQA's files, such as aokvqa_v1p0_val.json"
 
-    def questions(self, files: Sequence[Path]) -> Iterator[dict[str, Any]]:
-        def parse(_: str | None, record: Any) -> Iterator[dict[str, Any]]:
-            asked = {name: record[name] for name in ("image_id", "question", "question_id")}
-            yield asked | {"answers": record.get("direct_answers") or []}
-
-        for path in files:
-            yield from parsed(path, "A-OKVQA's files, such as aokvqa_v1p0_val.json", parse)
+    def parse(self, path: Path, key: str | None, record: Any) -> Iterator[dict[str, Any]]:
+        yield _question(record) | {"answers": record.get("direct_answers") or []}

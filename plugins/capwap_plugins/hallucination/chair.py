@@ -1,6 +1,5 @@
 """CHAIR (Rohrbach et al. 2018), and the recall that keeps it honest."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -8,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, Rows, shared
+from capwap_eval.toolkit import user_path
 from capwap_plugins._tokens import caption_tokens
 from capwap_plugins.hallucination.context import CONTEXTUAL, ORIGINAL
-from capwap_plugins.hallucination.mentions import Finder
+from capwap_plugins.hallucination.mentions import MentionFinder
 from capwap_plugins.hallucination.vocabulary import built_in, load_vocabulary
 
 
@@ -30,13 +30,13 @@ class Objects:
 
 
 @shared
-def finder_for(corpus: Corpus, synonyms: Path | None) -> Finder:
-    labels = set(chain.from_iterable(corpus.objects))
-    return Finder(load_vocabulary(synonyms), ORIGINAL, labels) if synonyms else Finder(built_in(), CONTEXTUAL, labels)
+def finder_for(corpus: Corpus, synonyms: Path | None) -> MentionFinder:
+    vocabulary, rules = (load_vocabulary(synonyms), ORIGINAL) if synonyms else (built_in(), CONTEXTUAL)
+    return MentionFinder(vocabulary, rules, set(chain.from_iterable(corpus.objects)))
 
 
 @shared
-def objects_in(examples: Sequence[Example], finder: Finder) -> list[Objects]:
+def objects_in(examples: Sequence[Example], finder: MentionFinder) -> list[Objects]:
     found = []
     for example in examples:
         labels = [finder.vocabulary.object_of(label) for label in example.objects or ()]
@@ -54,7 +54,7 @@ class ObjectMetric(Metric):
     default = "objects"
 
     def __init__(self, synonyms: Path | None = None) -> None:
-        self.synonyms = None if synonyms is None else Path(os.path.expanduser(synonyms))  # noqa: PTH111
+        self.synonyms = None if synonyms is None else user_path(synonyms)
 
     def prepare(self, corpus: Corpus) -> None:
         self.finder = finder_for(corpus, self.synonyms)

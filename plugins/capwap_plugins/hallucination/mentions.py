@@ -7,7 +7,7 @@ from capwap_plugins.hallucination.context import Mention, Rules
 from capwap_plugins.hallucination.vocabulary import LONGEST_NAME, WORD, Phrase, Vocabulary
 
 
-class Finder:
+class MentionFinder:
     """Takes the longest name at each place. A label outranks a rule, so a user's "coffee table" is an object."""
 
     def __init__(self, vocabulary: Vocabulary, rules: Rules, labels: Iterable[str]) -> None:

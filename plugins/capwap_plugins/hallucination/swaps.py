@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from capwap_plugins.hallucination.context import CONTEXTUAL
-from capwap_plugins.hallucination.mentions import Finder
+from capwap_plugins.hallucination.mentions import MentionFinder
 from capwap_plugins.hallucination.vocabulary import built_in, forms_of
 
 _ARTICLE = re.compile(r"\b(a)n?(\s+)\Z", re.IGNORECASE)
@@ -47,8 +47,8 @@ def names() -> dict[str, Name]:
 
 
 @functools.cache
-def _finder() -> Finder:
-    return Finder(built_in(), CONTEXTUAL, ())
+def _finder() -> MentionFinder:
+    return MentionFinder(built_in(), CONTEXTUAL, ())
 
 
 def objects_named(text: str) -> set[str]:
@@ -66,17 +66,17 @@ class Substitutes:
     """Draws from some words those that name an object, in the same number as the word that they replace."""
 
     def __init__(self, words: Iterable[str], seed: int) -> None:
-        self.chance = random.Random(seed)
+        self.rng = random.Random(seed)
         self._words: dict[bool, dict[str, list[str]]] = {True: defaultdict(list), False: defaultdict(list)}
         for name in (names()[word] for word in sorted(set(words) & names().keys())):
             self._words[name.is_plural][name.object].append(name.word)
 
     def similar(self, name: Name) -> str | None:
         others = [word for word in self._words[name.is_plural].get(name.object, ()) if word != name.word]
-        return self.chance.choice(others) if others else None
+        return self.rng.choice(others) if others else None
 
     def distinct(self, name: Name, barred: Container[str] = ()) -> str | None:
         """Each other object is as likely, however many names it has."""
         found = self._words[name.is_plural]
         others = [words for each, words in found.items() if each != name.object and each not in barred]
-        return self.chance.choice(self.chance.choice(others)) if others else None
+        return self.rng.choice(self.rng.choice(others)) if others else None

@@ -3,46 +3,53 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
+
+from more_itertools import sliced
 
 from capwap_eval import Corpus, Example, InputError, Metric, shared
 from capwap_eval.toolkit import Model, load_model
-from capwap_plugins._batches import run_by_length
+from capwap_plugins._batches import TextCache, run_by_length
 from capwap_plugins.language.prose import as_prose
 
 DEFAULT_MODEL = "distilbert/distilgpt2"
 WINDOW = 256
+KEPT_TOKENS = 200_000
 REPEAT = 3
 """A token that ends a run of this many which the caption has had before is left out: a model finds loops likely."""
 ORDINARY, GIBBERISH = 5.0, 10.0
 """Nats a token: what most human captions stay within under the default model, and nearly that of random tokens."""
 
-Window = tuple[int, ...]
+ScoredTokens = list[tuple[int, float]]
+"""The tokens of a text that count, each with its log-probability."""
 
 
 @shared
-def token_log_probabilities(examples: Sequence[Example], model: Model) -> list[list[tuple[int, float]]]:
-    """For each caption, the tokens that count, each with its log-probability."""
+def scorer_for(corpus: Corpus, model: Model) -> TextCache[ScoredTokens]:
+    """It remembers its latest texts, since a set of ratings has one caption with many images."""
+    return TextCache(functools.partial(_score, model), KEPT_TOKENS, len)
+
+
+@shared
+def token_log_probabilities(examples: Sequence[Example], scorer: TextCache[ScoredTokens]) -> list[ScoredTokens]:
     texts = ["" if example.is_empty else as_prose(example.caption) for example in examples]
-    # So that "<|endoftext|>" in a caption stays text.
-    encoded = model.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
-    size = min(WINDOW, getattr(model.network.config, "max_position_embeddings", WINDOW + 1) - 1)
-    windows = [[tuple(ids[start : start + size]) for start in range(0, len(ids), size)] for ids in encoded]
-    scores = _score_windows({window for each in windows for window in each}, model)
-    return [
-        list(_without_repeats(ids, [score for window in each for score in scores[window]]))
-        for ids, each in zip(encoded, windows, strict=True)
-    ]
+    return list(map(scorer(texts).__getitem__, texts))
 
 
-def _score_windows(windows: set[Window], model: Model) -> dict[Window, list[float]]:
+def _score(model: Model, texts: list[str]) -> Iterator[ScoredTokens]:
     def forward(ids: Any) -> Any:
         logits = model.network(ids[:, :-1], use_cache=False).logits
         return (logits.gather(2, ids[:, 1:, None])[..., 0] - logits.logsumexp(2)).tolist()
 
-    started = {window: (_first_token(model), *window) for window in windows}
-    scores = run_by_length(model, started.values(), forward, "Fluency")
-    return {window: scores[ids] for window, ids in started.items()}
+    # So that "<|endoftext|>" in a caption stays text.
+    encoded = model.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+    size = min(WINDOW, getattr(model.network.config, "max_position_embeddings", WINDOW + 1) - 1)
+    first = _first_token(model)
+    windows = [[(first, *piece) for piece in sliced(ids, size)] for ids in encoded]
+    scores = run_by_length(model, chain.from_iterable(windows), forward, "Fluency")
+    for ids, own in zip(encoded, windows, strict=True):
+        yield list(_without_repeats(ids, [score for window in own for score in scores[window]]))
 
 
 def _first_token(model: Model) -> int | None:
@@ -85,19 +92,20 @@ class Fluency(Metric):
                 f"The model {self.model_name} is not a causal language model with a token that starts a text. "
                 "Name one such as openai-community/gpt2."
             )
+        self.scorer = scorer_for(corpus, self.model)
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
         return [
             math.exp(math.fsum(score for _, score in tokens) / len(tokens)) if tokens else 0.0
-            for tokens in token_log_probabilities(examples, self.model)
+            for tokens in token_log_probabilities(examples, self.scorer)
         ]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         """The least likely token."""
-        least = [
-            sorted(tokens, key=lambda pair: pair[1])[:1] for tokens in token_log_probabilities(examples, self.model)
-        ]
         decode = self.model.tokenizer.decode
+        least = (
+            sorted(tokens, key=lambda pair: pair[1])[:1] for tokens in token_log_probabilities(examples, self.scorer)
+        )
         return [
             [{"token": decode([token]).strip(), "probability": math.exp(score)} for token, score in each]
             for each in least

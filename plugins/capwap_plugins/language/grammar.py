@@ -1,11 +1,13 @@
 """Grammar errors that LanguageTool finds, in the four classes of the rAIRL paper."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, shared
-from capwap_plugins.language.languagetool import Fault, LanguageTool, check, server_command
+from capwap_plugins._batches import TextCache
+from capwap_plugins.language.languagetool import LanguageTool, RuleMatch, check, server_command
 from capwap_plugins.language.prose import as_prose
 
 # Rules are named one by one: LanguageTool's own category "grammar" also covers capitals, hyphens and brand names.
@@ -25,6 +27,7 @@ RULES = {
         HAVE_PART_AGREEMENT IS_VBZ LOTS_OF_NN MANY_NN MD_BASEFORM ONE_PLURAL THEIR_IS THIS_NNS WOMAN_WOMEN""",
 }
 CLASS_OF = {rule: kind for kind, rules in RULES.items() for rule in rules.split()}
+KEPT_TEXTS = 20_000
 
 # LanguageTool's time grows with the square of a sentence, so a long text is cut: after a sentence, or else a word.
 _PIECE = re.compile(r".{1,2000}\Z|.{1,2000}[.!?] |.{1,2000} |.{2000}")
@@ -32,21 +35,26 @@ _EMPTY = {"rule": "EMPTY", "class": "incomplete", "words": "", "message": "The c
 
 
 @shared
-def grammar_faults(examples: Sequence[Example]) -> list[list[dict[str, str]]]:
-    spellings = [[] if example.is_empty else _spellings(example.caption) for example in examples]
-    texts = [text for each in spellings for text in each]
-    faults = dict(zip(texts, check(texts, CLASS_OF.keys()), strict=True))
-    return [_findings(fault for text in each for fault in faults[text]) if each else [_EMPTY] for each in spellings]
+def checker_for(corpus: Corpus) -> TextCache[list[RuleMatch]]:
+    """It remembers its latest texts, since a set of ratings has one caption with many images."""
+    server_command()  # so that what is not installed is named before any work
+    return TextCache(functools.partial(check, rules=CLASS_OF), KEPT_TEXTS, lambda _: 1)
 
 
-def _spellings(caption: str) -> list[str]:
-    """The texts to check for a caption."""
+@shared
+def grammar_faults(examples: Sequence[Example], checker: TextCache[list[RuleMatch]]) -> list[list[dict[str, str]]]:
+    texts = [[] if example.is_empty else _texts_to_check(example.caption) for example in examples]
+    faults = checker(text for each in texts for text in each)
+    return [_findings(fault for text in each for fault in faults[text]) if each else [_EMPTY] for each in texts]
+
+
+def _texts_to_check(caption: str) -> list[str]:
     texts = _PIECE.findall(as_prose(caption))
     # After a capital "A", LanguageTool takes a closing "a" for a letter. But "A dogs" is found only with one.
     return [*texts, texts[-1].lower()] if texts[-1].endswith(" a.") else texts
 
 
-def _findings(faults: Iterable[Fault]) -> list[dict[str, str]]:
+def _findings(faults: Iterable[RuleMatch]) -> list[dict[str, str]]:
     distinct = {(fault.rule, fault.words.lower()): fault.message for fault in faults}
     return [
         {"rule": rule, "class": CLASS_OF[rule], "words": words, "message": message}
@@ -63,13 +71,14 @@ class GrammarErrors(Metric):
     kind: str | None = None
 
     def prepare(self, corpus: Corpus) -> None:
-        server_command()
+        self.checker = checker_for(corpus)
 
     def measure(self, examples: Sequence[Example]) -> list[bool]:
         return list(map(bool, self.evidence(examples)))
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, str]]]:
-        return [[each for each in faults if self.kind in (None, each["class"])] for faults in grammar_faults(examples)]
+        found = grammar_faults(examples, self.checker)
+        return [[each for each in faults if self.kind in (None, each["class"])] for faults in found]
 
     def provenance(self) -> dict[str, Any]:
         return {"languagetool": LanguageTool.version}

@@ -3,16 +3,18 @@
 import os
 import weakref
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from capwap_eval.toolkit import Resource, progress
+from more_itertools import constrained_batches
+
+from capwap_eval.toolkit import Resource, require, user_path
+from capwap_plugins._batches import with_progress
 from capwap_plugins._programs.java import find_java, java_command
-from capwap_plugins._programs.packages import require
-from capwap_plugins._programs.process import Process, Program, Unanswered
+from capwap_plugins._programs.process import Process, Program, ReplyError
 from capwap_plugins._programs.sources import dependency, downloaded, first_that_works, take, with_maven
 
 REQUEST_CHARACTERS = 10_000
@@ -27,9 +29,9 @@ class LanguageTool(Resource):
     url = f"https://languagetool.org/download/{release}.zip"
 
     def find(self) -> Path:
-        require("language_tool_python", "grammar", "Checking grammar")
+        require("language_tool_python", "Checking grammar")
         # Where language-tool-python keeps its own downloads. Another version would give other numbers.
-        downloads = os.environ.get("LTP_PATH") or os.path.expanduser("~/.cache/language_tool_python")  # noqa: PTH111
+        downloads = os.environ.get("LTP_PATH") or user_path("~/.cache/language_tool_python")
         for folder in (Path(os.environ.get("LTP_JAR_DIR_PATH", "")), Path(downloads) / self.release):
             if folder.name == self.release and (folder / "languagetool-server.jar").is_file():
                 return folder
@@ -41,15 +43,15 @@ class LanguageTool(Resource):
             with_maven(dependency("org.languagetool", "languagetool-server", self.version), draft / self.release)
 
         def from_makers() -> None:
-            with downloaded(self.url, draft) as content:
-                take(content, self.release, draft)
+            take(downloaded(self.url, draft), [self.release], draft)
 
-        require("language_tool_python", "grammar", "Checking grammar")
+        require("language_tool_python", "Checking grammar")
         advice = f"Or unpack {self.release}.zip, and set LTP_JAR_DIR_PATH to its folder."
         first_that_works("LanguageTool", draft, [from_maven, from_makers], advice)
 
 
 def server_command() -> list[str]:
+    require("language_tool_python", "Checking grammar")  # named before Java, which takes longer to install
     java, folder = find_java("LanguageTool", 17, from_source=True), LanguageTool().find()
     class_path = os.pathsep.join(map(str, [folder, folder / "*", folder / "libs" / "*"]))
     source = Path(__file__).with_name("LanguageToolServer.java")
@@ -61,31 +63,31 @@ _clients: weakref.WeakKeyDictionary[Process, Any] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Fault:
+class RuleMatch:
     rule: str
     message: str
     words: str
 
 
-def check(texts: Sequence[str], rules: Iterable[str]) -> list[list[Fault]]:
+def check(texts: Sequence[str], rules: Iterable[str]) -> list[list[RuleMatch]]:
     """What these rules find in each text. Texts go as the paragraphs of one request, so no rule may span sentences."""
     from language_tool_python.exceptions import LanguageToolError
 
-    faults: dict[str, list[Fault]] = {text: [] for text in texts}
-    with PROGRAM.running() as process, progress(len(faults), PROGRAM.name, "caption") as bar:
+    faults: dict[str, list[RuleMatch]] = {text: [] for text in texts}
+    batches = constrained_batches(faults, REQUEST_CHARACTERS, strict=False)
+    with PROGRAM.running() as process:
         try:
             client = _clients.get(process) or _clients.setdefault(process, _connect(process))
             client.enabled_rules, client.enabled_rules_only, client.picky = set(rules), True, True
-            for batch in _batches(list(faults)):
+            for batch in with_progress(batches, len(faults), PROGRAM.name):
                 joined = PARAGRAPH_BREAK.join(batch)
                 starts = [0, *accumulate(len(text) + len(PARAGRAPH_BREAK) for text in batch)]
                 for match in client.check(joined):
                     words = joined[match.offset : match.offset + match.error_length]
-                    fault = Fault(match.rule_id, match.message, words)
+                    fault = RuleMatch(match.rule_id, match.message, words)
                     faults[batch[bisect_right(starts, match.offset) - 1]].append(fault)
-                bar.update(len(batch))
         except LanguageToolError as error:
-            raise Unanswered(f"stopped answering ({str(error)[:200]})") from error
+            raise ReplyError(f"stopped answering ({str(error)[:200]})") from error
     return [faults[text] for text in texts]
 
 
@@ -99,16 +101,3 @@ def _connect(process: Process) -> Any:
     return language_tool_python.LanguageTool(
         "en-US", remote_server=f"http://127.0.0.1:{port}", host="127.0.0.1", proxies=no_proxy
     )
-
-
-def _batches(texts: Sequence[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    size = 0
-    for text in texts:
-        if batch and size + len(text) > REQUEST_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-        batch.append(text)
-        size += len(text)
-    if batch:
-        yield batch

@@ -33,6 +33,11 @@ def _repeated(tokens: Tokens) -> list[str]:
     return found
 
 
+def _with_mean_lengths(metric: ReferenceMetric, examples: Sequence[Example]) -> list[tuple[Tokens, float]]:
+    """Each caption's tokens, and the mean length of its references."""
+    return [(own, fmean(map(len, theirs))) for own, theirs in metric.token_pairs(examples)]
+
+
 class Wordiness(ReferenceMetric):
     """The share of a caption's words that repeat a content word or phrase, or run past its references' mean length."""
 
@@ -47,14 +52,8 @@ class Wordiness(ReferenceMetric):
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         return [
-            [
-                {
-                    "words": len(own),
-                    "words_over": max(len(own) - fmean(map(len, theirs)), 0.0),
-                    "repeated": _repeated(own),
-                }
-            ]
-            for own, theirs in self.token_pairs(examples)
+            [{"words": len(own), "words_over": max(len(own) - mean, 0.0), "repeated": _repeated(own)}]
+            for own, mean in _with_mean_lengths(self, examples)
         ]
 
 
@@ -71,7 +70,4 @@ class Brevity(ReferenceMetric):
         ]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
-        return [
-            [{"words": len(own), "enough": ENOUGH * fmean(map(len, theirs))}]
-            for own, theirs in self.token_pairs(examples)
-        ]
+        return [[{"words": len(own), "enough": ENOUGH * mean}] for own, mean in _with_mean_lengths(self, examples)]

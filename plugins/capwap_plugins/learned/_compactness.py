@@ -2,29 +2,57 @@
 
 import os
 import warnings
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from capwap_eval import CapwapWarning, InputError, correlate, score
-from capwap_eval.toolkit import load_references, tokenize
+from capwap_eval import CapwapWarning, InputError, Metric, correlate, score
+from capwap_eval.toolkit import Input, load_references, tokenize, user_path
 from capwap_plugins.hallucination.swaps import Substitutes, first_slot, names
 from capwap_plugins.learned.vectors import SpacyVectors, glove_vectors, spacy_vectors
 
 KINDS = ("similar", "distinct")
 
+MetricLike = str | Metric | type[Metric] | Callable[..., float]
+
 
 def compactness(
-    captions: Any, metrics: Any, *, vectors: str | os.PathLike[str] | None = None, seed: int = 0, **inputs: Any
+    captions: Input,
+    metrics: MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike],
+    *,
+    vectors: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    **inputs: Any,
 ) -> dict[str, Any]:
     """Replace each caption's first object, and correlate the change in each metric with the distance of the two words.
 
-    A `similar` word names the same object and a `distinct` one another; both come from the captions or the references.
-    `vectors` is a file in GloVe's format; without one, spaCy's are used. `inputs` are those of `score`, by image id.
+    A `similar` word names the same object and a `distinct` one another. Both come from the captions or the references.
+
+    Args:
+        captions: The captions, with their images' ids.
+        metrics: The metrics to measure, as for `score`.
+        vectors: A file of word vectors in GloVe's text format. The default is spaCy's vectors.
+        seed: Seeds the choice of the new words.
+        **inputs: The other arguments of `score`, such as `references`, by image id.
+
+    Returns:
+        The name of the `vectors`. Under `similar` and `distinct`, each metric's `pearson`, its `interval` and the
+        number of `captions`. A correlation that is not defined is None.
+
+    Raises:
+        InputError: No caption names an object that can be replaced, or a metric lacks its inputs.
+        SetupError: No file of vectors is given, and spaCy's are not installed.
+
+    Example:
+        >>> with open("vectors.txt", "w") as file:
+        ...     print("dog 0 1", "puppy 0 2", "cat 5 1", "kitten 6 3", sep="\\n", file=file)
+        >>> captions = {1: "a dog runs", 2: "a puppy naps", 3: "a cat sits", 4: "a kitten plays"}
+        >>> found = compactness(captions, "length", vectors="vectors.txt")
+        >>> found["similar"]["length"]["captions"]
+        4
     """
-    path = None if vectors is None else Path(os.path.expanduser(vectors))  # noqa: PTH111 (unknown users)
+    path = None if vectors is None else user_path(vectors)
     known = spacy_vectors(names()) if path is None else glove_vectors(path, names())
     rows = score(captions, metrics="length").per_caption
     texts = [row["caption"] for row in rows]
@@ -36,9 +64,8 @@ def compactness(
     for row in rows:
         if (slot := first_slot(row["caption"])) and slot.name.word in known:
             originals.append({"image_id": row["image_id"], "caption": row["caption"]})
-            for kind, word in zip(
-                KINDS, (substitutes.similar(slot.name), substitutes.distinct(slot.name)), strict=True
-            ):
+            words = substitutes.similar(slot.name), substitutes.distinct(slot.name)
+            for kind, word in zip(KINDS, words, strict=True):
                 if word:
                     distance = float(np.linalg.norm(known[word] - known[slot.name.word]))
                     facts = {"kind": kind, "rating": distance, "original": len(originals) - 1}

@@ -1,30 +1,30 @@
 """The reward that the rAIRL paper learns from human captions."""
 
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from more_itertools import sliced
+
 from capwap_eval import Corpus, Example, Metric, shared
-from capwap_eval.toolkit import progress
+from capwap_eval.toolkit import require, user_path
+from capwap_plugins._batches import with_progress
 
 FLOORS = {"sum": -1000.0, "mean": -20.0}
 """What an empty caption gets. With no floor, saying nothing would beat a long caption."""
-AT_ONCE = 1024
+BATCH_SIZE = 1024
 
 
 @shared
 def word_rewards(examples: Sequence[Example], metric: "Airl") -> list[list[tuple[str, float]]]:
     reward, found = metric.reward, []
-    with progress(len(examples), "Learned reward", "caption") as bar:
-        for batch in (examples[start : start + AT_ONCE] for start in range(0, len(examples), AT_ONCE)):
-            if metric.features is None:
-                images = [reward.encoded(image, metric.model) for each in batch if (image := each.image)]
-            else:
-                images = [reward.stored(metric.features, each.image_id) for each in batch]
-            found += reward(images, [each.caption for each in batch])
-            bar.update(len(batch))
+    for batch in with_progress(sliced(examples, BATCH_SIZE), len(examples), "Learned reward"):
+        if metric.features is None:
+            images = [reward.encoded(image, metric.model) for each in batch if (image := each.image)]
+        else:
+            images = [reward.stored(metric.features, each.image_id) for each in batch]
+        found += reward(images, [each.caption for each in batch])
     return found
 
 
@@ -47,13 +47,12 @@ class Airl(Metric):
         self.needs, self.bounds = () if features else ("image",), (FLOORS[pool], math.inf)
 
     def prepare(self, corpus: Corpus) -> None:
-        from capwap_train._extra import require_extra
-
-        require_extra("The metric airl")
+        for package in ("accelerate", "torch", "capwap_train"):  # the first one's extra brings the others
+            require(package, "The metric airl")
         from capwap_train._learned.reward import load_reward
 
-        self.reward = load_reward(_expanded(self.checkpoint), corpus.device)
-        self.features = self.reward.features(_expanded(self.folder)) if self.folder else None
+        self.reward = load_reward(user_path(self.checkpoint), corpus.device)
+        self.features = self.reward.features(user_path(self.folder)) if self.folder else None
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
         floor, values = self.bounds[0], []
@@ -68,7 +67,3 @@ class Airl(Metric):
 
     def provenance(self) -> dict[str, Any]:
         return {"weights": self.reward.digest, "image_features": dict(self.reward.captioner.feature_source)}
-
-
-def _expanded(path: Path) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's raises on an unknown user)

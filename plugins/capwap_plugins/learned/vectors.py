@@ -1,7 +1,8 @@
 """Word vectors: from a file in GloVe's text format, or from spaCy's medium English model."""
 
-import codecs
 import gzip
+import io
+import json
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -21,7 +22,7 @@ _LAYOUT = "Give a text file with a word and its numbers on each line, such as gl
 class SpacyVectors(SpacyModel):
     """spaCy's model en_core_web_md (30 MB), whose word vectors serve the compactness measure."""
 
-    name, package, user = "spacy_vectors", "en_core_web_md", "compactness"
+    name, package, needed_by = "spacy_vectors", "en_core_web_md", "compactness"
 
 
 def spacy_vectors(words: Collection[str]) -> Vectors:
@@ -59,10 +60,9 @@ def glove_vectors(path: Path, words: Collection[str]) -> Vectors:
 
 def _lines(path: Path) -> Iterator[str]:
     try:
-        with path.open("rb") as file:
-            head = file.read(2)
-        encoding = "utf-16" if head in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-        with (gzip.open if head == b"\x1f\x8b" else open)(path, "rt", encoding=encoding, errors="replace") as text:
+        with path.open("rb") as stored:
+            file = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
+            text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="replace")
             while line := text.readline(LONGEST_LINE):
                 if len(line) == LONGEST_LINE:
                     raise InputError(f"{path} has a line of over {LONGEST_LINE:,} characters. {_LAYOUT}.")

@@ -1,6 +1,5 @@
 """CIDEr-D (Vedantam et al. 2015), which papers and pycocoevalcap call CIDEr."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from capwap_eval import Corpus, Example, InputError
-from capwap_eval.toolkit import warn
+from capwap_eval.toolkit import user_path, warn
 from capwap_plugins._tokens import ReferenceMetric, Tokenizer
 from capwap_plugins.ngrams.counts import Counts, Floats, Ints
 from capwap_plugins.ngrams.idf import IdfTable, coco_table, load_idf
@@ -34,7 +33,7 @@ class Cider(ReferenceMetric):
         if self.idf == "corpus":
             self.table = _corpus_table(self.index)
         else:
-            self.table = coco_table() if self.idf == "coco" else load_idf(Path(os.path.expanduser(self.idf)))  # noqa: PTH111
+            self.table = coco_table() if self.idf == "coco" else load_idf(user_path(self.idf))
         self.reference_scales = self._scales_of(self.index)
 
     def measure(self, examples: Sequence[Example]) -> Floats:

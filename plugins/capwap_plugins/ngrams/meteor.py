@@ -8,8 +8,7 @@ import numpy as np
 
 from capwap_eval import Corpus, Example, InputError, Rows
 from capwap_eval.toolkit import Resource
-from capwap_plugins._programs.java import find_java, java_command
-from capwap_plugins._programs.packages import pycocoevalcap_folder
+from capwap_plugins._programs.java import find_java, java_command, pycocoevalcap_folder
 from capwap_plugins._programs.process import Program
 from capwap_plugins._tokens import ReferenceMetric, Tokens
 from capwap_plugins.ngrams.counts import Floats

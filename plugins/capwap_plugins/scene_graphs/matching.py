@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from capwap_plugins.scene_graphs.scoring import Agreement
+from capwap_plugins.scene_graphs.scoring import GraphMatch
 from capwap_plugins.scene_graphs.tuples import ANYTHING, COLOURS, NUMBERS, SIZES, Statement
 
 Meaning: TypeAlias = frozenset[Hashable]
@@ -69,7 +69,7 @@ class Graph:
         return {each for each in near if not any(map(frozenset.isdisjoint, self.meanings[each], meanings))}
 
 
-def agreement(caption: Graph, references: Graph) -> Agreement:
+def match_graphs(caption: Graph, references: Graph) -> GraphMatch:
     matches = list(map(references.like, caption.meanings))
     rows: dict[str, tuple[float, ...]] = {}
     for part, wanted in references.parts.items():
@@ -79,7 +79,7 @@ def agreement(caption: Graph, references: Graph) -> Agreement:
         else:
             precision, recall = sum(map(bool, own)) / len(own), len(set().union(*own)) / len(wanted)
             rows[part] = 2 * precision * recall / (precision + recall), 1
-    return Agreement(rows, list(zip(caption.statements, map(bool, matches), strict=True)))
+    return GraphMatch(rows, list(zip(caption.statements, map(bool, matches), strict=True)))
 
 
 def _parts_of(statement: Statement) -> list[str]:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from capwap_eval.toolkit import Resource
-from capwap_plugins._programs.packages import require
+from capwap_eval.toolkit import Resource, require
 from capwap_plugins._programs.sources import downloaded, first_that_works, take, with_micromamba
 from capwap_plugins._tokens import Tokens
 
@@ -25,7 +24,7 @@ class SpacyModel(Resource):
     """spaCy's model en_core_web_sm (13 MB), which parses captions for spice_fast."""
 
     name, version = "spacy", "3.8.0"
-    package, user = "en_core_web_sm", "spice_fast"
+    package, needed_by = "en_core_web_sm", "spice_fast"
 
     @property
     def model(self) -> str:
@@ -36,23 +35,17 @@ class SpacyModel(Resource):
         return f"https://github.com/explosion/spacy-models/releases/download/{self.model}/{self.model}-py3-none-any.whl"
 
     def find(self) -> Path:
-        require("spacy", "nlp", self.user)
+        require("spacy", self.needed_by)
         package = importlib.util.find_spec(self.package)
         if package and package.origin and (installed := Path(package.origin).with_name(self.model)).is_dir():
             return installed
         return super().find() / self.model
 
     def install(self, draft: Path) -> None:
-        def from_conda_forge() -> None:
-            with with_micromamba(f"spacy-model-{self.package}={self.version}", draft) as prefix:
-                take(prefix, self.model, draft)
-
-        def from_makers() -> None:
-            with downloaded(self.url, draft) as content:
-                take(content, self.model, draft)
-
-        require("spacy", "nlp", self.user)
-        first_that_works("spaCy's model", draft, [from_conda_forge, from_makers], f"Or install {self.model} with pip.")
+        require("spacy", self.needed_by)
+        downloads = with_micromamba(f"spacy-model-{self.package}={self.version}", draft), downloaded(self.url, draft)
+        ways = [functools.partial(take, each, [self.model], draft) for each in downloads]
+        first_that_works("spaCy's model", draft, ways, f"Or install {self.model} with pip.")
 
 
 @dataclass(eq=False, slots=True)

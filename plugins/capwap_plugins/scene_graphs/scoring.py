@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from more_itertools import sliced
+
 from capwap_eval import Example, Metric
 from capwap_plugins._tokens import Tokens
 
@@ -17,7 +19,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?:]) | [-*\u2022] ")
 
 
 @dataclass(frozen=True)
-class Agreement:
+class GraphMatch:
     """How a caption's tuples compare with those of its references."""
 
     rows: Mapping[str, tuple[float, ...]]
@@ -30,9 +32,7 @@ def sentences_of(text: str, split: Callable[[str], list[str]]) -> list[Tokens]:
     """A caption is one sentence, as it is for pycocoevalcap, unless it is too long for that."""
     tokens = split(text)
     sentences = [tokens] if len(tokens) <= LONGEST_SENTENCE else list(map(split, _SENTENCE_END.split(text)))
-    return [
-        each[start : start + LONGEST_SENTENCE] for each in sentences for start in range(0, len(each), LONGEST_SENTENCE)
-    ]
+    return [piece for each in sentences for piece in sliced(each, LONGEST_SENTENCE)]
 
 
 class SceneGraphMetric(Metric):
@@ -44,14 +44,14 @@ class SceneGraphMetric(Metric):
     def __init__(self, part: Part = "all") -> None:
         self.part = "colour" if part == "color" else part
 
-    def agreements(self, examples: Sequence[Example]) -> Sequence[Agreement]:
+    def matches(self, examples: Sequence[Example]) -> Sequence[GraphMatch]:
         raise NotImplementedError
 
     def measure(self, examples: Sequence[Example]) -> list[tuple[float, ...]]:
-        return [each.rows[self.part] for each in self.agreements(examples)]
+        return [each.rows[self.part] for each in self.matches(examples)]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         return [
             [{"tuple": list(words), "matched": matched} for words, matched in each.tuples]
-            for each in self.agreements(examples)
+            for each in self.matches(examples)
         ]

@@ -8,12 +8,11 @@ from typing import Any
 
 from capwap_eval import Corpus, Example, shared
 from capwap_eval.toolkit import Resource
-from capwap_plugins._programs.java import find_java, java_command
-from capwap_plugins._programs.packages import pycocoevalcap_folder
+from capwap_plugins._programs.java import find_java, java_command, pycocoevalcap_folder
 from capwap_plugins._programs.process import Program
 from capwap_plugins._programs.sources import dependency, downloaded, first_that_works, take, with_maven
 from capwap_plugins._tokens import SPLITTERS, Tokenizer
-from capwap_plugins.scene_graphs.scoring import Agreement, Part, SceneGraphMetric, sentences_of
+from capwap_plugins.scene_graphs.scoring import GraphMatch, Part, SceneGraphMetric, sentences_of
 
 JAVA_PARTS = {
     "all": "All",
@@ -47,17 +46,15 @@ class CoreNlp(Resource):
             with_maven("".join(parts), draft)
 
         def from_makers() -> None:
-            with downloaded(self.url, draft) as content:
-                for jar in self.jars:
-                    take(content, jar, draft)
+            take(downloaded(self.url, draft), self.jars, draft)
 
         lib = pycocoevalcap_folder("SPICE") / "spice" / "lib"
         first_that_works("CoreNLP", draft, [from_maven, from_makers], f"Or put {' and '.join(self.jars)} in {lib}.")
 
 
 def java_with_spice() -> list[str]:
-    java = find_java("SPICE", 11, from_source=True)
-    folder, corenlp = pycocoevalcap_folder("SPICE") / "spice", CoreNlp().find()
+    folder = pycocoevalcap_folder("SPICE") / "spice"
+    java, corenlp = find_java("SPICE", 11, from_source=True), CoreNlp().find()
     jars = [*(corenlp / jar for jar in CoreNlp.jars), folder / "spice-1.0.jar", folder / "lib" / "*"]
     options = ["-Xmx6G"]
     if (os.cpu_count() or 1) > MOST_THREADS:  # each thread takes a few hundred MB
@@ -69,7 +66,7 @@ PROGRAM = Program("SPICE", lambda: [*java_with_spice(), str(Path(__file__).with_
 
 
 @shared
-def java_agreements(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Agreement]:
+def java_matches(examples: Sequence[Example], tokenizer: Tokenizer) -> list[GraphMatch]:
     def for_java(text: str) -> str:
         return " . ".join(map(" ".join, sentences_of(text, SPLITTERS[tokenizer])))
 
@@ -77,13 +74,13 @@ def java_agreements(examples: Sequence[Example], tokenizer: Tokenizer) -> list[A
         json.dumps({"test": for_java(each.caption), "refs": list(map(for_java, each.references or ()))})
         for each in examples
     ]
-    return PROGRAM.ask_each(lines, _agreement)
+    return PROGRAM.ask_each(lines, _parse_reply)
 
 
-def _agreement(reply: str) -> Agreement:
+def _parse_reply(reply: str) -> GraphMatch:
     (result,) = json.loads(reply)
     rows = {part: _row(result["scores"][name]) for part, name in JAVA_PARTS.items()}
-    return Agreement(rows, [(each["tuple"], each["truth_value"]) for each in result["test_tuples"]])
+    return GraphMatch(rows, [(each["tuple"], each["truth_value"]) for each in result["test_tuples"]])
 
 
 def _row(scores: dict[str, Any]) -> tuple[float, ...]:
@@ -104,5 +101,5 @@ class Spice(SceneGraphMetric):
     def prepare(self, corpus: Corpus) -> None:
         java_with_spice()
 
-    def agreements(self, examples: Sequence[Example]) -> list[Agreement]:
-        return java_agreements(examples, self.tokenizer)
+    def matches(self, examples: Sequence[Example]) -> list[GraphMatch]:
+        return java_matches(examples, self.tokenizer)

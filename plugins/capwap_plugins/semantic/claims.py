@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from more_itertools import sliced
+
 LONG_SENTENCE = 20
 LONGEST_CLAIM = 60
 SHORTEST_CLAUSE = 4
@@ -19,10 +21,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 def claims_of(text: str) -> list[str]:
     sentences = (_EMPHASIS.sub("", each).strip() for each in _BETWEEN_SENTENCES.split(text))
     clauses = (clause.split() for each in sentences if _LETTER.search(each) for clause in _clauses(each))
-    pieces = [
-        words[start : start + LONGEST_CLAIM] for words in clauses for start in range(0, len(words), LONGEST_CLAIM)
-    ]
-    return [" ".join(words) for words in pieces] or [text]
+    return [" ".join(words) for clause in clauses for words in sliced(clause, LONGEST_CLAIM)] or [text]
 
 
 def _clauses(sentence: str) -> Iterator[str]:

@@ -1,15 +1,17 @@
 """CLIPScore (Hessel et al. 2021), which needs the photograph and no reference."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
+from more_itertools import sliced
+
 from capwap_eval import Corpus, Example, InputError, Metric
-from capwap_eval.toolkit import load_model, progress, warn
+from capwap_eval.toolkit import load_model, warn
+from capwap_plugins._batches import fp32_inference, with_progress
 
 DEFAULT_MODEL = "openai/clip-vit-base-patch32@c237dc49a33fc61debc9276459120b7eac67e7ef"
 """The hub's conversion to safetensors. The main branch has only pickled weights."""
-AT_ONCE = 16
+BATCH_SIZE = 16
 
 
 class ClipScore(Metric):
@@ -30,17 +32,17 @@ class ClipScore(Metric):
                 f"Name one such as {DEFAULT_MODEL}."
             )
         self.window = self.model.network.config.text_config.max_position_embeddings
+        self._has_warned = False
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
-        if cut := sum(map(bool, self.evidence(examples))):
-            warn(f"clip_score reads only the first {self.window} tokens of a caption, and {cut:,} are longer.")
-        values: dict[Example, float] = dict.fromkeys(examples, 0.0)
-        left = (each for each in examples if not each.is_empty)
-        with progress(len(examples), "CLIP", "caption") as bar:
-            while batch := list(islice(left, AT_ONCE)):
-                values.update(zip(batch, self._cosines(batch), strict=True))
-                bar.update(len(batch))
-        return [values[each] for each in examples]
+        if not self._has_warned and any(self.evidence(examples)):
+            warn(f"clip_score reads only the first {self.window} tokens of a caption. Its evidence lists those cut.")
+            self._has_warned = True
+        nonempty = [each for each in examples if not each.is_empty]
+        values: dict[Example, float] = {}
+        for batch in with_progress(sliced(nonempty, BATCH_SIZE), len(nonempty), "CLIP"):
+            values.update(zip(batch, self._cosines(batch), strict=True))
+        return [values.get(each, 0.0) for each in examples]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, int]]]:
         """Of a caption that is too long, how much was not read."""
@@ -55,12 +57,10 @@ class ClipScore(Metric):
         return self.model.tokenizer(texts, split_special_tokens=True, **options)
 
     def _cosines(self, batch: Sequence[Example]) -> list[float]:
-        import torch
-
         network = self.model.network
         tokens = self._tokens(batch, padding=True, truncation=True, max_length=self.window, return_tensors="pt")
         pixels = self.model.image_processor([each.image for each in batch], return_tensors="pt")["pixel_values"]
         inputs = {"input_ids": tokens["input_ids"], "attention_mask": tokens["attention_mask"], "pixel_values": pixels}
-        with torch.inference_mode(), torch.autocast(network.device.type, enabled=False):
+        with fp32_inference(self.model):
             found = network(**{name: each.to(network.device) for name, each in inputs.items()})
         return list((found.text_embeds * found.image_embeds).sum(1).clamp(0, 1).tolist())

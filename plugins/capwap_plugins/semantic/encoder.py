@@ -1,7 +1,5 @@
 """A sentence encoder's vectors for whole texts and for their words."""
 
-from collections import OrderedDict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +13,12 @@ from capwap_plugins.language.prose import as_prose
 
 WINDOW = 128
 """What sentence-transformers gives the default model. A longer text is read in several windows, and never cut."""
-KEPT_VECTORS = 100_000
 
 Vectors = npt.NDArray[np.float32]
 
 
 @dataclass(frozen=True, slots=True)
-class Embedded:
+class Embedding:
     sentence: Vectors
     """The direction of the mean of all its tokens."""
     words: list[str]
@@ -36,45 +33,21 @@ def unit(vectors: Vectors) -> Vectors:
     return scaled
 
 
-class Encoder:
-    """Remembers its latest texts, since references come back with each caption of their image."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self._kept: OrderedDict[str, Embedded] = OrderedDict()
-        self._vectors = 0
-
-    def __call__(self, texts: Iterable[str]) -> dict[str, Embedded]:
-        wanted = dict.fromkeys(texts)
-        fresh = self._embed([text for text in wanted if text not in self._kept])
-        self._kept |= fresh
-        self._vectors += sum(len(each.words) for each in fresh.values())
-        for text in wanted:
-            self._kept.move_to_end(text)
-        found = {text: self._kept[text] for text in wanted}
-        while self._vectors > KEPT_VECTORS:
-            self._vectors -= len(self._kept.popitem(last=False)[1].words)
-        return found
-
-    def _embed(self, texts: list[str]) -> dict[str, Embedded]:
-        if not texts:
-            return {}
-        prose = list(map(as_prose, texts))
-        encoded = self.model.tokenizer(
-            prose,
-            truncation=True,
-            max_length=window_of(self.model, WINDOW),
-            return_overflowing_tokens=True,
-            split_special_tokens=True,
-        )
-        windows = list(map(tuple, encoded["input_ids"]))
-        states = run_by_length(self.model, windows, lambda ids: self.model.network(ids)[0].cpu().numpy())
-        parts: list[list[tuple[Vectors, list[str]]]] = [[] for _ in texts]
-        for owner, window, encoding in zip(
-            encoded["overflow_to_sample_mapping"], windows, encoded.encodings, strict=True
-        ):
-            parts[owner].append((states[window], _words(encoding, prose[owner])))
-        return dict(zip(texts, map(_joined, parts), strict=True))
+def embed(model: Model, texts: list[str]) -> list[Embedding]:
+    prose = list(map(as_prose, texts))
+    encoded = model.tokenizer(
+        prose,
+        truncation=True,
+        max_length=window_of(model, WINDOW),
+        return_overflowing_tokens=True,
+        split_special_tokens=True,
+    )
+    windows = list(map(tuple, encoded["input_ids"]))
+    states = run_by_length(model, windows, lambda ids: model.network(ids)[0].cpu().numpy())
+    parts: list[list[tuple[Vectors, list[str]]]] = [[] for _ in texts]
+    for owner, window, encoding in zip(encoded["overflow_to_sample_mapping"], windows, encoded.encodings, strict=True):
+        parts[owner].append((states[window], _words(encoding, prose[owner])))
+    return list(map(_joined, parts))
 
 
 def _words(encoding: Any, text: str) -> list[str]:
@@ -83,8 +56,8 @@ def _words(encoding: Any, text: str) -> list[str]:
     return [text[span[0] : span[1]].strip().lower() if span else "" for span in spans]
 
 
-def _joined(windows: list[tuple[Vectors, list[str]]]) -> Embedded:
+def _joined(windows: list[tuple[Vectors, list[str]]]) -> Embedding:
     states, words = np.concatenate([each for each, _ in windows]), [word for _, each in windows for word in each]
     content = [index for index, word in enumerate(words) if word[:1].isalnum() and word not in FUNCTION_WORDS] or [0]
     lengths = np.linalg.norm(states[content], axis=1) + 1e-12
-    return Embedded(unit(states.mean(0)), [words[i] for i in content], unit(states[content]), lengths / lengths.sum())
+    return Embedding(unit(states.mean(0)), [words[i] for i in content], unit(states[content]), lengths / lengths.sum())

@@ -12,7 +12,7 @@ from capwap_eval.toolkit import Model
 from capwap_plugins._batches import in_chunks
 from capwap_plugins._tokens import FUNCTION_WORDS
 from capwap_plugins.semantic.claims import claims_of
-from capwap_plugins.semantic.inference import DEFAULT_MODEL, Verdict, infer, load_judge
+from capwap_plugins.semantic.inference import DEFAULT_MODEL, Prediction, infer, load_classifier
 
 CLOSEST = 2
 MOST_JOINED = 3
@@ -45,8 +45,10 @@ def _joined(claim: Stems, sentences: Mapping[str, Stems]) -> list[tuple[str, ...
 
 
 @shared
-def verdicts(examples: Sequence[Example], model: Model, premises: Premises) -> list[list[tuple[str, list[Verdict]]]]:
-    """For each caption, each claim with a verdict for each of its premises."""
+def predictions(
+    examples: Sequence[Example], model: Model, premises: Premises
+) -> list[list[tuple[str, list[Prediction]]]]:
+    """For each caption, each claim with a prediction for each of its premises."""
     found = []
     for chunk in in_chunks(examples, "Judging claims"):
         cases = [[] if each.is_empty else _cases(each, premises) for each in chunk]
@@ -75,7 +77,7 @@ class ClaimMetric(Metric):
         self.model_name = model
 
     def prepare(self, corpus: Corpus) -> None:
-        self.model = load_judge(self.model_name, corpus.device)
+        self.model = load_classifier(self.model_name, corpus.device)
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
         worst = float(self.direction == "lower")
@@ -91,14 +93,14 @@ class Entailment(ClaimMetric):
     name = "entailment"
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
-        singly, jointly = (verdicts(examples, self.model, each) for each in (_closest, _joined))
+        singly, jointly = (predictions(examples, self.model, each) for each in (_closest, _joined))
         return [
             [_support(claim, single + joint) for (claim, single), (_, joint) in zip(*own, strict=True)]
             for own in zip(singly, jointly, strict=True)
         ]
 
 
-def _support(claim: str, found: Sequence[Verdict]) -> dict[str, Any]:
+def _support(claim: str, found: Sequence[Prediction]) -> dict[str, Any]:
     best = max(found, key=lambda each: each.entailment)
     finding = {"claim": claim, "supported": best.entailment > 0.5, "probability": best.entailment}
     return finding | {"references": list(best.premise)}
@@ -113,5 +115,5 @@ class Contradiction(ClaimMetric):
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         return [
             [{"claim": claim, "probability": fmean(each.contradiction for each in found)} for claim, found in own]
-            for own in verdicts(examples, self.model, _closest)
+            for own in predictions(examples, self.model, _closest)
         ]

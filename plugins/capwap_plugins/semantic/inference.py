@@ -19,19 +19,19 @@ WINDOW = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Prediction:
     premise: tuple[str, ...]
     entailment: float
     contradiction: float
 
 
-def load_judge(name: str, device: str | None) -> Model:
+def load_classifier(name: str, device: str | None) -> Model:
     model = load_model(name, "AutoModelForSequenceClassification", device)
     _labels(model)
     return model
 
 
-def infer(cases: Sequence[tuple[tuple[str, ...], str]], model: Model) -> list[Verdict]:
+def infer(cases: Sequence[tuple[tuple[str, ...], str]], model: Model) -> list[Prediction]:
     """A case is the sentences of a premise, and a claim."""
     if not cases:
         return []
@@ -58,7 +58,7 @@ def infer(cases: Sequence[tuple[tuple[str, ...], str]], model: Model) -> list[Ve
     entailed = np.exp(logits[:, entails] - np.logaddexp.reduce(logits, axis=1))
     against = logits[:, contradicts] - np.logaddexp.reduce(np.delete(logits, contradicts, axis=1), axis=1)
     contradicted = np.exp(-np.logaddexp(0, -against / TEMPERATURE))
-    return list(map(Verdict, (premise for premise, _ in cases), entailed.tolist(), contradicted.tolist()))
+    return list(map(Prediction, (premise for premise, _ in cases), entailed.tolist(), contradicted.tolist()))
 
 
 def _first_token_only_at_the_top(network: Any) -> AbstractContextManager[Any]:

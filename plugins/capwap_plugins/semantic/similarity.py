@@ -1,52 +1,44 @@
 """Compare a caption with its references in a sentence encoder's space: as wholes, and word by word."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from more_itertools import sliced
 
 from capwap_eval import Corpus, Example, Metric, shared
-from capwap_eval.toolkit import load_model
-from capwap_plugins._batches import in_chunks
-from capwap_plugins.semantic.encoder import Embedded, Encoder, Vectors, unit
+from capwap_eval.toolkit import Model, load_model
+from capwap_plugins._batches import TextCache, in_chunks
+from capwap_plugins.semantic.encoder import Embedding, Vectors, embed, unit
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
+KEPT_VECTORS = 100_000
 ROWS_AT_ONCE = 512
 
 Finding = tuple[float, dict[str, Any]]
 """A value and its evidence."""
 
 
-@dataclass(frozen=True, slots=True)
-class Likeness:
-    similarity: Finding
-    precision: Finding
-    recall: Finding
+@shared
+def encoder_for(corpus: Corpus, model: Model) -> TextCache[Embedding]:
+    """It remembers its latest texts, since references come back with each caption of their image."""
+    return TextCache(functools.partial(embed, model), KEPT_VECTORS, lambda each: len(each.words))
 
 
 @shared
-def encoder_for(corpus: Corpus, name: str) -> Encoder:
-    return Encoder(load_model(name, "AutoModel", corpus.device))
-
-
-@shared
-def likenesses(examples: Sequence[Example], encoder: Encoder) -> list[Likeness | None]:
-    found = []
+def similarities(examples: Sequence[Example], encoder: TextCache[Embedding]) -> list[dict[str, Finding]]:
+    """For each caption, its similarity, precision and recall. An empty one has none."""
+    found: dict[Example, dict[str, Finding]] = {}
     for chunk in in_chunks(examples, "Embedding"):
-        known = encoder(
-            text for each in chunk if not each.is_empty for text in (each.caption, *(each.references or ()))
-        )
-        found += [
-            None
-            if each.is_empty
-            else _compare(known[each.caption], [(t, known[t]) for t in sorted(each.references or ())])
-            for each in chunk
-        ]
-    return found
+        nonempty = [each for each in chunk if not each.is_empty]
+        known = encoder(text for each in nonempty for text in (each.caption, *(each.references or ())))
+        for each in nonempty:
+            found[each] = _compare(known[each.caption], [(text, known[text]) for text in sorted(each.references or ())])
+    return [found.get(each, {}) for each in examples]
 
 
-def _compare(caption: Embedded, named: Sequence[tuple[str, Embedded]]) -> Likeness:
+def _compare(caption: Embedding, named: Sequence[tuple[str, Embedding]]) -> dict[str, Finding]:
     texts, references = zip(*named, strict=True)
     sentences = np.array([each.sentence for each in references])
     cosines = sentences @ caption.sentence
@@ -54,20 +46,20 @@ def _compare(caption: Embedded, named: Sequence[tuple[str, Embedded]]) -> Likene
     own = np.max([_best_matches(caption, each) for each in references], axis=0)
     theirs = [(each, _best_matches(each, caption)) for each in references]
     missed = min((_worst(*each) for each in theirs), key=lambda finding: finding["cosine"])
-    return Likeness(
-        (float(unit(sentences.mean(0)) @ caption.sentence), closest),
-        (float(own @ caption.weights), _worst(caption, own)),
-        (float(np.mean([matches @ each.weights for each, matches in theirs])), missed),
-    )
+    return {
+        "similarity": (float(unit(sentences.mean(0)) @ caption.sentence), closest),
+        "precision": (float(own @ caption.weights), _worst(caption, own)),
+        "recall": (float(np.mean([matches @ each.weights for each, matches in theirs])), missed),
+    }
 
 
-def _best_matches(text: Embedded, other: Embedded) -> Vectors:
+def _best_matches(text: Embedding, other: Embedding) -> Vectors:
     """Each token's highest cosine with a token of the other text."""
-    blocks = (text.directions[start : start + ROWS_AT_ONCE] for start in range(0, len(text.words), ROWS_AT_ONCE))
+    blocks = sliced(text.directions, ROWS_AT_ONCE)
     return np.concatenate([(block @ other.directions.T).max(axis=1) for block in blocks])
 
 
-def _worst(text: Embedded, matches: Vectors) -> dict[str, Any]:
+def _worst(text: Embedding, matches: Vectors) -> dict[str, Any]:
     return {"word": text.words[int(matches.argmin())], "cosine": float(matches.min())}
 
 
@@ -80,17 +72,18 @@ class EncoderMetric(Metric):
         self.model_name = model
 
     def prepare(self, corpus: Corpus) -> None:
-        self.encoder = encoder_for(corpus, self.model_name)
+        self.model = load_model(self.model_name, "AutoModel", corpus.device)
+        self.encoder = encoder_for(corpus, self.model)
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
-        found = likenesses(examples, self.encoder)
-        return [min(max(getattr(each, self.part)[0], 0.0), 1.0) if each else 0.0 for each in found]
+        found = similarities(examples, self.encoder)
+        return [min(max(each[self.part][0], 0.0), 1.0) if each else 0.0 for each in found]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
-        return [[getattr(each, self.part)[1]] if each else [] for each in likenesses(examples, self.encoder)]
+        return [[each[self.part][1]] if each else [] for each in similarities(examples, self.encoder)]
 
     def provenance(self) -> dict[str, str]:
-        return self.encoder.model.signature
+        return self.model.signature
 
 
 class SemanticSimilarity(EncoderMetric):
