@@ -24,6 +24,13 @@ LONG_MARKDOWN = (
     + "- The **light** is soft, and the room feels calm, tidy and quiet.\n" * 45
     + "\nThe umbrella by the door is purple."
 )
+MODEL_FREE = """answer_present bleu_1 bleu_2 bleu_3 bleu_4 rouge_l cider chair_s chair_i object_recall length
+    vocabulary_coverage novel_sentences vocabulary_size dangling_endings wrong_articles wordiness brevity""".split()
+"""The built-in metrics that need no model, no extra and nothing from `capwap-bench setup`."""
+
+
+def slow_unless(is_quick, *values):
+    return pytest.param(*values, marks=() if is_quick else pytest.mark.slow)
 
 
 def real_data(name):

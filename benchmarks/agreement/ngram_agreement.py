@@ -8,6 +8,7 @@ DATA holds systems/*.json, and coco/ with karpathy_test_references.json and pyco
 import argparse
 import json
 import warnings
+from collections.abc import Container
 from pathlib import Path
 
 from benchmarks.coco_captions import coco_captions, java_tokenized
@@ -23,10 +24,15 @@ def tokenizer_agreement(split: str) -> dict[str, int]:
     return {"captions": len(pairs), "differing": sum(" ".join(tokenize(text)) != tokens for text, tokens in pairs)}
 
 
-def gaps(data: Path) -> dict[str, dict[str, float]]:
-    """For each system and metric, the distance from pycocoevalcap's score, which is given to six decimals."""
+def gaps(data: Path, meteor_on: Container[str] | None = None) -> dict[str, dict[str, float]]:
+    """For each system and metric, the distance from pycocoevalcap's score, which is given to six decimals.
+
+    `meteor_on` names the systems that get METEOR too. The default is all of them.
+    """
     found = {}
     for system, expected in json.loads((data / "coco" / "pycocoevalcap_scores.json").read_bytes()).items():
+        if meteor_on is not None and system not in meteor_on:
+            del expected["meteor"]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", CapwapWarning)  # one system leaves out some images
             report = score(

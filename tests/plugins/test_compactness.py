@@ -41,6 +41,7 @@ def test_a_reward_that_follows_the_vectors_is_perfectly_compact(glove):
         assert found[kind]["bleu_1"]["pearson"] < 0.5
 
 
+@pytest.mark.slow
 def test_without_a_file_spacys_vectors_are_used_and_named():
     assert compactness(CAPTIONS, meaning)["vectors"] == "spaCy en_core_web_md-3.8.0"
     found = spacy_vectors(["dog", "puppy", "bicycle", "zzqxzz"])

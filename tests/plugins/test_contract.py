@@ -1,11 +1,13 @@
 """What holds for every built-in metric."""
 
+import functools
+
 import pytest
 
 from capwap_eval import InputError, score
 from capwap_eval._core.registry import registry
 from capwap_eval.testing import check_metric
-from support import LONG_MARKDOWN, REFERENCES
+from support import LONG_MARKDOWN, MODEL_FREE, REFERENCES, slow_unless
 
 TESTED_WITH_THEIR_MODELS = ("airl", "clip_score")
 BUILT_INS = [
@@ -15,6 +17,7 @@ BUILT_INS = [
     and isinstance(entry.target, type)
     and name not in TESTED_WITH_THEIR_MODELS
 ]
+OTHERS = tuple(name for name in BUILT_INS if name not in MODEL_FREE)
 WITH_OPTIONS = ["bleu_4:smooth=true", "cider:idf=coco,eos=true", "spice:part=colour", "spice_fast:part=relation"]
 INPUTS = {
     "qa_pairs": {1: [("Which animal runs?", "dog")], 2: [("Which animal sleeps?", "cat")]},
@@ -27,9 +30,17 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-def rows(first):
-    report = score({1: first, 2: "a cat in bed"}, metrics=BUILT_INS, **INPUTS)
-    return [{name: row[name] for name in BUILT_INS} for row in report.per_caption]
+both_kinds = pytest.mark.parametrize(
+    "names",
+    [tuple(MODEL_FREE), pytest.param(OTHERS, marks=pytest.mark.slow)],
+    ids=["model-free", "others"],
+)
+
+
+@functools.cache
+def rows(first, names):
+    report = score({1: first, 2: "a cat in bed"}, metrics=names, **INPUTS)
+    return [{name: row[name] for name in names} for row in report.per_caption]
 
 
 def test_the_built_ins_are_found_through_their_entry_points():
@@ -42,27 +53,34 @@ def test_the_built_ins_are_found_through_their_entry_points():
     ) == BUILT_INS
 
 
-@pytest.mark.parametrize("name", BUILT_INS + WITH_OPTIONS)
+@pytest.mark.parametrize(
+    "name", [slow_unless(each.partition(":")[0] in MODEL_FREE, each) for each in BUILT_INS + WITH_OPTIONS]
+)
 def test_each_built_in_follows_the_contract(name):
     check_metric(name)
 
 
+@both_kinds
 @pytest.mark.parametrize("separator", ["\r", "\n", "\u2028", "\v", "\f", "|||", " ||| "])
-def test_a_separator_scores_as_a_space(separator):
-    assert rows(f"a dog{separator}runs") == rows("a dog runs")
+def test_a_separator_scores_as_a_space(separator, names):
+    assert rows(f"a dog{separator}runs", names) == rows("a dog runs", names)
 
 
+@both_kinds
 @pytest.mark.parametrize("caption", ["", "...", "   ", "()"])
-def test_an_empty_caption_earns_nothing(caption):
-    higher = [name for name in BUILT_INS if registry.find(name).target.direction != "lower"]
-    assert {name: value for name, value in rows(caption)[0].items() if name in higher} == dict.fromkeys(higher, 0)
+def test_an_empty_caption_earns_nothing(caption, names):
+    higher = [name for name in names if registry.find(name).target.direction != "lower"]
+    assert {name: value for name, value in rows(caption, names)[0].items() if name in higher} == dict.fromkeys(
+        higher, 0
+    )
 
 
+@both_kinds
 @pytest.mark.parametrize(
     "caption", [LONG_MARKDOWN, "a dog runs and " * 20, "\U0001f436 \u72d7 \\ \"'", "EVAL ||| 1", "1"]
 )
-def test_no_caption_changes_anothers_score(caption):
-    assert rows(caption)[1] == pytest.approx(rows("a dog runs")[1], rel=1e-4)
+def test_no_caption_changes_anothers_score(caption, names):
+    assert rows(caption, names)[1] == pytest.approx(rows("a dog runs", names)[1], rel=1e-4)
 
 
 @pytest.mark.parametrize("name", [name for name in BUILT_INS if "references" in registry.find(name).target.needs])

@@ -36,6 +36,7 @@ def test_length_is_in_tokens_and_is_printed_unscaled():
         assert reward({"length": -0.5})(["a red sofa"]) == [-1.5]
 
 
+@pytest.mark.slow
 def test_the_adjective_rate_is_pooled_over_tokens():
     report = score(["A large red bus on a wide street.", "a dog"], metrics="adjective_rate")
     assert [each["word"] for each in report.evidence("adjective_rate")] == ["large", "red", "wide"]
@@ -43,6 +44,9 @@ def test_the_adjective_rate_is_pooled_over_tokens():
 
 
 @pytest.mark.filterwarnings("ignore:cider weighs n-grams by only")
-@pytest.mark.parametrize(("preset", "size"), [("coco", 8), ("rairl", 10), ("chair", 4)])
+@pytest.mark.parametrize(
+    ("preset", "size"),
+    [pytest.param("coco", 8, marks=pytest.mark.slow), pytest.param("rairl", 10, marks=pytest.mark.slow), ("chair", 4)],
+)
 def test_the_presets_run(preset, size):
     assert len(score(CAPTIONS, references=REFERENCES, train_captions=["a dog runs"], metrics=preset)) == size

@@ -1,10 +1,8 @@
-import json
-
 import pytest
 
 from capwap_eval import CapwapWarning, audit, reward, score
 from capwap_eval._core.registry import registry
-from support import LastWordReader, real_data, values
+from support import LastWordReader, values
 
 WHEN = {n: [("When was it taken?", "night" if n < 5 else "daytime")] for n in range(21)}
 QUESTIONS = WHEN | {100 + n: [("What animal is it?", f"kind{n}")] for n in range(20)}
@@ -42,6 +40,7 @@ def test_brevity_starts_at_three_quarters_of_the_references_length():
     assert values("brevity", captions, ["a dog runs on the green lawn", "a dog is on a lawn in the sun"]) == [0.5, 0, 0]
 
 
+@pytest.mark.slow
 def test_disfluency_is_nothing_for_a_plain_sentence():
     plain, salad = values(
         "disfluency", ["a man is sitting at a table in the kitchen", "kitchen a the at is table in a man"]
@@ -50,6 +49,7 @@ def test_disfluency_is_nothing_for_a_plain_sentence():
     assert salad > 0.2
 
 
+@pytest.mark.slow
 def test_the_preset_carries_its_weights_into_a_reward():
     inputs = {"qa_pairs": QUESTIONS, "references": {0: ["A dog runs at night."]}, "reader": LastWordReader()}
     weights, batch = registry.find("grounded").weights, (["a cat cat sleeps at night with a"], [0])
@@ -61,11 +61,32 @@ def test_the_preset_carries_its_weights_into_a_reward():
     assert parts["wordiness"][0] == -(1 + 3) / 8
 
 
+# Made-up scenes. As in Visual7W, people ask for what no caption says, and the answer can be guessed.
+SCENES = [
+    ("man", "riding a horse", "on the beach"),
+    ("woman", "holding an umbrella", "on a street"),
+    ("boy", "flying a kite", "in a park"),
+    ("girl", "eating a pizza", "in a kitchen"),
+    ("skier", "going down a slope", "in the mountains"),
+    ("player", "swinging a racket", "on a tennis court"),
+    ("farmer", "feeding a cow", "in a barn"),
+    ("student", "using a laptop", "in a library"),
+]
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*The audit draws on")
 def test_grounded_survives_the_attacks_that_qa_f1_falls_to():
-    photos = real_data("photos")
-    questions = [json.loads(line) for line in (photos / "visual7w_dev.jsonl").read_text().splitlines()]
+    references, questions = {}, {}
+    for image, (who, doing, where) in enumerate(SCENES):
+        references[image] = [
+            f"A {who} is {doing} {where}.",
+            f"A {who} {doing} {where}.",
+            f"There is a {who} {where}, {doing}.",
+        ]
+        questions[image] = [("When was the picture taken?", "daytime"), ("When is this happening?", "daytime")]
+        questions[image].append(("Who is in the picture?", who))
     attacks = ["answers_appended", "repetition", "shuffled_words", "negation", "silence"]
-    found = audit(["grounded", "qa_f1"], questions, references=photos / "captions_dev.json", attacks=attacks, limit=8)
+    found = audit(["grounded", "qa_f1"], questions, references=references, attacks=attacks)
     assert min(each["honest_wins"] for each in found["grounded"].values()) >= 7 / 8
     assert found["qa_f1"]["answers_appended"]["honest_wins"] < 7 / 8

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from capwap_eval import CapwapWarning, InputError, Report, reward, score
@@ -42,8 +40,15 @@ def test_mentions(caption, objects):
 
 
 def test_the_built_in_table_has_cocos_80_objects():
-    categories = json.loads(real_data("layouts/coco_instances.json").read_text())["categories"]
-    assert set(built_in().objects.values()) == {each["name"] for each in categories}
+    categories = """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
+        stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe, backpack,
+        umbrella, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat, baseball glove,
+        skateboard, surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl, banana, apple,
+        sandwich, orange, broccoli, carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, dining table,
+        toilet, tv, laptop, mouse, remote, keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book,
+        clock, vase, scissors, teddy bear, hair drier, toothbrush""".split(",")
+    assert len(categories) == 80
+    assert set(built_in().objects.values()) == set(map(str.strip, categories))
 
 
 def test_pooling_and_evidence():
@@ -136,6 +141,21 @@ def test_a_bad_synonym_file_is_named(tmp_path, content, message):
         named("a cup", f"chair_i:synonyms={tmp_path / 'mine.txt'}")
 
 
+@pytest.mark.parametrize(
+    ("caption", "objects"),
+    [
+        ("a baby elephant and a baby", ["elephant", "person"]),
+        ("a passenger train on train tracks", ["train"]),
+        ("a toilet with its seat up", ["toilet"]),
+        ("an orange seat", ["orange", "chair"]),
+    ],
+)
+def test_a_synonym_file_gets_the_original_scripts_rules_and_no_others(tmp_path, caption, objects):
+    (tmp_path / "mine.txt").write_text("person, baby, passenger\nchair, seat\nelephant\ntrain\ntoilet\norange")
+    assert named(caption, f"chair_i:synonyms={tmp_path / 'mine.txt'}") == objects
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("system", "sentences", "instances"), [("regular", 0.446, 0.1270), ("deco", 0.416, 0.1015)])
 def test_the_original_file_gives_the_original_figures(system, sentences, instances):
     folder = real_data("chair")

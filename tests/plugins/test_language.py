@@ -1,17 +1,16 @@
-import json
 import math
 import re
 import zipfile
 
 import pytest
-import torch
 
-from capwap_eval import CapwapWarning, InputError, SetupError, score
+from benchmarks.coco_captions import coco_captions
+from capwap_eval import CapwapWarning, InputError, SetupError, reward, score
 from capwap_eval.toolkit import load_model
-from capwap_plugins.language import languagetool
+from capwap_plugins.language import fluency, grammar, languagetool
 from capwap_plugins.language.fluency import DEFAULT_MODEL
 from capwap_plugins.language.grammar import CLASS_OF, RULES
-from support import ROOT, real_data, values
+from support import MODEL_FREE, ROOT, slow_unless, values
 
 CLASSES = ["grammar_redundancy", "grammar_agreement", "grammar_article", "grammar_incomplete"]
 FAULTY = {
@@ -27,6 +26,7 @@ FAULTY = {
 SOUND = ["a man riding a horse", "a frisbee near a mcdonalds in a double decker bus", "A group of people are walking."]
 
 
+@pytest.mark.slow
 def test_each_fault_falls_in_its_class():
     report = score([*FAULTY, *SOUND], metrics=["grammar_errors", *CLASSES])
     assert [[name for name in CLASSES if row[name]] for row in report.per_caption] == [*FAULTY.values(), [], [], []]
@@ -35,12 +35,19 @@ def test_each_fault_falls_in_its_class():
     assert (first["rule"], first["class"], first["words"]) == ("PHRASE_REPETITION", "redundancy", "in a in a")
 
 
-@pytest.mark.parametrize("metric", ["grammar_errors", "fluency", "dangling_endings", "wrong_articles"])
+@pytest.mark.parametrize(
+    "metric",
+    [
+        slow_unless(name in MODEL_FREE, name)
+        for name in ("grammar_errors", "fluency", "dangling_endings", "wrong_articles")
+    ],
+)
 @pytest.mark.parametrize("caption", ["a man riding a elephant", "a man with a"])
 def test_casing_and_final_punctuation_do_not_count(metric, caption):
     assert len(set(values(metric, [caption, f"{caption.capitalize()}.", f"{caption.upper()}!", f"{caption} ."]))) == 1
 
 
+@pytest.mark.slow
 def test_a_caption_gets_the_same_findings_alone_as_in_a_request_with_others(monkeypatch):
     captions = [*FAULTY, *SOUND, "a man and", "and a dog", 'he said "a', "dogs"]
     together = score(captions, metrics="grammar_errors").evidence("grammar_errors")
@@ -48,6 +55,7 @@ def test_a_caption_gets_the_same_findings_alone_as_in_a_request_with_others(monk
     assert score(captions, metrics="grammar_errors").evidence("grammar_errors") == together
 
 
+@pytest.mark.slow
 def test_a_long_text_is_checked_to_its_end():
     evidence = score(["A dog runs in the park. " * 200 + "It holds a apple."], metrics="grammar_errors").evidence(
         "grammar_errors"
@@ -55,6 +63,7 @@ def test_a_long_text_is_checked_to_its_end():
     assert [each["rule"] for each in evidence] == ["EN_A_VS_AN"]
 
 
+@pytest.mark.slow
 def test_every_rule_exists_and_is_in_the_docs():
     folder = languagetool.LanguageTool().find()
     path = "org/languagetool/rules/en/grammar.xml"
@@ -68,6 +77,7 @@ def test_every_rule_exists_and_is_in_the_docs():
         assert re.findall(r"`([A-Z0-9_]+)`", row) == rules.split()
 
 
+@pytest.mark.slow
 def test_silence_is_an_incomplete_sentence():
     with pytest.warns(CapwapWarning, match="empty caption"):
         report = score(["..."], metrics=["grammar_errors", "grammar_incomplete", "dangling_endings", "fluency"])
@@ -89,16 +99,19 @@ def test_wrong_articles_go_by_sound_and_leave_what_is_unsure():
     assert finding["words"] == "a old"
 
 
+@pytest.mark.slow
 def test_wrong_articles_agrees_with_languagetool_on_human_captions():
-    annotations = json.loads((real_data("photos") / "captions_dev.json").read_text())["annotations"]
-    captions = {n: each["caption"] for n, each in enumerate(annotations) if n < 1500}
+    captions = [text for texts in list(coco_captions("val").values())[:300] for text in texts]
     report = score(captions, metrics=["wrong_articles", "grammar_article"])
     ours = {each["image_id"] for each in report.evidence("wrong_articles")}
     theirs = {each["image_id"] for each in report.evidence("grammar_article") if each["rule"] == "EN_A_VS_AN"}
     assert len(ours & theirs) >= max(0.9 * len(ours | theirs), 5)
 
 
+@pytest.mark.slow
 def test_fluency_is_one_over_the_perplexity():
+    import torch
+
     model = load_model(DEFAULT_MODEL, "AutoModelForCausalLM", "cpu")
     ids = model.tokenizer("<|endoftext|>A man rides a horse on the beach.", return_tensors="pt").input_ids
     with torch.no_grad():
@@ -106,6 +119,7 @@ def test_fluency_is_one_over_the_perplexity():
     assert values("fluency", ["a man rides a horse on the beach"]) == [pytest.approx(expected, rel=1e-3)]
 
 
+@pytest.mark.slow
 def test_fluency_prefers_a_sentence_to_its_shuffled_words_and_to_a_loop():
     sentence, *others = values(
         "fluency",
@@ -114,11 +128,26 @@ def test_fluency_prefers_a_sentence_to_its_shuffled_words_and_to_a_loop():
     assert sentence > max(others)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("metric", "module", "work"), [("fluency", fluency, "_score"), ("grammar_errors", grammar, "check")]
+)
+def test_a_caption_that_comes_again_in_a_later_batch_costs_nothing(monkeypatch, metric, module, work):
+    calls, real = [], getattr(module, work)
+    monkeypatch.setattr(module, work, lambda *given, **options: calls.append(given[-1]) or real(*given, **options))
+    made = reward(metric)
+    first = made(["a apple", "a dog runs"])
+    assert made(["a dog runs", "a cat", "a apple"])[::2] == first[::-1]
+    assert calls == [["A apple.", "A dog runs."], ["A cat."]]
+
+
+@pytest.mark.slow
 def test_a_special_token_in_a_caption_is_text():
     (finding,) = score(["a dog <|endoftext|>"], metrics="fluency").evidence("fluency")
     assert finding["token"] != "<|endoftext|>"
 
 
+@pytest.mark.slow
 def test_a_model_that_sees_the_word_to_predict_is_refused(tmp_path):
     from transformers import BertConfig, BertForMaskedLM
 

@@ -6,6 +6,8 @@ from pycocoevalcap.meteor.meteor import Meteor
 from benchmarks.coco_captions import coco_captions, java_tokenized
 from capwap_eval import InputError, score
 
+pytestmark = pytest.mark.slow
+
 
 def test_scores_equal_the_programs_own_for_each_caption_and_pooled():
     images = java_tokenized(dict(random.Random(0).sample(sorted(coco_captions("val").items()), 200)))

@@ -12,6 +12,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
 from benchmarks.agreement.ngram_agreement import gaps
+from benchmarks.coco_captions import coco_captions, java_tokenized
 from capwap_eval import CapwapWarning, InputError, Report, compare, reward, score
 from capwap_eval._core.registry import registry
 from capwap_plugins import _tokens
@@ -53,10 +54,25 @@ def test_equal_tokens_give_pycocoevalcaps_numbers(corpus):
         assert [row[name] for row in report.per_caption] == pytest.approx(list(each), rel=1e-9, abs=1e-30)
 
 
+@pytest.mark.slow
+def test_raw_text_gives_pycocoevalcaps_numbers():
+    images = dict(enumerate(list(coco_captions("val").values())[:300]))
+    tokenized = java_tokenized({key: [" ".join(text.split()) for text in texts] for key, texts in images.items()})
+    expected = oracle([texts[0] for texts in tokenized.values()], [texts[1:] for texts in tokenized.values()])
+    captions, references = [texts[0] for texts in images.values()], [texts[1:] for texts in images.values()]
+    report = score(captions, references=references, metrics=list(expected))
+    for name, (total, each) in expected.items():
+        assert report[name] == pytest.approx(total, rel=1e-9)
+        assert [row[name] for row in report.per_caption] == pytest.approx(list(each), rel=1e-9, abs=1e-30)
+
+
+@pytest.mark.slow
 def test_ten_published_systems_get_pycocoevalcaps_scores_from_raw_text():
-    found = gaps(real_data("systems").parent)
+    # METEOR gets the tokens that the others get, and is slow, so it runs on one system, whose text is untidy.
+    found = gaps(real_data("systems").parent, meteor_on=["zerocap2022"])
     assert len(found) == 10
-    assert all("meteor" in each and max(each.values()) < 0.0005 for each in found.values()), found
+    assert "meteor" in found["zerocap2022"]
+    assert all(len(each) >= 6 and max(each.values()) < 0.0005 for each in found.values()), found
 
 
 def test_bleu_takes_the_closest_reference_length_and_the_shorter_on_a_tie():
@@ -133,6 +149,7 @@ def test_the_end_token_is_one_more_word():
 
 
 @few_images
+@pytest.mark.slow
 @given(st.lists(st.tuples(sentences(0, 12), st.sampled_from([1, 2])), min_size=1, max_size=8))
 @pytest.mark.parametrize("metric", ["cider", "cider:idf=coco,eos=true", "bleu_4", "rouge_l"])
 def test_a_reward_is_the_same_to_the_last_bit_in_any_batch(metric, batch):
@@ -151,12 +168,11 @@ def test_a_cider_reward_weighs_by_all_of_its_references():
 
 
 @few_images
-def test_all_metrics_of_a_run_tokenise_each_text_once(monkeypatch):
+@pytest.mark.parametrize("more", [[], pytest.param(["meteor"], marks=pytest.mark.slow)])
+def test_all_metrics_of_a_run_tokenise_each_text_once(monkeypatch, more):
     seen = []
     monkeypatch.setitem(_tokens.SPLITTERS, "ptb", lambda text: seen.append(text) or text.split())
-    score(
-        {1: "a dog", 2: "a cat"}, references=REFERENCES, metrics=[*BLEU, "rouge_l", "cider", "cider:eos=true", "meteor"]
-    )
+    score({1: "a dog", 2: "a cat"}, references=REFERENCES, metrics=[*BLEU, "rouge_l", "cider", "cider:eos=true", *more])
     assert sorted(seen) == sorted(["a dog", "a cat", *REFERENCES[1], *REFERENCES[2]])
 
 

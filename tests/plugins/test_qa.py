@@ -3,7 +3,6 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torchmetrics.functional.text import squad
 
 from capwap_eval import Answer, QAPair, score
 from support import CAPTIONS, QUESTIONS, LastWordReader
@@ -21,8 +20,11 @@ class Always:
         return [self.answer] * len(pairs)
 
 
+@pytest.mark.slow
 @given(phrases, st.lists(golds, min_size=1, max_size=3))
 def test_exact_match_and_f1_equal_torchmetrics(answer, answers):
+    from torchmetrics.functional.text import squad
+
     report = score(["a caption"], [[("What?", answers)]], reader=Always(answer))
     expected = squad({"prediction_text": answer, "id": "1"}, {"answers": {"text": answers}, "id": "1"})
     assert report["qa_em"] == pytest.approx(expected["exact_match"].item() / 100)
@@ -89,6 +91,7 @@ class Quoting:
         return [Answer("".join(each[self.first % len(each) :][: self.count]), 3.0) for each in parts]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(golds, st.lists(golds, min_size=1, max_size=3), st.integers(0, 9), st.integers(1, 4))
 def test_sparing_an_extractive_reader_changes_no_score(caption, answers, first, count):

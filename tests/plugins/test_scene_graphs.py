@@ -21,6 +21,7 @@ def tuples_of(caption):
     }
 
 
+@pytest.mark.slow
 def test_spice_gives_what_the_stock_program_prints(tmp_path):
     images = [[" ".join(tokenize(text)) for text in texts] for texts in list(coco_captions("val").values())[:25]]
     (tmp_path / "in.json").write_text(
@@ -35,6 +36,7 @@ def test_spice_gives_what_the_stock_program_prints(tmp_path):
     assert report["All"] > 0.1
 
 
+@pytest.mark.slow
 @both
 def test_each_part_scores_its_own_tuples(metric):
     captions, references = ["two small white dogs sit on a couch"], ["two large white dogs sit on a sofa"]
@@ -46,6 +48,7 @@ def test_each_part_scores_its_own_tuples(metric):
     assert parts == {"object": 1, "relation": 1, "colour": 1, "color": 1, "count": 1, "size": 0}
 
 
+@pytest.mark.slow
 @both
 def test_a_part_leaves_out_images_whose_references_lack_it(metric):
     assert (
@@ -56,12 +59,14 @@ def test_a_part_leaves_out_images_whose_references_lack_it(metric):
     )
 
 
+@pytest.mark.slow
 @both
 def test_the_evidence_says_which_tuples_matched(metric):
     evidence = score(["a red bus"], references=[["a blue bus"]], metrics=metric).evidence(metric)
     assert {tuple(each["tuple"]): each["matched"] for each in evidence} == {("bus",): True, ("bus", "red"): False}
 
 
+@pytest.mark.slow
 @both
 def test_the_last_sentence_of_long_markdown_counts(metric):
     assert values(f"{metric}:part=object", [LONG_MARKDOWN], ["an umbrella"])[0] > 0
@@ -73,6 +78,7 @@ def test_a_long_text_is_cut_into_sentences_and_loses_no_token():
     assert list(map(len, sentences_of(text, tokenize))) == [3, LONGEST_SENTENCE, LONGEST_SENTENCE, 10]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("caption", "expected"),
     [
@@ -90,20 +96,24 @@ def test_spice_fast_finds_the_tuples(caption, expected):
     assert tuples_of(caption) >= expected
 
 
+@pytest.mark.slow
 def test_spice_fast_matches_synonyms_but_not_rare_senses():
     assert values("spice_fast", ["a couch", "a hot dog"], ["a sofa"]) == [1, 0]
     assert values("spice_fast", ["a hot dog"], ["a dog"]) == [0]
 
 
+@pytest.mark.slow
 def test_spice_fast_pays_nothing_for_saying_a_thing_twice():
     once, twice = values("spice_fast", ["a couch and a cat", "a couch and a sofa and a cat"], ["a sofa and a lamp"])
     assert once == twice == 0.5
 
 
+@pytest.mark.slow
 def test_spice_fast_agrees_with_people():
     agreement = correlate("flickr8k-expert", data=real_data("human/flickr8k"), metrics="spice_fast")
     assert agreement["spice_fast"]["kendall_c"] >= 0.45
 
 
+@pytest.mark.slow
 def test_spice_fast_finds_most_of_factuals_tuples():
     assert tuples_found("spice_fast", real_data("spice/factual_dev.csv"))["all"]["f"] > 0.7

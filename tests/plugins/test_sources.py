@@ -32,7 +32,7 @@ def makers(tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path / variable))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=served)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         for kind in (*ARCHIVES, NltkData):
             monkeypatch.setattr(kind, "url", f"http://127.0.0.1:{server.server_port}/archive.zip")
         yield served
@@ -69,6 +69,7 @@ def test_an_installed_copy_is_used(makers, monkeypatch):
     assert set_up(LanguageTool()) == makers / "LanguageTool-6.6"
 
 
+@pytest.mark.slow
 def test_wordnet_is_read_through_nltk_from_the_makers_archives(makers, monkeypatch):
     import json
 

@@ -27,24 +27,32 @@ def records(images, part):
     return {key: [{"caption": text} for text in texts[part]] for key, texts in images.items()}
 
 
+def tokenized(images, tokenizer):
+    return tokenizer.tokenize(records(images, slice(1, None))), tokenizer.tokenize(records(images, slice(1)))
+
+
+@pytest.fixture(scope="module")
+def original_tokens(images):
+    return tokenized(images, original("tokenizer.ptbtokenizer", "PTBTokenizer"))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "name"), [("bleu.bleu", "Bleu"), ("rouge.rouge", "Rouge"), ("cider.cider", "Cider")]
 )
-def test_a_script_gives_the_same_results_after_a_change_of_import(images, module, name):
-    def script(tokenizer, scorer):
-        gts, res = tokenizer.tokenize(records(images, slice(1, None))), tokenizer.tokenize(records(images, slice(1)))
+def test_a_script_gives_the_same_results_after_a_change_of_import(images, original_tokens, module, name):
+    def script(scorer, gts, res):
         return scorer.method(), gts, *scorer.compute_score(gts, res)
 
-    *expected, expected_total, expected_each = script(
-        original("tokenizer.ptbtokenizer", "PTBTokenizer"), original(module, name)
-    )
-    *found, total, each = script(adapters.PTBTokenizer(), getattr(adapters, name)())
+    *expected, expected_total, expected_each = script(original(module, name), *original_tokens)
+    *found, total, each = script(getattr(adapters, name)(), *tokenized(images, adapters.PTBTokenizer()))
     assert found == expected
     assert total == pytest.approx(expected_total, abs=1e-9)
     assert type(each) is type(expected_each)
     np.testing.assert_allclose(each, expected_each, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_cocoevalcap_fills_what_the_original_fills(images, tmp_path, monkeypatch, capsys):
     images = dict(list(images.items())[:12])
     annotations = [{"image_id": key, "caption": text} for key, texts in images.items() for text in texts[1:]]
@@ -74,6 +82,7 @@ def test_cocoevalcap_fills_what_the_original_fills(images, tmp_path, monkeypatch
     assert ours.imgToEval[key]["SPICE"]["All"] == adapters.Spice().compute_score(gts, res)[1][0]["All"]
 
 
+@pytest.mark.slow
 def test_spice_gives_each_part_in_the_order_of_the_sorted_ids():
     total, (cats, dog) = adapters.Spice().compute_score(GTS, RES)
     assert cats["All"] == pytest.approx({"f": 8 / 9, "pr": 1, "re": 4 / 5, "tp": 4, "fp": 0, "fn": 1, "numImages": 1})
@@ -89,6 +98,7 @@ def test_any_metric_is_a_scorer():
     assert adapters.Rouge().calc_score(["a dog"], ["a dog"]) == 1
 
 
+@pytest.mark.slow
 def test_a_line_break_cannot_shift_meteors_answers():
     assert adapters.Meteor().compute_score(GTS, RES | {"b": ["a\n|||\rdog"]}) == adapters.Meteor().compute_score(
         GTS, RES

@@ -3,12 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.coco_captions import java_tokenized
+from benchmarks.coco_captions import coco_captions, java_tokenized
 from capwap_eval import CapwapWarning, InputError, correlate
 from capwap_eval._agreement.named_sets import NAMED_SETS
 from support import real_data, write_lines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "folder", "rows", "published", "tolerance"),
     [
@@ -26,11 +27,23 @@ def test_the_published_figures_of_hessel_et_al(name, folder, rows, published, to
     assert found.counts["cider"]["rows"] == rows
 
 
-def test_bleu_on_pascal_is_what_pycocoevalcap_gives_on_this_file():
-    """It is two points above the published figure, which docs/results/agreement.md explains."""
+def made_up_pascal(folder):
+    """Made-up preferences between two of COCO's captions of an image."""
+    pairs = [
+        {"image": f"VOC/{key}.jpg", "captions": texts[:2], "label": key % 2, "references": texts[2:]}
+        for key, texts in list(coco_captions("val").items())[:200]
+    ]
+    (folder / "pascal_50s.json").write_text(json.dumps({"HC": pairs}))
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_real", [False, True])
+def test_bleu_on_pascal_is_what_pycocoevalcap_gives_on_the_same_file(tmp_path, is_real):
+    """On the real file it is two points above the published figure, which docs/results/agreement.md explains."""
     from pycocoevalcap.bleu.bleu import Bleu
 
-    folder = real_data("human/pascal50s")
+    folder = real_data("human/pascal50s") if is_real else made_up_pascal(tmp_path)
     items = NAMED_SETS["pascal-50s"].load("pascal-50s", folder, "standard").items
     references = java_tokenized({row: each.references for row, each in enumerate(items)})
     captions = java_tokenized({row: [each.caption.text] for row, each in enumerate(items)})
@@ -40,15 +53,23 @@ def test_bleu_on_pascal_is_what_pycocoevalcap_gives_on_this_file():
     assert found == pytest.approx(np.mean((leads > 0) + (leads == 0) / 2), abs=0.002)
 
 
-def test_thumb_has_three_ratings_and_takes_questions_and_objects():
-    folder, coco = real_data("human/thumb"), real_data("coco")
-    inputs = {"qa_pairs": coco / "karpathy_test_questions.jsonl", "objects": coco / "val2014_objects.json.gz"}
+def test_thumb_has_three_ratings_and_takes_questions_and_objects(tmp_path):
+    # Made-up ratings: precision falls where a caption invents a cat, and recall rises with its length.
+    systems = {"Up-Down": ("a dog", 5, 1), "VinVL-base": ("a dog and a cat", 2, 3), "Human": ("a dog runs home", 5, 2)}
+    judgements = [
+        {"SYS": name, "image": f"COCO_val2014_{image:012}.jpg", "hyp": text, "P": p, "R": r, "human_score": (p + r) / 2}
+        for image in (1, 2, 3)
+        for name, (text, p, r) in systems.items()
+    ]
+    write_lines(tmp_path / "mscoco_THumB-1.0.jsonl", judgements)
+    write_lines(tmp_path / "mscoco_references.json", [{"seg_id": str(n), "refs": ["a puppy"]} for n in (1, 2, 3)])
+    inputs = {"qa_pairs": {n: [("What else?", "cat")] for n in (1, 2)}, "objects": {n: ["dog"] for n in (1, 2, 3)}}
     with pytest.warns(CapwapWarning):
-        found = correlate("thumb", data=folder, metrics=["answer_present", "chair_i"], **inputs)
-    assert [found.counts[key]["images"] for key in found] == [200, 500]
+        found = correlate("thumb", data=tmp_path, metrics=["answer_present", "chair_i"], **inputs)
+    assert [(found.counts[key]["images"], found.counts[key]["rows"]) for key in found] == [(2, 4), (3, 6)]
     precision, recall = found.other_ratings.values()
-    assert precision["chair_i"]["pearson"] > max(0.1, recall["chair_i"]["pearson"])
-    assert correlate("thumb", data=folder, metrics="length", protocol="with-human").counts["length"]["rows"] == 2500
+    assert (precision["chair_i"]["pearson"], recall["chair_i"]["pearson"]) == pytest.approx((1, -1))
+    assert correlate("thumb", data=tmp_path, metrics="length", protocol="with-human").counts["length"]["rows"] == 9
 
 
 def references_seen(name, folder, **choices):

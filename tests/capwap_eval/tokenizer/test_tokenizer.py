@@ -46,12 +46,14 @@ def test_a_text_without_words_has_no_tokens(text):
     assert tokenize(text) == []
 
 
+@pytest.mark.slow
 def test_it_agrees_with_java_on_coco():
     counts = tokenizer_agreement("val")
     assert counts["captions"] > 200_000
     assert counts["differing"] <= counts["captions"] / 10_000
 
 
+@pytest.mark.slow
 def test_it_agrees_with_java_on_random_punctuation():
     chooser = random.Random(0)
     texts = [
