@@ -14,6 +14,7 @@ from capwap_eval._agreement.sample import Sample, chance_of
 from capwap_eval._agreement.summary import statistic_name
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError
+from capwap_eval._base.extras import require
 from capwap_eval._base.tables import printable
 from capwap_eval._report.summary import with_interval
 
@@ -34,16 +35,17 @@ _STYLE: dict[Any, Any] = {
 def plot_format(path: Path) -> str:
     if (suffix := path.suffix[1:].lower()) not in _FORMATS:
         raise InputError(f"Cannot draw to {path}. End its name with .png, .svg or .pdf.")
+    require("matplotlib", "A plot")
     return suffix
 
 
 def save_plot(
     path: Path, judgements: Judgements, rating: str, samples: Mapping[str, Sample], negated: Collection[str]
 ) -> None:
+    form, content = plot_format(path), io.BytesIO()
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    form, content = plot_format(path), io.BytesIO()
     labelled = [(_short(f"-{key}" if key in negated else key), sample) for key, sample in samples.items()]
     across = min(_ACROSS, len(samples))
     down = math.ceil(len(samples) / across)

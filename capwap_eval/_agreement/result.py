@@ -12,10 +12,10 @@ import numpy as np
 from capwap_eval._agreement.plot import save_plot
 from capwap_eval._agreement.protocol import Judgements
 from capwap_eval._agreement.sample import Sample, p_value
-from capwap_eval._agreement.summary import agreement_tables
+from capwap_eval._agreement.summary import Figures, agreement_tables
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.specs import find_key
-from capwap_eval._base.tables import as_html, as_text
+from capwap_eval._base.tables import Table, as_html, as_text
 from capwap_eval._core.comparison import Difference
 from capwap_eval._core.measured import MeasuredColumn
 from capwap_eval._report.statistics import Floats, central_95
@@ -50,16 +50,24 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
 
     @property
     def intervals(self) -> dict[str, dict[str, tuple[float, float] | None]]:
-        """95%, by the bootstrap over images."""
+        """The 95% confidence interval of each coefficient, from a bootstrap over images."""
         return {key: {name: self._sample(key).interval(name) for name in self[key]} for key in self}
 
     @property
     def p_values(self) -> dict[str, dict[str, float | None]]:
-        """Two-sided, against no agreement, from the same bootstrap."""
+        """The two-sided p-value of each coefficient against no agreement, from the same bootstrap."""
         return {key: {name: self._sample(key).p_value(name) for name in self[key]} for key in self}
 
     def compare(self, a: str, b: str) -> dict[str, Difference]:
-        """Does metric a agree with people more than b? Paired over images, on the captions that both score."""
+        """Test whether one metric agrees with people more than another, on the captions that both score.
+
+        Args:
+            a: The key of a metric or a combination.
+            b: The key of the one that it is compared with.
+
+        Returns:
+            For each coefficient, a's value less b's, with a confidence interval and a p-value, paired over images.
+        """
         first, second = self._sample(a, also=b), self._sample(b, also=a)
         differences = {}
         for name, value in first.values.items():
@@ -114,13 +122,26 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
 
     @property
     def signature(self) -> dict[str, dict[str, Any]]:
-        """For each metric, as in a report."""
+        """For each metric, the settings and data that fix its numbers, as in `Report.signature`."""
         return {key: copy.deepcopy(column.signature) for key, column in self._scored.columns.items()}
 
     def plot(self, path: str | os.PathLike[str]) -> None:
-        """Draw each metric's agreement, and its values at each rating, to a PNG, SVG or PDF file."""
+        """Draw each metric's agreement, and the spread of its values at each rating.
+
+        Args:
+            path: The file to write. Its name ends in .png, .svg or .pdf.
+        """
         samples = {key: self._sample(key) for key in self}
         save_plot(user_path(path), self._scored.judgements, self._rating, samples, self.protocol["negated"])
+
+    def _against_first(self) -> dict[str, dict[str, Difference]]:
+        first, *others = self
+        return {key: self.compare(key, first) for key in others}
+
+    def _tables(self) -> list[Table]:
+        title, ratings = self._scored.judgements.title, (self, *self.other_ratings.values())
+        figures = [Figures(title, each.protocol, each, each.intervals, each.p_values, each.counts) for each in ratings]
+        return agreement_tables(figures, self._against_first())
 
     def _sample(self, metric: str, also: str | None = None) -> Sample:
         values = self._scored.values
@@ -137,7 +158,7 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
         return f"Agreement({dict(self)})"
 
     def __str__(self) -> str:
-        return as_text(agreement_tables(self))
+        return as_text(self._tables())
 
     def _repr_html_(self) -> str:
-        return as_html(agreement_tables(self))
+        return as_html(self._tables())

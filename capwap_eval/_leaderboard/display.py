@@ -13,8 +13,8 @@ MARKS = {"†": "not significantly better than the control", "‡": "significant
 
 
 @dataclass
-class Shown:
-    """A column."""
+class ColumnView:
+    """One column of the document, with the formatting of its cells."""
 
     name: str
     data: Mapping[str, Any]
@@ -48,11 +48,11 @@ class Shown:
         return not (test["significant"] and (test["difference"] > 0) == (self.direction == "higher"))
 
 
-def shown_columns(document: Mapping[str, Any]) -> list[Shown]:
-    return [Shown(name, data) for name, data in document["columns"].items()]
+def column_views(document: Mapping[str, Any]) -> list[ColumnView]:
+    return [ColumnView(name, data) for name, data in document["columns"].items()]
 
 
-def agreement_rows(columns: list[Shown]) -> dict[str, list[str]]:
+def agreement_rows(columns: list[ColumnView]) -> dict[str, list[str]]:
     """A row for each set of ratings, with a text for each column."""
     rows: dict[str, list[str]] = {}
     for position, column in enumerate(columns):
@@ -62,7 +62,7 @@ def agreement_rows(columns: list[Shown]) -> dict[str, list[str]]:
     return dict(sorted(rows.items()))
 
 
-def notes(document: Mapping[str, Any], columns: list[Shown]) -> list[str]:
+def notes(document: Mapping[str, Any], columns: list[ColumnView]) -> list[str]:
     by_count: dict[int, list[str]] = {}
     for column in columns:
         by_count.setdefault(column.images, []).append(column.name)

@@ -11,9 +11,9 @@ from capwap_eval._core.comparison import check_comparable
 from capwap_eval._core.measured import pooling_of
 from capwap_eval._leaderboard.cells import BREAKDOWNS, Figure
 from capwap_eval._leaderboard.controls import control_name
+from capwap_eval._leaderboard.human_agreement import agreement_of
 from capwap_eval._leaderboard.measuring import Column
-from capwap_eval._leaderboard.people import agreement_of
-from capwap_eval._leaderboard.ranking import Paired, paired_tests, rank
+from capwap_eval._leaderboard.ranking import PairedTest, paired_tests, rank
 from capwap_eval._report.statistics import LEVEL
 
 FORMAT = "capwap-leaderboard"
@@ -97,7 +97,7 @@ def _add_tests(described: dict[str, Any], column: Column, systems: list[str]) ->
             described["cells"][each.a]["against_control"] = asdict(each)
 
 
-def _standings(ranks: dict[str, int], tests: list[Paired]) -> dict[str, dict[str, Any]]:
+def _standings(ranks: dict[str, int], tests: list[PairedTest]) -> dict[str, dict[str, Any]]:
     """A chain of close systems shares a rank, though its ends may differ."""
     standings: dict[str, dict[str, Any]] = {
         name: {"rank": place, "beaten_in_rank": []} for name, place in ranks.items()

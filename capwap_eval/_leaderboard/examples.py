@@ -10,7 +10,7 @@ import numpy as np
 from capwap_eval._base.images import ImageSource
 from capwap_eval._base.pages.photographs import embedded
 from capwap_eval._core.caption_set import CaptionSet
-from capwap_eval._leaderboard.display import Shown
+from capwap_eval._leaderboard.display import ColumnView
 from capwap_eval._leaderboard.measuring import Column
 from capwap_eval._leaderboard.tasks import Task
 from capwap_eval._report.statistics import totals_by_image
@@ -26,7 +26,7 @@ PHOTOGRAPH_PIXELS = 280
 
 def choose_examples(
     columns: Sequence[Column],
-    shown: Mapping[str, Shown],
+    shown: Mapping[str, ColumnView],
     systems: Sequence[str],
     photographs: Mapping[str, ImageSource],
 ) -> dict[str, Any]:

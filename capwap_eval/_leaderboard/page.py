@@ -8,14 +8,14 @@ from typing import Any
 from capwap_eval._base.images import ImageSource
 from capwap_eval._base.pages.rendering import render
 from capwap_eval._leaderboard.cells import BREAKDOWNS
-from capwap_eval._leaderboard.display import MARKS, Shown, agreement_rows, notes, shown_columns
+from capwap_eval._leaderboard.display import MARKS, ColumnView, agreement_rows, column_views, notes
 from capwap_eval._leaderboard.examples import choose_examples
 from capwap_eval._leaderboard.measuring import Column
 from capwap_eval._report.summary import SHOWN_GROUPS, shown_p
 
 
 def as_page(document: Mapping[str, Any], measured: Sequence[Column], photographs: Mapping[str, ImageSource]) -> str:
-    columns = shown_columns(document)
+    columns = column_views(document)
     by_name = {each.name: each for each in columns}
     return render(
         "leaderboard",
@@ -34,7 +34,7 @@ def as_page(document: Mapping[str, Any], measured: Sequence[Column], photographs
     )
 
 
-def _plot(column: Shown, document: Mapping[str, Any]) -> dict[str, Any]:
+def _plot(column: ColumnView, document: Mapping[str, Any]) -> dict[str, Any]:
     """Each row's low end, value and high end, in percent of the plot's width."""
     spans = {row: [*(cell["interval"] or [cell["value"]] * 2), cell["value"]] for row, cell in column.cells.items()}
     low, high = min(map(min, spans.values())), max(map(max, spans.values()))
@@ -46,7 +46,7 @@ def _plot(column: Shown, document: Mapping[str, Any]) -> dict[str, Any]:
     return {"column": column, "rows": rows, "ticks": [column.number(each) for each in (low, (low + high) / 2, high)]}
 
 
-def _breakdown(column: Shown, kind: str) -> dict[str, Any] | None:
+def _breakdown(column: ColumnView, kind: str) -> dict[str, Any] | None:
     sizes = {name: each["images"] for cell in column.cells.values() for name, each in cell[kind].items()}
     largest = sorted(sizes.items(), key=lambda pair: -pair[1])[:SHOWN_GROUPS]
     found = {"column": column, "kind": kind, "noun": BREAKDOWNS[kind], "parts": largest, "count": len(sizes)}

@@ -18,7 +18,7 @@ from capwap_eval._report.statistics import (
 
 
 @dataclass
-class Paired:
+class PairedTest:
     a: str
     b: str
     difference: float
@@ -28,7 +28,7 @@ class Paired:
     significant: bool
 
 
-def paired_tests(figures: Mapping[str, Figure], pairs: Sequence[tuple[str, str]], pool: Pooling) -> list[Paired]:
+def paired_tests(figures: Mapping[str, Figure], pairs: Sequence[tuple[str, str]], pool: Pooling) -> list[PairedTest]:
     """The pairs are one family, corrected by Holm's method. None are tested unless all rows have the same images."""
     totals = {name: figures[name].totals for pair in pairs for name in pair}
     rows: dict[str, Floats] = {name: each.rows for name, each in totals.items() if each}
@@ -38,7 +38,7 @@ def paired_tests(figures: Mapping[str, Figure], pairs: Sequence[tuple[str, str]]
     p_values = paired_p_values(list(rows.values()), [(positions[a], positions[b]) for a, b in pairs], pool)
     resampled = dict(zip(rows, bootstrap_values(list(rows.values()), pool), strict=True))
     return [
-        Paired(
+        PairedTest(
             *(a, b, figures[a].value - figures[b].value),
             central_95(resampled[a] - resampled[b]) if figures[a].images > 1 else None,
             *(p_value, corrected, corrected < LEVEL),
@@ -47,7 +47,7 @@ def paired_tests(figures: Mapping[str, Figure], pairs: Sequence[tuple[str, str]]
     ]
 
 
-def rank(figures: Mapping[str, Figure], direction: str, pool: Pooling) -> tuple[dict[str, int], list[Paired]]:
+def rank(figures: Mapping[str, Figure], direction: str, pool: Pooling) -> tuple[dict[str, int], list[PairedTest]]:
     """A new rank starts only where every system above beats every system below, so any two that tie share one."""
     order = sorted(figures, key=lambda name: (figures[name].value * (1 if direction == "lower" else -1), name))
     tests = paired_tests(figures, list(combinations(order, 2)), pool)

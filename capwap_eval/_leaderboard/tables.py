@@ -5,7 +5,7 @@ from typing import Any
 
 from capwap_eval._base.tables import Table, as_csv, printable
 from capwap_eval._leaderboard.cells import BREAKDOWNS
-from capwap_eval._leaderboard.display import Shown, agreement_rows, notes, shown_columns
+from capwap_eval._leaderboard.display import ColumnView, agreement_rows, column_views, notes
 
 _LATEX = str.maketrans(
     {each: rf"\{each}" for each in "&%$#_{}"}
@@ -18,13 +18,13 @@ _CSV_HEADER = ["system", "questions", "metric", "score", "low", "high", "rank", 
 
 
 def main_table(document: Mapping[str, Any]) -> Table:
-    def text(column: Shown, cell: Mapping[str, Any] | None) -> str:
+    def text(column: ColumnView, cell: Mapping[str, Any] | None) -> str:
         if cell is None:
             return "failed"
         value = column.number(cell["value"]) + column.marks(cell)
         return " ".join(filter(None, [value, column.interval(cell), cell["rank"] and f"({cell['rank']})"]))
 
-    columns = shown_columns(document)
+    columns = column_views(document)
     rows = [[row, *(text(each, each.cells.get(row)) for each in columns)] for row in _row_names(document)]
     rows += [[label, *texts] for label, texts in agreement_rows(columns).items()]
     names = [each.name for each in columns]
@@ -36,14 +36,14 @@ def as_latex(document: Mapping[str, Any]) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(cells) + r" \\"
 
-    def text(column: Shown, cell: Mapping[str, Any] | None) -> str:
+    def text(column: ColumnView, cell: Mapping[str, Any] | None) -> str:
         if cell is None:
             return "failed"
         value = rf"\mathbf{{{column.number(cell['value'])}}}" if column.is_best(cell) else column.number(cell["value"])
         marks = f"({cell['rank']})" * bool(cell["rank"]) + column.marks(cell).translate(_LATEX_MARKS)
         return rf"${value}_{{{column.interval(cell)}}}^{{{marks}}}$"
 
-    columns = shown_columns(document)
+    columns = column_views(document)
     blocks = [
         [line([_escaped(row), *(text(each, each.cells.get(row)) for each in columns)]) for row in document[kind]]
         for kind in ("systems", "controls")

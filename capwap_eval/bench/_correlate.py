@@ -9,7 +9,6 @@ from capwap_eval._agreement.correlate import correlate
 from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.plot import plot_format
 from capwap_eval._agreement.result import Agreement
-from capwap_eval._agreement.summary import agreement_tables
 from capwap_eval._base.disk import check_outputs, user_path, write_atomically
 from capwap_eval._base.tables import as_csv
 from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, input_files, scoring_arguments
@@ -70,19 +69,18 @@ def _formatted(agreement: Agreement, form: str) -> str:
         return as_csv(
             [header, *(row for each in (agreement, *agreement.other_ratings.values()) for row in _rows(each))]
         )
-    return for_people(agreement_tables(agreement), form)
+    return for_people(agreement._tables(), form)
 
 
 def agreement_numbers(agreement: Agreement) -> dict[str, Any]:
-    first, *others = agreement
     return {
         "correlations": dict(agreement),
         "intervals": agreement.intervals,
         "p_values": agreement.p_values,
         "counts": agreement.counts,
         "against_first": {
-            key: {name: dataclasses.asdict(each) for name, each in agreement.compare(key, first).items()}
-            for key in others
+            key: {name: dataclasses.asdict(each) for name, each in found.items()}
+            for key, found in agreement._against_first().items()
         },
     }
 

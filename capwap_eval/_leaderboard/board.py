@@ -1,0 +1,52 @@
+"""Score a plan, and write its leaderboard in every format."""
+
+import json
+from dataclasses import replace
+
+from capwap_eval._base.disk import check_outputs, write_atomically
+from capwap_eval._base.tables import as_markdown, as_text
+from capwap_eval._core.evaluator import Settings
+from capwap_eval._core.selection import load_metrics
+from capwap_eval._inputs.fields import photographs_in
+from capwap_eval._leaderboard.cache import SavedReader
+from capwap_eval._leaderboard.document import make_document
+from capwap_eval._leaderboard.measuring import measure
+from capwap_eval._leaderboard.page import as_page
+from capwap_eval._leaderboard.plan import Plan
+from capwap_eval._leaderboard.tables import as_latex, as_long_csv, main_table
+from capwap_eval._leaderboard.tasks import make_tasks
+
+PAGE = "index.html"
+_FILES = {
+    "json": "leaderboard.json",
+    "csv": "leaderboard.csv",
+    "markdown": "leaderboard.md",
+    "latex": "leaderboard.tex",
+}
+
+
+class Leaderboard:
+    """Making one does all the scoring. `texts` holds it in each format, and `document` is its JSON."""
+
+    def __init__(self, plan: Plan) -> None:
+        for name in (PAGE, *_FILES.values()):
+            check_outputs({"--out": plan.out / name}, plan.files())
+        settings = Settings.checked(plan.reader, plan.device, plan.precision, plan.strict)
+        settings = replace(settings, reader=SavedReader(settings.reader, plan.out / "cache" / "answers"))
+        named = None if plan.metrics is None else load_metrics(plan.metrics)
+        self._folder, self._photographs = plan.out, photographs_in(plan.inputs["images"])
+        self._columns = measure(make_tasks(plan, named, settings), plan.out / "cache" / "scores", named is not None)
+        self.document = make_document(plan.title, list(plan.systems), self._columns)
+        table = main_table(self.document)
+        self.texts = {
+            "json": json.dumps(self.document, indent=2),
+            "csv": as_long_csv(self.document),
+            "markdown": as_markdown([table]),
+            "latex": as_latex(self.document),
+            "table": as_text([table]),
+        }
+
+    def save(self) -> None:
+        for form, name in _FILES.items():
+            write_atomically(self._folder / name, [self.texts[form], "\n"])
+        write_atomically(self._folder / PAGE, [as_page(self.document, self._columns, self._photographs)])
