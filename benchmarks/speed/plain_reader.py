@@ -13,7 +13,7 @@ class PlainReader:
 
     def __init__(self, name: str) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(name)
-        self.model = AutoModelForQuestionAnswering.from_pretrained(name).eval()
+        self.model = AutoModelForQuestionAnswering.from_pretrained(name, dtype=torch.float32).eval()
 
     def read(self, pairs: Any) -> list[Answer]:
         return [self._answer(question, caption) for question, caption in pairs]

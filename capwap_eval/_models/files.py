@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, SetupError, describe, show
 from capwap_eval._base.progress import announce
 
@@ -37,7 +38,7 @@ class ModelFiles:
 
 
 def find_model(name: str, download: bool = True, role: Role = READER) -> ModelFiles:
-    folder = Path(name)
+    folder = user_path(name)
     if name and folder.is_dir():
         _check_complete(name, folder, role)
         return ModelFiles(folder.name, _digest(folder), folder)
@@ -45,6 +46,19 @@ def find_model(name: str, download: bool = True, role: Role = READER) -> ModelFi
     folder = _from_hub(repository, revision or None, download, role)
     _check_complete(name, folder, role)
     return ModelFiles(repository, folder.name, folder)
+
+
+def cannot_load(files: ModelFiles, role: Role, error: Exception) -> InputError:
+    return InputError(
+        f"The {role.noun} {files.name} cannot be loaded from {files.folder} ({describe(error)}). "
+        f"Give {role.kind}; if this is one, download or save it again."
+    )
+
+
+def lacks_weights(files: ModelFiles, role: Role, name: str) -> InputError:
+    return InputError(
+        f"The {role.noun} {files.name} has no weights for {name}, so it would answer at random. Give {role.kind}."
+    )
 
 
 def _from_hub(repository: str, revision: str | None, download: bool, role: Role) -> Path:
@@ -57,7 +71,7 @@ def _from_hub(repository: str, revision: str | None, download: bool, role: Role)
         raise InputError(
             f"The {role.noun} {show(repository)} is neither a folder nor a model's name. Check the path."
         ) from None
-    # The copy at hand wins, so that scores do not move with the hub and no run waits for the network.
+    # A downloaded copy wins, so that scores do not move with the hub and no run waits for the network.
     config = try_to_load_from_cache(repository, "config.json", revision=revision)
     if isinstance(config, str) and not _lacking(Path(config).parent, role):
         return Path(config).parent

@@ -1,19 +1,34 @@
 """What this machine offers, found without importing torch where that can be avoided."""
 
 import ctypes
+import importlib.util
 import math
 import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
 from capwap_eval._base.errors import InputError, SetupError, show
+from capwap_eval._base.extras import require
+
+PRECISIONS = ("fp32", "bf16", "fp16")
+TORCH_PACKAGES = ("torch", "transformers")
+"""What capwap-lite lacks."""
+
+
+def has_torch() -> bool:
+    return all(map(importlib.util.find_spec, TORCH_PACKAGES))
+
+
+def require_torch(needed_by: str) -> None:
+    for package in TORCH_PACKAGES:
+        require(package, needed_by)
 
 
 def choose_device(requested: str | None) -> str:
-    if requested == "cpu" or (requested is None and not _has_gpu_driver()):
+    if requested == "cpu" or (requested is None and not (_has_gpu_driver() and has_torch())):
         return "cpu"
+    require_torch(f"The device {requested!r}")
     import torch
 
     if requested is None:
@@ -39,6 +54,7 @@ def _has_gpu_driver() -> bool:
 
 
 def cpu_has_bf16() -> bool:
+    require("torch", "precision 'bf16'")
     import torch
 
     if hasattr(torch.cpu, "get_capabilities"):
@@ -59,10 +75,7 @@ def cpu_threads() -> int:
         return cores
 
 
-PRECISIONS = ("fp32", "bf16", "fp16")
-
-
-def checked_device(device: Any, precision: str) -> str | None:
+def checked_device(device: object, precision: str) -> str | None:
     if precision not in PRECISIONS:
         raise InputError(f"precision is {show(precision)}. Choose one of {', '.join(PRECISIONS)}.")
     if device is None or device == "auto":

@@ -1,37 +1,60 @@
 """Load a transformers model and its tokenizer from safetensors, running none of the model's own code."""
 
 import functools
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from capwap_eval._base.errors import InputError, SetupError, describe
-from capwap_eval._models.files import ModelFiles, Role, find_model
-from capwap_eval._models.hardware import choose_device
+from capwap_eval._models.files import ModelFiles, Role, cannot_load, find_model, lacks_weights
+from capwap_eval._models.hardware import choose_device, require_torch
 from capwap_eval._models.onednn import speed_up
+
+if TYPE_CHECKING:
+    from transformers import BaseImageProcessor, PreTrainedModel, PreTrainedTokenizerBase
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A network in fp32, ready to run, with its tokenizer. `signature` is for a metric's provenance."""
+    """A pretrained model, as `load_model` returns it.
 
-    network: Any
-    tokenizer: Any
+    Attributes:
+        network: The transformers model, in fp32 and ready to run.
+        tokenizer: Its tokenizer.
+        signature: Its name and revision, for a metric's provenance.
+        image_processor: Its image processor, or None if it has none.
+
+    Example:
+        >>> load_model("deepset/roberta-base-squad2", "AutoModelForQuestionAnswering").tokenizer.tokenize("dog")
+        ['dog']
+    """
+
+    network: "PreTrainedModel"
+    tokenizer: "PreTrainedTokenizerBase"
     signature: dict[str, str]
-    image_processor: Any = None
-    """Where the model has one."""
+    image_processor: "BaseImageProcessor | None" = None
 
 
 def load_model(name: str, auto_class: str, device: str | None = None) -> Model:
-    """Load a hub name, name@revision or folder with a transformers class such as "AutoModelForCausalLM".
+    """Load a transformers model from its safetensors. The four models used last stay loaded.
 
-    The four models used last stay loaded. Raises SetupError if it cannot be had, and InputError if it does not fit.
+    Args:
+        name: A name on the Hugging Face hub, `name@revision`, or a folder.
+        auto_class: The name of the transformers class that loads it, such as "AutoModelForCausalLM".
+        device: "cpu", "cuda", "cuda:N" or "mps". The default is CUDA where there is one.
+
+    Raises:
+        SetupError: The model cannot be downloaded, or torch or transformers is not installed.
+        InputError: Its files are damaged, or lack weights that the class needs.
+
+    Example:
+        >>> load_model("deepset/roberta-base-squad2", "AutoModelForQuestionAnswering").signature["model"]
+        'deepset/roberta-base-squad2'
     """
+    require_torch(f"The model {name}")  # before it is downloaded
     role = Role("model", "the metric's model= option", f"a model that {auto_class} loads whole")
-    files = find_model(os.path.expanduser(name), role=role)  # noqa: PTH111 (Path's raises on an unknown user)
-    return _kept(files, auto_class, role, choose_device(device))
+    return _kept(find_model(name, role=role), auto_class, role, choose_device(device))
 
 
 @functools.lru_cache(maxsize=4)
@@ -58,6 +81,7 @@ def _image_processor(files: ModelFiles) -> Any:
 
 def load_weights(files: ModelFiles, auto_class: str, role: Role) -> tuple[Any, Any]:
     """The network and the tokenizer, which is None for a model that reads no text."""
+    require_torch(f"The {role.noun} {files.name}")
     import torch
     import transformers
 
@@ -79,16 +103,10 @@ def load_weights(files: ModelFiles, auto_class: str, role: Role) -> tuple[Any, A
             f"The {role.noun} {files.name} needs another package ({describe(error)}). Install it with pip."
         ) from error
     except Exception as error:  # transformers, safetensors and tokenizers each raise their own
-        raise InputError(
-            f"The {role.noun} {files.name} cannot be loaded from {files.folder} ({describe(error)}). "
-            f"Give {role.kind}; if this is one, download or save it again."
-        ) from error
+        raise cannot_load(files, role, error) from error
     # An image classifier's checkpoint has no pooler, and features do not use one.
     if missing := [key for key in loading["missing_keys"] if role.reads_text or not key.startswith("pooler.")]:
-        raise InputError(
-            f"The {role.noun} {files.name} has no weights for {min(missing)}, "
-            f"so it would answer at random. Give {role.kind}."
-        )
+        raise lacks_weights(files, role, min(missing))
     return network.eval(), tokenizer
 
 

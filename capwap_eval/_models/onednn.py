@@ -2,6 +2,7 @@
 
 import contextlib
 import platform
+from collections.abc import Callable
 from typing import Any
 
 _TYPICAL_ROWS = 1024
@@ -22,14 +23,20 @@ def speed_up(network: Any) -> Any:
     return network
 
 
+def packed_linear(weight: Any, bias: Any, rows: int, activation: str = "none") -> Callable[[Any], Any]:
+    """A linear layer whose weight is laid out once, for inputs of about `rows` rows, and not on every call."""
+    import torch
+
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), rows)
+    # The last argument asks for the exact gelu, not its tanh approximation.
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, activation, [], "none")
+
+
 def _pack(layer: Any, weight: Any) -> None:
     import torch
 
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
-    bias, plain = None if layer.bias is None else layer.bias.detach(), layer.forward
-
-    def product(x: Any) -> Any:
-        return torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+    product = packed_linear(weight, None if layer.bias is None else layer.bias.detach(), _TYPICAL_ROWS)
+    plain = layer.forward
 
     def forward(x: Any) -> Any:
         fits = x.is_cpu and x.dtype == torch.float32 and x.numel() and not torch.is_grad_enabled()

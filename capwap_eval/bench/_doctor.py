@@ -2,10 +2,10 @@
 
 import argparse
 import functools
-import os
 import platform
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any
 
 from capwap_eval._base.disk import cache_folder, check_writable
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     device = checked_device(arguments.device, arguments.precision)
     checks: dict[str, Callable[[], Finding]] = {
-        "capwap": lambda: ("ok", f"{__version__}, Python {platform.python_version()}, {platform.system()}"),
+        "capwap": _distribution,
         "libraries": _libraries,
         "plugins": _plugins,
         "cache": _cache,
@@ -60,10 +60,30 @@ def _attempt(check: Callable[[], Finding]) -> Finding:
         return "problem", f"{describe(error)}. Reinstall CapWAP in a new environment."
 
 
-def _libraries() -> Finding:
-    from importlib.metadata import version
+def _versions(names: Iterable[str]) -> dict[str, str]:
+    """Of the distributions among these that are installed."""
+    from importlib.metadata import distributions
 
-    return "ok", ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    return {name: found.version for name in names for found in islice(distributions(name=name), 1)}
+
+
+def _distribution() -> Finding:
+    found = _versions(("capwap", "capwap-lite"))
+    detail = f"{__version__}, Python {platform.python_version()}, {platform.system()}"
+    if len(found) < 2:
+        return "ok", f"{detail}, capwap-lite" if "capwap-lite" in found else detail
+    return "note" if len(set(found.values())) == 1 else "problem", (
+        f"{detail}. Both capwap {found['capwap']} and capwap-lite {found['capwap-lite']} are installed. They share "
+        "their files, so uninstalling one breaks the other. Run `pip uninstall capwap capwap-lite`, then install one."
+    )
+
+
+def _libraries() -> Finding:
+    found = _versions(_LIBRARIES)
+    optional = () if _versions(["capwap"]) else hardware.TORCH_PACKAGES
+    if missing := [name for name in _LIBRARIES if name not in found and name not in optional]:
+        return "problem", f"{missing[0]} is not installed. Reinstall CapWAP in a new environment."
+    return "ok", ", ".join(f"{name} {version}" for name, version in found.items())
 
 
 def _plugins() -> Finding:
@@ -96,12 +116,13 @@ def _device(requested: str | None) -> Finding:
     device = hardware.choose_device(requested)
     if device != "cpu":
         return "ok", device
-    return "ok", f"cpu, {counted(hardware.cpu_threads(), 'thread')}, {'with' if hardware.cpu_has_bf16() else 'no'} bf16"
+    bf16 = hardware.has_torch() and hardware.cpu_has_bf16()
+    return "ok", f"cpu, {counted(hardware.cpu_threads(), 'thread')}, {'with' if bf16 else 'no'} bf16"
 
 
 def _reader(name: str, device: str | None, precision: str) -> Finding:
     try:
-        files = find_model(os.path.expanduser(name), download=False)  # noqa: PTH111
+        files = find_model(name, download=False)
     except NotDownloaded:
         return "note", f"{name} is not downloaded yet. The first run that needs it downloads it."
     reader: Any = load_reader(name, device=device, precision=precision)

@@ -1,4 +1,4 @@
-"""What stands before every reader: sentence form, empty captions, and reading each distinct pair once."""
+"""The wrapper of every reader. It puts texts in sentence form, skips empty captions and reads each pair once."""
 
 import hashlib
 import math

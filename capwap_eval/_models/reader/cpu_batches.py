@@ -1,12 +1,12 @@
 """How the tuned CPU engines batch: one length a batch, and one batch a core."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import numpy.typing as npt
 
+from capwap_eval._base.batching import equal_length_batches
 from capwap_eval._models.hardware import cpu_threads
 from capwap_eval._models.reader.extractive import Logits
 from capwap_eval._models.reader.windows import Window
@@ -33,7 +33,7 @@ def run_side_by_side(
 
     threads = cpu_threads()
     tokens = sum(len(window.ids) for window in windows)
-    batches = list(equal_length_batches(windows, min(BATCH_TOKENS, tokens // threads)))
+    batches = list(equal_length_batches(windows, min(BATCH_TOKENS, tokens // threads), lambda window: len(window.ids)))
     batches.sort(key=lambda batch: len(batch) * len(batch[0].ids), reverse=True)  # so that the cores finish together
     # A pool for each call leaves no thread behind, so the process can fork safely.
     pool = ThreadPoolExecutor(threads, initializer=start_thread)
@@ -42,13 +42,3 @@ def run_side_by_side(
             yield from zip(batch, logits, strict=True)
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def equal_length_batches(windows: Sequence[Window], budget: int) -> Iterator[list[Window]]:
-    """With no padding, a pair's logits do not depend on its batch."""
-    ordered = sorted(windows, key=lambda window: len(window.ids))
-    for length, group in itertools.groupby(ordered, key=lambda window: len(window.ids)):
-        alike = list(group)
-        count = -(-len(alike) // max(1, budget // length))
-        for index in range(count):
-            yield alike[index::count]

@@ -2,11 +2,12 @@
 
 import json
 import shutil
+from typing import Any
 
-from capwap_eval._base.errors import InputError, describe, warn
+from capwap_eval._base.errors import CLEAR_ERRORS, InputError, describe, warn
 from capwap_eval._base.progress import announce
-from capwap_eval._models.files import ModelFiles, find_model
-from capwap_eval._models.hardware import choose_device, cpu_has_bf16
+from capwap_eval._models.files import READER, ModelFiles, cannot_load, find_model
+from capwap_eval._models.hardware import choose_device, cpu_has_bf16, require_torch
 from capwap_eval._models.reader.export import export_folder, open_export, probe, write_export
 from capwap_eval._models.reader.extractive import Engine, ExtractiveReader
 from capwap_eval._models.reader.pretrained import Pretrained, load_pretrained
@@ -18,15 +19,19 @@ def open_reader(name: str, device: str | None, precision: str) -> Reader:
     device = choose_device(device)
     if device == "cpu" and precision == "fp16":
         raise InputError("precision 'fp16' needs a GPU. On a CPU, use fp32 or bf16.")
+    if precision != "fp32":
+        require_torch(f"precision {precision!r}")
     files = find_model(name)
-    if _is_generative(files):
+    config = read_config(files)
+    if config.get("is_encoder_decoder") and "QuestionAnswering" not in str(config.get("architectures")):
         if precision == "fp16":
             raise InputError(f"The generative reader {files.name} overflows in fp16. Use fp32 or bf16.")
+        require_torch(f"The generative reader {files.name}")
         from capwap_eval._models.reader.generative import GenerativeReader
 
         return GenerativeReader(files, device, precision)
     if device == "cpu" and precision == "fp32":
-        windower, engine = _on_onnx_runtime(files)
+        windower, engine = _on_onnx_runtime(files, config)
     elif device == "cpu" and cpu_has_bf16():
         windower, engine = _on_onednn(files)
     else:
@@ -34,16 +39,15 @@ def open_reader(name: str, device: str | None, precision: str) -> Reader:
     return ExtractiveReader(windower, engine, {"model": files.name, "revision": files.revision, "precision": precision})
 
 
-def _is_generative(files: ModelFiles) -> bool:
-    """Read from the file, since importing transformers would slow every start."""
+def read_config(files: ModelFiles) -> dict[str, Any]:
+    """From the file, since importing transformers would slow every start."""
     try:
-        config = json.loads((files.folder / "config.json").read_bytes())
-        return bool(config["is_encoder_decoder"]) and "QuestionAnswering" not in str(config.get("architectures"))
-    except (KeyError, TypeError, ValueError, RecursionError):  # loading the model names a damaged file
-        return False
+        return dict(json.loads((files.folder / "config.json").read_bytes()))
+    except (OSError, TypeError, ValueError, RecursionError) as error:
+        raise cannot_load(files, READER, error) from error
 
 
-def _on_onnx_runtime(files: ModelFiles) -> tuple[Windower, Engine]:
+def _on_onnx_runtime(files: ModelFiles, config: dict[str, Any]) -> tuple[Windower, Engine]:
     cached = export_folder(files)
     if (cached / "settings.json").is_file():
         try:
@@ -52,11 +56,14 @@ def _on_onnx_runtime(files: ModelFiles) -> tuple[Windower, Engine]:
             announce(f"The cached reader in {cached} is unusable ({describe(error)}).")
     shutil.rmtree(cached, ignore_errors=True)
     announce(f"Preparing the reader {files.name} for this machine; later runs start faster.")
-    pretrained = load_pretrained(files)
     try:
-        return open_export(write_export(files, pretrained))
+        return open_export(write_export(files, config))
+    except CLEAR_ERRORS:
+        raise
     except Exception as error:
         shutil.rmtree(cached, ignore_errors=True)
+        require_torch(f"The reader {files.name} will not export to ONNX ({describe(error)}), so it")
+        pretrained = load_pretrained(files)
         warn(f"The reader {files.name} runs on plain torch, which is slower. It will not export to ONNX: {error}.")
         return _on_torch(pretrained, "cpu", "fp32")
 
@@ -65,7 +72,7 @@ def _on_onednn(files: ModelFiles) -> tuple[Windower, Engine]:
     from capwap_eval._models.reader.onednn_engine import OneDnnEngine
 
     pretrained = load_pretrained(files)
-    windower = Windower(pretrained.tokenizer_json, pretrained.window)
+    windower = pretrained.tokenization.windower()
     try:
         engine = OneDnnEngine(pretrained)
         probe(windower, engine)
@@ -78,4 +85,4 @@ def _on_onednn(files: ModelFiles) -> tuple[Windower, Engine]:
 def _on_torch(pretrained: Pretrained, device: str, precision: str) -> tuple[Windower, Engine]:
     from capwap_eval._models.reader.torch_engine import TorchEngine
 
-    return Windower(pretrained.tokenizer_json, pretrained.window), TorchEngine(pretrained, device, precision)
+    return pretrained.tokenization.windower(), TorchEngine(pretrained, device, precision)

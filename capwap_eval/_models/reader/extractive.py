@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
+from more_itertools import constrained_batches
 
 from capwap_eval._base.progress import progress
 from capwap_eval._models.reader.cached import NO_ANSWER
@@ -34,8 +35,9 @@ class ExtractiveReader:
         self.extractive = windower.keeps_words_whole
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
+        chunks = constrained_batches(pairs, CHUNK_CHARACTERS, get_len=lambda pair: sum(map(len, pair)), strict=False)
         with progress(len(pairs), "Reading", "pair") as bar:
-            return [answer for chunk in _chunks(pairs) for answer in self._read_chunk(chunk, bar)]
+            return [answer for chunk in chunks for answer in self._read_chunk(chunk, bar)]
 
     def _read_chunk(self, pairs: Sequence[tuple[str, str]], bar: Any) -> list[Answer]:
         found: list[list[Answer]] = [[] for _ in pairs]
@@ -43,12 +45,3 @@ class ExtractiveReader:
             bar.update(0 if found[window.pair] else 1)
             found[window.pair].append(best_answer(window, logits, pairs[window.pair][1]))
         return [max(answers, key=lambda answer: (answer.log_odds, answer.text), default=NO_ANSWER) for answers in found]
-
-
-def _chunks(pairs: Sequence[tuple[str, str]]) -> Iterator[Sequence[tuple[str, str]]]:
-    start = characters = 0
-    for end, (question, caption) in enumerate(pairs, start=1):
-        characters += len(question) + len(caption)
-        if characters >= CHUNK_CHARACTERS or end == len(pairs):
-            yield pairs[start:end]
-            start, characters = end, 0

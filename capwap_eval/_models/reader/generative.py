@@ -1,11 +1,12 @@
 """A reader that writes its answer: an instruction-tuned encoder-decoder such as Flan-T5."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 import torch
+from more_itertools import chunked
 
+from capwap_eval._base.batching import equal_length_batches
 from capwap_eval._base.progress import progress
 from capwap_eval._models.files import ModelFiles, Role
 from capwap_eval._models.loading import load_weights
@@ -39,20 +40,16 @@ class GenerativeReader:
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
         with progress(len(pairs), "Reading", "pair") as bar:
-            chunks = (pairs[start : start + PAIRS_AT_ONCE] for start in range(0, len(pairs), PAIRS_AT_ONCE))
-            return [answer for chunk in chunks for answer in self._read_chunk(chunk, bar)]
+            return [answer for chunk in chunked(pairs, PAIRS_AT_ONCE) for answer in self._read_chunk(chunk, bar)]
 
     def _read_chunk(self, pairs: Sequence[tuple[str, str]], bar: Any) -> list[Answer]:
         questions, captions = (self._tokens(side) for side in zip(*pairs, strict=True))
         prompts = [list(self._prompts(*pair)) for pair in zip(questions, captions, strict=True)]
         firsts, found = {each[0] for each in prompts}, dict[Prompt, Answer]()
         budget = BATCH_TOKENS.get(self._network.device.type, BATCH_TOKENS["cpu"])
-        # With one length a batch there is no padding, so an answer does not depend on its batch.
-        for length, group in groupby(sorted({each for own in prompts for each in own}, key=len), key=len):
-            alike, size = list(group), max(budget // length, 1)
-            for batch in (alike[start : start + size] for start in range(0, len(alike), size)):
-                found.update(zip(batch, self._answer(batch), strict=True))
-                bar.update(len(firsts.intersection(batch)))
+        for batch in equal_length_batches({each for own in prompts for each in own}, budget):
+            found.update(zip(batch, self._answer(batch), strict=True))
+            bar.update(len(firsts.intersection(batch)))
         return [max((found[each] for each in own), key=lambda answer: answer.log_odds) for own in prompts]
 
     def _tokens(self, texts: Sequence[str]) -> list[list[int]]:

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, show
@@ -10,14 +10,34 @@ from capwap_eval._models.hardware import checked_device
 from capwap_eval._models.reader.cached import CACHED_PAIRS, CachedReader
 from capwap_eval._models.reader.protocol import Reader
 
+if TYPE_CHECKING:
+    import torch
+
 DEFAULT_READER = "deepset/roberta-base-squad2"
 LOADED_READERS = 4
 
 
-def load_reader(model: str | os.PathLike[str] | None = None, *, device: Any = None, precision: str = "fp32") -> Reader:
-    """The reader for a hub name (`name` or `name@revision`) or a folder: extractive, or generative as Flan-T5 is.
+def load_reader(
+    model: str | os.PathLike[str] | None = None,
+    *,
+    device: "str | int | torch.device | None" = None,
+    precision: str = "fp32",
+) -> Reader:
+    """Get the reader for a pretrained model, which may be extractive, or generative as Flan-T5 is.
 
-    Its weights load on first use, and stay loaded for later calls. It pickles without them.
+    The weights load on first use, and the four readers used last stay loaded. A reader pickles without its weights.
+
+    Args:
+        model: A name on the Hugging Face hub, `name@revision`, or a folder. The default is deepset/roberta-base-squad2.
+        device: "cpu", "cuda", "cuda:N", "mps" or a GPU's number. The default is CUDA where there is one.
+        precision: "fp32", "bf16" or, on a GPU, "fp16". Half precision changes a few answers.
+
+    Raises:
+        InputError: The device or the precision is not one of these.
+
+    Example:
+        >>> load_reader().read([("What colour is the sofa?", "A black dog sleeps on a red sofa.")])[0].text
+        'red'
     """
     device = checked_device(device, precision)
     name = DEFAULT_READER if model is None else os.fspath(model)
@@ -31,7 +51,7 @@ def load_reader(model: str | os.PathLike[str] | None = None, *, device: Any = No
     return _kept_reader(str(folder.resolve()), device, precision, stamp)
 
 
-def reader_for_run(reader: Any, device: str | None, precision: str, limit: int | None) -> CachedReader:
+def reader_for_run(reader: object, device: str | None, precision: str, limit: int | None) -> CachedReader:
     """A view of the caller's reader for one run, whose answers later runs do not see: the object may have changed."""
     if reader is None or isinstance(reader, str | os.PathLike):
         return CachedReader(functools.partial(load_reader, reader, device=device, precision=precision), limit)

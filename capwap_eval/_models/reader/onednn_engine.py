@@ -4,41 +4,37 @@ The weights are packed once, where torch's own linear layer packs them on every 
 bf16: the residual stream, the attention and the logits stay in fp32, which costs little and keeps more of the answers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
-from capwap_eval._models.reader.bert import Layer, layers_of
+from capwap_eval._models.onednn import packed_linear
+from capwap_eval._models.reader.bert import Layer, architecture_of
 from capwap_eval._models.reader.cpu_batches import BATCH_TOKENS, Integers, run_side_by_side
 from capwap_eval._models.reader.extractive import Logits
 from capwap_eval._models.reader.pretrained import Pretrained
 from capwap_eval._models.reader.windows import Window
 
 
-class _Product:
+def _product(*modules: Any, activation: str = "none") -> Callable[[Any], Any]:
     """One or more linear layers over the same input, as a single product."""
-
-    def __init__(self, *modules: Any, activation: str = "none") -> None:
-        weight = torch.cat([module.weight.detach() for module in modules]).bfloat16()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, BATCH_TOKENS)
-        self._bias = torch.cat([module.bias.detach() for module in modules]).bfloat16()
-        self._activation = activation
-
-    def __call__(self, x: Any) -> Any:
-        # The last argument asks for the exact gelu, not its tanh approximation.
-        return torch.ops.mkldnn._linear_pointwise(x.bfloat16(), self._weight, self._bias, self._activation, [], "none")
+    weight = torch.cat([module.weight.detach() for module in modules]).bfloat16()
+    bias = torch.cat([module.bias.detach() for module in modules]).bfloat16()
+    linear = packed_linear(weight, bias, BATCH_TOKENS, activation)
+    return lambda x: linear(x.bfloat16())
 
 
 class _PackedLayer:
-    def __init__(self, layer: Layer, heads: int) -> None:
+    def __init__(self, base: Any, layer: Layer, heads: int) -> None:
+        parts = {part: base.get_submodule(name) for part, name in layer.items()}
         self._heads = heads
-        self._project = _Product(layer.query, layer.key, layer.value)
-        self._attention_out = _Product(layer.attention_out)
-        self._expand = _Product(layer.expand, activation="gelu")
-        self._contract = _Product(layer.contract)
-        self._attention_norm, self._norm = layer.attention_norm, layer.norm
+        self._project = _product(parts["query"], parts["key"], parts["value"])
+        self._attention_out = _product(parts["attention_out"])
+        self._expand = _product(parts["expand"], activation="gelu")
+        self._contract = _product(parts["contract"])
+        self._attention_norm, self._norm = parts["attention_norm"], parts["norm"]
 
     def __call__(self, x: Any, shape: tuple[int, ...], wanted: Any) -> Any:
         query, key, value = self._project(x).float().view(*shape, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
@@ -52,11 +48,12 @@ class OneDnnEngine:
 
     def __init__(self, pretrained: Pretrained) -> None:
         model = pretrained.model
-        self._layers = [_PackedLayer(layer, model.config.num_attention_heads) for layer in layers_of(model)]
+        architecture = architecture_of(model.config.to_dict())
+        self._layers = [_PackedLayer(model.base_model, layer, architecture.heads) for layer in architecture.layers]
         self._embed = model.base_model.embeddings
         self._widen = getattr(model.base_model, "embeddings_project", torch.nn.Identity())
         self._head = model.qa_outputs
-        self._uses_type_ids = pretrained.uses_type_ids
+        self._uses_type_ids = pretrained.tokenization.uses_type_ids
 
     def run(self, windows: Sequence[Window]) -> Iterator[tuple[Window, Logits]]:
         threads = torch.get_num_threads()

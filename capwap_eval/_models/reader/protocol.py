@@ -7,7 +7,16 @@ from typing import Any, Protocol, runtime_checkable
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A reader's best answer, and the log-odds of that answer against giving none."""
+    """A reader's best answer to one question.
+
+    Attributes:
+        text: The answer.
+        log_odds: The log-odds of this answer against giving none. Above 0, the reader would rather answer.
+
+    Example:
+        >>> Answer("red", log_odds=7.5).text
+        'red'
+    """
 
     text: str
     log_odds: float
@@ -15,14 +24,30 @@ class Answer:
 
 @runtime_checkable
 class Reader(Protocol):
-    """Any object with this method can replace the default reader.
+    """What answers questions from captions. Any object with a `read` method can replace the default reader.
 
     It may also have a `signature`: a JSON-like mapping of whatever fixes its answers, for reports. With
-    `extractive = True` it promises to answer in whole words of the caption, and is spared questions that cannot score.
+    `extractive = True` it promises to answer in whole words of the caption. It is then not asked a question whose
+    answer the caption lacks, where that could only score 0.
+
+    Example:
+        >>> from capwap_eval import score
+        >>> class LastWord:
+        ...     def read(self, pairs):
+        ...         return [Answer(caption.split()[-1], 5.0) for question, caption in pairs]
+        >>> score(["A red sofa."], [[("What is red?", "sofa")]], reader=LastWord())["qa_f1"]
+        1.0
     """
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> Sequence[Answer]:
-        """Answer each (question, caption) pair, in order, independently of the other pairs."""
+        """Answer each pair on its own, whatever the other pairs are.
+
+        Args:
+            pairs: The (question, caption) pairs.
+
+        Returns:
+            One answer for each pair, in order.
+        """
         ...
 
 

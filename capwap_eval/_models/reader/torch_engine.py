@@ -58,7 +58,7 @@ class TorchEngine:
                     "input_ids": padded([window.ids for window in batch], self._pretrained.pad_id),
                     "attention_mask": padded([[1] * len(window.ids) for window in batch], 0),
                 }
-                if self._pretrained.uses_type_ids:
+                if self._pretrained.tokenization.uses_type_ids:
                     inputs["token_type_ids"] = padded([window.type_ids for window in batch], 0)
                 output = self._model(**inputs)
                 return torch.stack([output.start_logits, output.end_logits], dim=-1).float().cpu().numpy()

@@ -11,6 +11,25 @@ from capwap_eval._models.reader.protocol import Answer
 
 MAX_ANSWER_TOKENS = 10
 OVERLAP_TOKENS = 128
+# Readers are trained on windows no longer than this, even where the architecture allows more.
+MAX_WINDOW = 512
+
+
+@dataclass(frozen=True)
+class Tokenization:
+    """How a model's inputs are made."""
+
+    tokenizer_json: str
+    window: int
+    uses_type_ids: bool
+
+    def fitted(self, positions: int, token_types: int) -> "Tokenization":
+        """To a model with so many of each. Some tokenizers give token types to a model that takes none."""
+        window = min(MAX_WINDOW, self.window, positions)
+        return Tokenization(self.tokenizer_json, window, self.uses_type_ids and token_types > 1)
+
+    def windower(self) -> "Windower":
+        return Windower(self.tokenizer_json, self.window)
 
 
 @dataclass(slots=True)
@@ -52,7 +71,7 @@ class Windower:
             return
         spans = _word_spans(encoding, inside, caption)
         before, after = list(range(inside[0])), list(range(inside[-1] + 1, len(ids)))
-        if len(ids) > self.size:  # a question gives way once it takes half of the window
+        if len(ids) > self.size:  # a question is cut where it takes half of the window
             excess = set([position for position in before if parts[position] == 0][self.size // 2 :])
             before = [position for position in before if position not in excess]
         room = self.size - len(before) - len(after)

@@ -1,14 +1,23 @@
+import json
+import sys
+from contextlib import contextmanager
+
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoModel, AutoModelForQuestionAnswering
 
 from benchmarks.speed.plain_reader import PlainReader
 from capwap_eval import CapwapWarning, InputError, SetupError, load_reader
+from capwap_eval._models import hardware
 from capwap_eval._models.files import find_model
 from capwap_eval._models.hardware import cpu_has_bf16
 from capwap_eval._models.reader import engines, torch_engine
 from capwap_eval._models.reader.bert import FAMILY
 from capwap_eval._models.reader.engines import open_reader
 from capwap_eval._models.reader.export import export_folder, probe
+from capwap_eval._models.reader.pretrained import load_pretrained
+from capwap_eval.toolkit import load_model
 from tiny_models import PAIRS, save_tiny_model
 
 
@@ -35,14 +44,100 @@ def on_torch(tmp_path):
         return open_reader(str(save_tiny_model(tmp_path, hidden_act="relu")), "cpu", "fp32")
 
 
+@contextmanager
+def without_torch():
+    """As in capwap-lite."""
+    with pytest.MonkeyPatch.context() as patch:
+        for package in hardware.TORCH_PACKAGES:
+            patch.setitem(sys.modules, package, None)
+        yield
+
+
+def assert_exported_without_torch(folder):
+    with without_torch():
+        reader = open_reader(str(folder), None, "fp32")
+    assert reader.engine.description == "ONNX Runtime, cpu, fp32"
+    assert_same_as_transformers(reader, folder)
+    assert reader.windower.size == load_pretrained(find_model(str(folder))).tokenization.window
+
+
+def change_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
 @pytest.mark.parametrize("kind", FAMILY)
 def test_the_exported_graph_agrees_with_transformers(tmp_path, kind):
-    reader = open_reader(str(save_tiny_model(tmp_path, kind)), "cpu", "fp32")
+    assert_exported_without_torch(save_tiny_model(tmp_path, kind, layer_norm_eps=0.01))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_weights_in_half_precision_and_in_shards(folder, dtype):
+    model = AutoModelForQuestionAnswering.from_pretrained(folder, dtype=dtype)
+    model.save_pretrained(folder, max_shard_size="60KB")
+    (folder / "model.safetensors").unlink(missing_ok=True)
+    assert len(list(folder.glob("*.safetensors"))) > 1
+    assert_exported_without_torch(folder)
+
+
+def test_norms_with_tensorflows_names(folder):
+    weights = load_file(folder / "model.safetensors")
+    names = [name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta") for name in weights]
+    save_file(dict(zip(names, map(torch.clone, weights.values()), strict=True)), folder / "model.safetensors")
+    assert_exported_without_torch(folder)
+
+
+def test_a_rare_tokenizer_comes_from_transformers_and_the_model_is_still_exported(folder):
+    change_json(folder / "tokenizer_config.json", tokenizer_class="MPNetTokenizer")
+    with without_torch(), pytest.raises(SetupError, match=r"MPNetTokenizer.*pip install"):
+        open_reader(str(folder), "cpu", "fp32")
+    reader = open_reader(str(folder), "cpu", "fp32")
     assert reader.engine.description == "ONNX Runtime, cpu, fp32"
-    assert_same_as_transformers(reader, tmp_path)
+    assert_same_as_transformers(reader, folder)
 
 
-@pytest.mark.parametrize(("kind", "settings"), [("albert", {}), ("deberta-v2", {}), ("bert", {"hidden_act": "relu"})])
+def test_relative_positions_are_never_ignored_in_silence(folder):
+    change_json(folder / "config.json", position_embedding_type="relative_key")
+    with without_torch(), pytest.raises(SetupError, match="position_embedding_type is relative_key"):
+        open_reader(str(folder), "cpu", "fp32")
+    with pytest.warns(CapwapWarning) as caught:
+        open_reader(str(folder), "cpu", "fp32")
+    assert "not to be trusted" in str(caught[0].message)
+
+
+def test_without_torch_whatever_needs_it_names_what_to_install(tmp_path):
+    bert, albert = (str(save_tiny_model(tmp_path / kind, kind)) for kind in ("bert", "albert"))
+    generative = save_tiny_model(tmp_path / "generative")
+    change_json(generative / "config.json", is_encoder_decoder=True, architectures=["T5ForConditionalGeneration"])
+    needy = [(albert, None, "fp32"), (str(generative), None, "fp32"), (bert, None, "bf16"), (bert, "cuda", "fp32")]
+    message = "needs the package torch.*pip install"
+    with without_torch():
+        for arguments in needy:
+            with pytest.raises(SetupError, match=message):
+                open_reader(*arguments)
+        with pytest.raises(SetupError, match=message):
+            load_model("nobody/not-downloaded", "AutoModel")
+
+
+def test_without_torch_a_gpu_driver_changes_nothing(monkeypatch):
+    monkeypatch.setattr(hardware, "_has_gpu_driver", lambda: True)
+    with without_torch():
+        assert hardware.choose_device(None) == "cpu"
+
+
+def test_without_torch_a_bad_checkpoint_is_still_the_users_to_mend(tmp_path):
+    save_tiny_model(tmp_path, head=AutoModel)
+    with without_torch(), pytest.raises(InputError, match="would answer at random"):
+        open_reader(str(tmp_path), None, "fp32")
+    for name in ("model.safetensors", "config.json"):
+        (tmp_path / name).write_bytes(b"cut short")
+        with without_torch(), pytest.raises(InputError, match="cannot be loaded from"):
+            open_reader(str(tmp_path), None, "fp32")
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("albert", {}), ("deberta-v2", {}), ("bert", {"hidden_act": "relu"}), ("roberta", {"is_decoder": True})],
+)
 def test_a_model_that_will_not_export_runs_on_torch_and_says_so(tmp_path, kind, settings):
     with pytest.warns(CapwapWarning, match="runs on plain torch.*will not export"):
         reader = open_reader(str(save_tiny_model(tmp_path, kind, **settings)), "cpu", "fp32")

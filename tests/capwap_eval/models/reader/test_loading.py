@@ -61,8 +61,8 @@ def test_offline_with_no_cached_model_names_it_and_how_to_supply_it(tmp_path):
     assert "Traceback" not in done.stderr
 
 
-def test_an_exported_reader_starts_without_torch(tmp_path):
-    load_reader(save_tiny_model(tmp_path), device="cpu").read(PAIRS)
+def test_a_reader_is_exported_and_run_without_torch(tmp_path):
+    save_tiny_model(tmp_path, seed=2)
     program = (
         "import sys, capwap_eval; capwap_eval.load_reader(sys.argv[1], device='cpu').read([('What?', 'A dog.')]);"
         "print(*sys.modules)"

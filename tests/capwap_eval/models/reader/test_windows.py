@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capwap_eval._models.reader.cpu_batches import equal_length_batches
+from capwap_eval._models.reader.cpu_batches import BATCH_TOKENS, run_side_by_side
 from capwap_eval._models.reader.windows import MAX_ANSWER_TOKENS, Windower, best_answer
 from tiny_models import VOCABULARY, save_tiny_model
 
@@ -49,11 +49,14 @@ def test_a_special_token_in_a_caption_is_text(windower):
     assert window.ids.count(VOCABULARY.index("[SEP]")) == 2
 
 
-@given(st.lists(st.integers(1, 12), max_size=40), st.integers(0, 60))
-def test_batches_hold_each_window_once_at_one_length_within_the_budget(windower, lengths, budget):
-    windows = windower.windows([("What?", "dog " * length) for length in lengths])
-    batches = list(equal_length_batches(windows, budget))
-    assert sorted(window.pair for batch in batches for window in batch) == list(range(len(lengths)))
-    for batch in batches:
-        (length,) = {len(window.ids) for window in batch}
-        assert len(batch) == 1 or len(batch) * length <= budget
+@given(st.lists(st.integers(1, 40), max_size=60))
+def test_each_window_gets_its_own_logits_from_batches_within_the_budget(windower, lengths):
+    def ids_as_logits(ids, type_ids, wanted):
+        assert ids.size <= BATCH_TOKENS
+        return ids.flatten()[wanted]
+
+    windows = windower.windows([("What?", f"{'abcdefg'[n % 7]} " * length) for n, length in enumerate(lengths)])
+    found = list(run_side_by_side(ids_as_logits, windows))
+    assert sorted(window.pair for window, _ in found) == list(range(len(lengths)))
+    for window, logits in found:
+        assert logits.tolist() == [window.ids[position] for position in (0, *window.caption)]
