@@ -6,6 +6,7 @@ from capwap_eval._audit.audit import audit
 from capwap_eval._audit.result import Audit
 from capwap_eval._base.errors import CapwapWarning, InputError, PluginError, SetupError
 from capwap_eval._base.version import __version__
+from capwap_eval._compat import alias_released_modules
 from capwap_eval._core.comparison import Comparison, Difference, compare
 from capwap_eval._core.contract import Metric, Rows
 from capwap_eval._core.corpus import Corpus, shared
@@ -46,3 +47,5 @@ __all__ = [
     "score",
     "shared",
 ]
+
+alias_released_modules()
