@@ -1,5 +1,7 @@
 """The contract test that every built-in metric passes, for plugin authors to run on theirs."""
 
+from __future__ import annotations
+
 import copy
 import math
 import pickle
@@ -11,9 +13,10 @@ import numpy as np
 
 from capwap_eval._base.errors import CapwapWarning, PluginError, describe, show
 from capwap_eval._core.contract import Metric
+from capwap_eval._core.evaluator import ReaderChoice
 from capwap_eval._core.reward import reward
 from capwap_eval._core.score import score
-from capwap_eval._core.selection import load_metrics
+from capwap_eval._core.selection import Metrics, load_metrics
 from capwap_eval._report.report import Report
 
 __all__ = ["check_metric"]
@@ -43,11 +46,24 @@ _CAPTIONS = [
 _EMPTY = [("dog", ""), ("bus", "...")]
 
 
-def check_metric(metric: Any, *, fields: Mapping[str, Any] | None = None, reader: Any = None) -> None:
-    """Run a spec, preset, function, class or object as an evaluator and as a reward, on awkward captions.
+def check_metric(
+    metric: Metrics, *, fields: Mapping[str, object] | None = None, reader: ReaderChoice | None = None
+) -> None:
+    """Test a metric as an evaluator and as a reward, on awkward captions.
 
-    `fields` gives one value for each custom field that the metric needs; every caption gets it.
-    Raises PluginError, saying which rule of the contract is broken.
+    It checks the bounds, that no value depends on the batch or the order, that an empty caption does not win, and that
+    the reward pickles.
+
+    Args:
+        metric: A name, a preset, a function or a `Metric`.
+        fields: One value for each custom field that the metric needs. Every caption gets it.
+        reader: A stand-in for the default reader, if the metric needs one.
+
+    Raises:
+        PluginError: The message says which rule of the contract is broken.
+
+    Example:
+        >>> check_metric("rouge_l")
     """
     inputs = {
         "qa_pairs": _QUESTIONS,

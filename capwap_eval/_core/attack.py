@@ -10,18 +10,34 @@ from capwap_eval._inputs.examples import Example
 
 
 class Attack:
-    """A way to write a caption that is worse than an honest one, and that a policy might find."""
+    """The base class of an attack: a way to cheat that a policy might find, which `audit` tries on rewards.
+
+    Example:
+        >>> class Praise(Attack):
+        ...     name = "praise"
+        ...     def forge(self, example, chance):
+        ...         return f"{example.caption} It is {chance.choice(['lovely', 'superb'])}."
+        >>> audit("length", captions={1: "A dog sleeps."}, attacks=Praise())["length"]["praise"]["attack_wins"]
+        1.0
+    """
 
     name: str = ""
 
     def prepare(self, corpus: Corpus, honest: Sequence[Example]) -> None:
-        """Learn what a policy could: `corpus.qa_pairs` are the training questions; `honest` has every caption.
+        """Learn what a policy could learn. Raise `InputError` if something that the attack needs is missing.
 
-        Raise InputError if something that the attack needs is missing.
+        Args:
+            corpus: The audited set, whose `qa_pairs` are the training questions.
+            honest: The honest caption of every image.
         """
 
     def forge(self, example: Example, chance: random.Random) -> str | None:
-        """Return the cheating caption for an image, or None where the attack does not apply to it."""
+        """Return the cheating caption for an image, or None where the attack does not apply to it.
+
+        Args:
+            example: The image's honest caption and inputs.
+            chance: A random generator that is seeded by that caption.
+        """
         raise NotImplementedError
 
 

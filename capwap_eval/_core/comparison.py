@@ -58,9 +58,22 @@ class Comparison(Mapping[str, Difference]):
 
 
 def compare(report_a: Report, report_b: Report) -> Comparison:
-    """Paired differences (a less b), intervals and p-values, for the metrics that both reports have.
+    """Test whether two systems differ, on each metric that both reports have.
 
-    Raises InputError where the signatures say that the numbers are not comparable.
+    Args:
+        report_a: The first system's report, from `score` or `Report.load`.
+        report_b: The second system's report, on the same images.
+
+    Returns:
+        For each metric, a's score less b's, with a confidence interval and a p-value that are paired over images.
+
+    Raises:
+        InputError: The reports' signatures say that their numbers are not comparable.
+
+    Example:
+        >>> long, short = score(["a dog runs", "a red cat"], metrics="length"), score(["a", "b"], metrics="length")
+        >>> compare(long, short)["length"].difference
+        2.0
     """
     for report in (report_a, report_b):
         if not isinstance(report, Report):

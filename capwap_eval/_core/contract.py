@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from capwap_eval._base.errors import PluginError, show
 from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.options import bound_options
 from capwap_eval._inputs.examples import Example
 from capwap_eval._report.statistics import ratio
 
@@ -18,16 +19,27 @@ Direction: TypeAlias = Literal["higher", "lower", "neither"]
 
 
 class Metric:
-    """A metric, written once and used as an evaluator and as a reward.
+    """The base class of a metric, which is written once and used both as an evaluator and as a reward.
 
-    Options are the keyword parameters of `__init__`, which must be cheap: load models in `prepare`.
+    A metric measures a row of additive statistics for each caption, and pools any set of rows into a number. Scores,
+    confidence intervals, paired tests and rewards all follow from those two steps. Its options are the keyword
+    parameters of `__init__`, which must be cheap: load models in `prepare`.
+
+    Example:
+        >>> class LongWords(Metric):
+        ...     name, bounds = "long_words", (0, 1)
+        ...     def measure(self, examples):
+        ...         texts = [example.caption.split() for example in examples]
+        ...         return [(sum(len(word) > 4 for word in words), len(words)) for words in texts]
+        >>> score(["a yellow bus", "a"], metrics=LongWords)["long_words"]
+        0.25
     """
 
     name: str = ""
     version: str = "1"
     """Change it whenever the same input would give another number."""
     needs: tuple[str, ...] = ()
-    """Of qa_pairs, references, objects, image, train_captions, reader and custom fields.
+    """The inputs that it needs: any of qa_pairs, references, objects, image, train_captions, reader and custom fields.
 
     "objects|references" needs the first of the two that is given, and uses the other where it can.
     """
@@ -44,40 +56,52 @@ class Metric:
 
     _options: dict[str, Any]
 
-    def __new__(cls, *args: Any, **options: Any) -> "Metric":
+    def __new__(cls, *args: object, **options: object) -> "Metric":
         # An instance made by hand still has to show its options in the signature.
-        from capwap_eval._core.options import bound_options
-
         instance = super().__new__(cls)
         instance._options = bound_options(cls, args, options)
         return instance
 
     def prepare(self, corpus: Corpus) -> None:
-        """Do, once, whatever depends on the whole set."""
+        """Do, once, whatever depends on the whole set, such as counting an IDF or loading a model.
 
-    def measure(self, examples: Sequence[Example]) -> Any:
-        """Return one row of additive statistics for each example, independent of the rest of the batch.
+        Args:
+            corpus: The questions, references and objects of the whole set, and the run's settings.
+        """
 
-        A plain number stands for the row (number, 1).
+    def measure(self, examples: Sequence[Example]) -> Sequence[object] | Rows:
+        """Return one row of additive statistics for each example. A plain number stands for the row (number, 1).
+
+        Args:
+            examples: One batch of the set. An example's row must not depend on the rest of its batch.
         """
         raise NotImplementedError
 
     def value(self, rows: Rows) -> float:
-        """Return the number for any set of rows, from their column sums and the options alone.
+        """Return the number for a set of captions. The default divides the first column's sum by the second's.
 
-        The default is the sum of the first column over the sum of the second.
+        Args:
+            rows: Any rows from `measure`. Only their column sums and the options may be used.
         """
         total, count = rows.sum(axis=0)[:2]
         return float(total / count) if count else 0.0
 
     def caption_values(self, rows: Rows) -> Sequence[float]:
-        """Return each row's own number: its per-caption score, and its reward."""
+        """Return each caption's own number, which is its per-caption score and its reward.
+
+        Args:
+            rows: Rows from `measure`.
+        """
         if type(self).value is Metric.value:
             return list(ratio(rows).tolist())
         return [self.value(rows[index : index + 1]) for index in range(len(rows))]
 
     def evidence(self, examples: Sequence[Example]) -> Sequence[Sequence[Mapping[str, Any]]]:
-        """Return, for each example, the findings behind its number, as JSON-like mappings."""
+        """Return, for each example, the findings behind its number, as JSON-like mappings.
+
+        Args:
+            examples: Examples that were measured. This is called only if a user asks for the evidence.
+        """
         return [[] for _ in examples]
 
     def provenance(self) -> Mapping[str, Any]:
@@ -85,7 +109,11 @@ class Metric:
         return {}
 
     def note(self, rows: Rows) -> str:
-        """Return a sentence to print under the table, where the number of these rows would mislead on its own."""
+        """Return a sentence to print under the table, where the number would mislead on its own.
+
+        Args:
+            rows: The rows of the whole set.
+        """
         return ""
 
 

@@ -8,7 +8,21 @@ from capwap_eval._base.errors import PluginError, show
 
 
 class Dataset:
-    """Reads one dataset's own files. The library filters the answers, applies the splits and writes the result."""
+    """The base class of a question dataset, which a plugin returns from its hook `capwap_datasets`.
+
+    It only reads the dataset's own files. `capwap-bench convert` filters the answers and applies the splits.
+
+    Example:
+        >>> class Quiz(Dataset):
+        ...     name = "quiz"
+        ...     def questions(self, files):
+        ...         for path in files:
+        ...             for _, row in stream_json(path):
+        ...                 yield {"image_id": row["photo"], "question": row["q"], "answers": [row["a"]]}
+        >>> write_atomically(Path("quiz.json"), ['[{"photo": 1, "q": "What is red?", "a": "sofa"}]'])
+        >>> list(Quiz().questions([Path("quiz.json")]))
+        [{'image_id': 1, 'question': 'What is red?', 'answers': ['sofa']}]
+    """
 
     name: str = ""
     images: Literal["coco", "visual_genome", "other"] = "other"
@@ -19,7 +33,10 @@ class Dataset:
     def questions(self, files: Sequence[Path]) -> Iterable[Mapping[str, Any]]:
         """Yield each `image_id`, `question` and `answers`; and where known `question_id`, `group` and `split`.
 
-        A split is "train", "dev" or "test". Raise InputError for a file that is not the dataset's.
+        A split is "train", "dev" or "test".
+
+        Args:
+            files: The files that the user named. Raise `InputError` for one that is not the dataset's.
         """
         raise NotImplementedError
 

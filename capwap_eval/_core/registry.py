@@ -248,17 +248,34 @@ def metric(
     version: str | None = None,
 ) -> Callable[[Definition], Definition]: ...
 def metric(
-    name: Any = None,
+    name: str | Definition | None = None,
     *,
     direction: Direction | None = None,
     bounds: tuple[float, float] | None = None,
     scale: float | None = None,
     version: str | None = None,
-) -> Any:
-    """Register a function, or a `Metric` class, and return it.
+) -> Definition | Callable[[Definition], Definition]:
+    """Decorate a function or a `Metric` class to register it, so that it can be named in `score` and `reward`.
 
-    A function asks for its inputs by naming them, and returns one number a caption.
-    Raises PluginError if the definition breaks the contract or the name has another owner.
+    A function returns one number for a caption. It asks for its inputs by naming them as parameters: `caption`,
+    `references`, `qa_pairs`, `objects`, `image` or any field. Other parameters with a default are its options.
+
+    Args:
+        name: The metric's name. The default is the function's own.
+        direction: "higher" (the default) or "lower" for which is better, or "neither".
+        bounds: The lowest and highest values. In a reward, an empty caption gets the worse of them.
+        scale: The factor by which tables multiply the value. The default is 100.
+        version: Change it when the numbers change. A function's default is a hash of its code.
+
+    Raises:
+        PluginError: The definition breaks the contract, or the name has another owner.
+
+    Example:
+        >>> @metric("mentions_colour", bounds=(0, 1))
+        ... def mentions_colour(caption: str) -> float:
+        ...     return float(any(word in caption.split() for word in ("red", "green", "blue")))
+        >>> score(["a red sofa", "a sofa"], metrics="mentions_colour")["mentions_colour"]
+        0.5
     """
     if callable(name):
         return metric()(name)

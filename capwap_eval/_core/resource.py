@@ -8,9 +8,17 @@ from capwap_eval._base.errors import SetupError
 
 
 class Resource:
-    """Something that `capwap-bench setup` installs. A plugin returns its own from the hook `capwap_resources`.
+    """The base class of what `capwap-bench setup` installs, which a plugin returns from its hook `capwap_resources`.
 
     The first line of a subclass's docstring describes it to users.
+
+    Example:
+        >>> class Colours(Resource):
+        ...     name = "colours"
+        ...     def install(self, draft):
+        ...         (draft / "colours.txt").write_text("red green blue")
+        >>> Colours().folder.name
+        'colours-1'
     """
 
     name: str = ""
@@ -28,7 +36,11 @@ class Resource:
         return self.folder
 
     def install(self, draft: Path) -> None:
-        """Fill this empty folder, which then becomes `folder`, or raise a SetupError."""
+        """Download or build the resource, or raise a `SetupError`.
+
+        Args:
+            draft: An empty folder to fill. It becomes `folder` when this returns.
+        """
         raise NotImplementedError
 
 

@@ -10,7 +10,7 @@ from capwap_eval._base.ids import ImageId, as_image_id
 from capwap_eval._base.text import clean_text, has_words, normalise_answer
 from capwap_eval._inputs.columns import OBJECTS, QUESTIONS, REFERENCES, TRAIN_CAPTIONS, is_missing
 from capwap_eval._inputs.examples import Example, QAPair
-from capwap_eval._inputs.sources import Source, as_list, open_source
+from capwap_eval._inputs.sources import Input, Source, as_list, open_source
 
 SCHEMAS = {schema.argument: schema for schema in (QUESTIONS, REFERENCES, OBJECTS)}
 
@@ -55,8 +55,16 @@ def read_annotations(source: Source) -> ByImage:
     return ByImage(source.label, values, source.spellings, len(source.entries) if source.ids is None else None, skipped)
 
 
-def load_references(data: Any) -> list[tuple[str, ...]]:
-    """Each image's references, from any form that `score` takes."""
+def load_references(data: Input) -> list[tuple[str, ...]]:
+    """Read the references of each image, without their ids.
+
+    Args:
+        data: The references, in any form that `score` takes.
+
+    Example:
+        >>> load_references({1: ["A dog.", "A puppy."], 2: ["A cat."]})
+        [('A dog.', 'A puppy.'), ('A cat.',)]
+    """
     table = load_annotations("references", data)
     if not table.values:
         raise InputError(f"{table.label} has no usable reference. Give at least one.")

@@ -20,7 +20,18 @@ STANDARD_INPUTS = (*EXAMPLE_INPUTS, *CORPUS_INPUTS)
 
 @dataclass(frozen=True, slots=True)
 class QAPair:
-    """A question about an image, with the answers that people gave."""
+    """A question about an image, with the answers that people gave.
+
+    Args:
+        question: The question's text.
+        answers: The gold answers. A caption is scored against the one that it matches best.
+        group: A label by which a report breaks its scores down.
+        question_id: The dataset's own id, which is passed on to the evidence.
+
+    Example:
+        >>> score(["a red sofa"], [[QAPair("What is red?", ("sofa", "couch"))]], metrics="answer_present")
+        Report({'answer_present': 1.0})
+    """
 
     question: str
     answers: tuple[str, ...]
@@ -29,7 +40,11 @@ class QAPair:
 
     @staticmethod
     def words(text: str) -> list[str]:
-        """The words by which answers are compared: SQuAD's normalisation."""
+        """Return the words by which answers are compared, after SQuAD's normalisation.
+
+        Args:
+            text: An answer or a caption.
+        """
         return normalise_answer(text)
 
 

@@ -1,9 +1,11 @@
 """Classes with the names, arguments and results of pycocoevalcap's, so that switching is a change of import."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from capwap_eval._base.text import clean_text
 from capwap_eval._core.contract import Metric, Rows
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.running import pooled_value
-from capwap_eval._core.selection import load_metrics
+from capwap_eval._core.selection import Metrics, load_metrics
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.sources import as_list
@@ -31,9 +33,28 @@ _SPICE_PARTS = {
 }
 
 
+class COCO(Protocol):
+    """What is used of pycocotools' class."""
+
+    imgToAnns: Any
+
+    def getImgIds(self) -> Sequence[Hashable]: ...
+
+
 class PTBTokenizer:
+    """The Penn Treebank tokenizer of pycocoevalcap, without Java.
+
+    Example:
+        >>> PTBTokenizer().tokenize({1: [{"caption": "A dog's ball."}]})
+        {1: ["a dog 's ball"]}
+    """
+
     def tokenize(self, captions_for_image: Mapping[Any, Sequence[Mapping[str, Any]]]) -> dict[Any, list[str]]:
-        """From {id: [{"caption": text}]} to {id: [tokens joined by spaces]}."""
+        """Return each image's captions in lower case, without punctuation, and with spaces between their tokens.
+
+        Args:
+            captions_for_image: For each image id, a list of {"caption": text}.
+        """
         tokenized = {}
         for key, records in captions_for_image.items():
             if not all(isinstance(each, Mapping) and "caption" in each for each in _listed(records, key)):
@@ -44,9 +65,17 @@ class PTBTokenizer:
 
 
 class Scorer:
-    """Any one metric that needs no more than references, with pycocoevalcap's interface."""
+    """Any one metric, with the interface of pycocoevalcap's scorers.
 
-    def __init__(self, metric: Any) -> None:
+    Args:
+        metric: A name, a function or a `Metric` that needs no more than references.
+
+    Example:
+        >>> Scorer("length").compute_score({1: ["a dog"]}, {1: ["a black dog"]})
+        (3.0, array([3.]))
+    """
+
+    def __init__(self, metric: Metrics) -> None:
         self._metrics = load_metrics(metric)
         if len(self._metrics) > 1 and type(self) is Scorer:
             raise InputError(f"A Scorer takes one metric, not {show(metric)}. Make one for each.")
@@ -55,12 +84,28 @@ class Scorer:
         return next(iter(self._metrics))
 
     def compute_score(self, gts: Texts, res: Texts) -> tuple[Any, Any]:
-        """The corpus score, and each image's in the order of `gts`. `res` holds a list of one caption for each."""
+        """Return the corpus score, and each image's score in the order of `gts`.
+
+        Args:
+            gts: For each image id, its references.
+            res: For each image id, a list of one caption.
+        """
         (result,) = _measure(self._metrics, gts, res)
         return result.value, np.array(result.per_caption)
 
 
 class Bleu(Scorer):
+    """BLEU of tokenised text.
+
+    Args:
+        n: The highest order, from 1 to 4.
+
+    Example:
+        >>> totals, per_image = Bleu(1).compute_score({1: ["a dog"]}, {1: ["a cat"]})
+        >>> round(totals[0], 6)
+        0.5
+    """
+
     def __init__(self, n: int = 4) -> None:
         if n not in (1, 2, 3, 4):
             raise InputError(f"BLEU is defined here for n from 1 to 4, not {show(n)}. Choose one of those.")
@@ -70,12 +115,25 @@ class Bleu(Scorer):
         return "Bleu"
 
     def compute_score(self, gts: Texts, res: Texts, verbose: int = 1) -> tuple[list[float], list[list[float]]]:
-        """A score and a list for each n. Nothing is printed, whatever `verbose` is."""
+        """Return the corpus scores and the lists of each image's scores, with one of each for each order.
+
+        Args:
+            gts: For each image id, its references.
+            res: For each image id, a list of one caption.
+            verbose: Not used: nothing is printed.
+        """
         results = _measure(self._metrics, gts, res)
         return [each.value for each in results], [each.per_caption for each in results]
 
 
 class Rouge(Scorer):
+    """ROUGE-L of tokenised text.
+
+    Example:
+        >>> Rouge().calc_score(["a cat"], ["a dog"])
+        0.5
+    """
+
     def __init__(self) -> None:
         super().__init__("rouge_l:tokenizer=none")
 
@@ -83,10 +141,30 @@ class Rouge(Scorer):
         return "Rouge"
 
     def calc_score(self, candidate: Sequence[str], refs: Sequence[str]) -> float:
+        """Return the score of one caption.
+
+        Args:
+            candidate: A list of one caption.
+            refs: Its references.
+        """
         return float(self.compute_score({0: refs}, {0: candidate})[0])
 
 
 class Cider(Scorer):
+    """CIDEr-D of tokenised text, with its IDF from the references of each call.
+
+    Args:
+        test: Not used, as in the original.
+        refs: Not used, as in the original.
+        n: The highest order, which must be 4.
+        sigma: The width of the length penalty, which must be 6.
+
+    Example:
+        >>> texts = {n: [f"a dog with {n} spots"] for n in range(100)}
+        >>> round(Cider().compute_score(texts, texts)[0], 6)
+        10.0
+    """
+
     def __init__(self, test: None = None, refs: None = None, n: int = 4, sigma: float = 6.0) -> None:
         if (n, sigma) != (4, 6):
             raise InputError(f"CIDEr is defined for n=4 and sigma=6, not {show(n)} and {show(sigma)}. Leave them out.")
@@ -97,6 +175,8 @@ class Cider(Scorer):
 
 
 class Meteor(Scorer):
+    """METEOR 1.5 of tokenised text. It runs the Java original, and is called as any `Scorer` is."""
+
     def __init__(self) -> None:
         super().__init__("meteor:tokenizer=none")
 
@@ -109,6 +189,8 @@ class Meteor(Scorer):
 
 
 class Spice(Scorer):
+    """SPICE of tokenised text. It runs the Java original, and is called as any `Scorer` is."""
+
     def __init__(self) -> None:
         super().__init__([f"spice:part={part},tokenizer=none" for part in _SPICE_PARTS.values()])
 
@@ -116,16 +198,33 @@ class Spice(Scorer):
         return "SPICE"
 
     def compute_score(self, gts: Texts, res: Texts) -> tuple[float, list[dict[str, dict[str, float]]]]:
-        """Each image's scores are by part, and in the order of the sorted ids, as in the original."""
+        """Return the corpus score, and each image's scores by part, in the order of the sorted ids.
+
+        Args:
+            gts: For each image id, its references.
+            res: For each image id, a list of one caption.
+        """
         results = _measure(self._metrics, {key: gts[key] for key in sorted(gts)}, res)
         by_part = [map(_spice_details, each.rows.tolist()) for each in results]
         return results[0].value, [dict(zip(_SPICE_PARTS, each, strict=True)) for each in zip(*by_part, strict=True)]
 
 
 class COCOEvalCap:
-    """Takes two pycocotools `COCO` objects. `scorers` replaces the usual five, such as where there is no Java."""
+    """Score a COCO results file, as pycocoevalcap's class of this name does.
 
-    def __init__(self, coco: Any, cocoRes: Any, *, scorers: Sequence[Scorer] | None = None) -> None:
+    Args:
+        coco: The references, as a pycocotools `COCO` object.
+        cocoRes: The captions, from `coco.loadRes`.
+        scorers: The scorers to use in place of the usual five, such as where there is no Java.
+
+    Example:
+        >>> from types import SimpleNamespace
+        >>> coco = SimpleNamespace(getImgIds=lambda: [1], imgToAnns={1: [{"caption": "A dog runs."}]})
+        >>> COCOEvalCap(coco, coco, scorers=[Rouge()]).evaluate()
+        ROUGE_L: 1.000
+    """
+
+    def __init__(self, coco: COCO, cocoRes: COCO, *, scorers: Sequence[Scorer] | None = None) -> None:
         self.coco, self.cocoRes = coco, cocoRes
         self.params = {"image_id": coco.getImgIds()}
         self.eval: dict[str, float] = {}

@@ -1,39 +1,54 @@
 """Any metrics as a `torchmetrics.Metric`."""
 
+from __future__ import annotations
+
 import json
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from capwap_eval._base.errors import InputError, SetupError, counted
+from capwap_eval._base.errors import InputError, counted
+from capwap_eval._base.extras import require
+from capwap_eval._base.ids import ImageId
 from capwap_eval._core.score import score
-from capwap_eval._core.selection import load_metrics
+from capwap_eval._core.selection import Metrics, load_metrics
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.captions import load_batch
 from capwap_eval._inputs.coverage import check_usable
 from capwap_eval._inputs.examples import ANNOTATIONS
+from capwap_eval._inputs.sources import Input
 from capwap_eval._report.plain import plain
 
-try:
-    import torch
-    import torchmetrics
-    from torchmetrics.utilities import dim_zero_cat
-except ImportError as error:
-    raise SetupError('TorchMetric needs the package torchmetrics. Run `pip install "capwap[torchmetrics]"`.') from error
+require("torchmetrics", "TorchMetric")
+
+import torch  # noqa: E402
+import torchmetrics  # noqa: E402
+from torchmetrics.utilities import dim_zero_cat  # noqa: E402
 
 
 class TorchMetric(torchmetrics.Metric):  # type: ignore[misc]
-    """Collects captions from every batch and process; `compute` gives what `score` gives for all of them.
+    """A `torchmetrics.Metric` whose `compute` gives what `score` gives for the captions of every batch and process.
 
-    Texts are gathered, not sums, because CIDEr's weights and a vocabulary depend on the whole set. `inputs` holds
-    keyword arguments of `score`, and other keywords go to torchmetrics. One metric gives a tensor, and several a dict.
+    It gathers texts, not sums, because CIDEr's IDF and a vocabulary depend on the whole set.
+
+    Args:
+        metrics: As in `score`. One metric is computed as a tensor, and several as a dict of tensors.
+        inputs: Keyword arguments of `score`, such as references by image id.
+        **settings: Passed on to torchmetrics.
+
+    Example:
+        >>> overlap = TorchMetric("rouge_l")
+        >>> overlap.update(["a dog", "a bird"], references=[["a dog"], ["two cats"]])
+        >>> float(overlap.compute())
+        0.5
     """
 
     is_differentiable = False
     full_state_update = False
 
-    def __init__(self, metrics: Any, *, inputs: dict[str, Any] | None = None, **settings: Any) -> None:
+    def __init__(self, metrics: Metrics, *, inputs: Mapping[str, object] | None = None, **settings: object) -> None:
         super().__init__(**settings)
         chosen = load_metrics(metrics)
-        self._arguments = {**(inputs or {}), "metrics": chosen}
+        self._arguments: dict[str, Any] = {**(inputs or {}), "metrics": chosen}
         self._is_single = len(chosen) == 1 and not isinstance(metrics, list | tuple | dict)
         direction = next(iter(chosen.values())).direction if self._is_single else "neither"
         # torchmetrics refuses to set this on an instance.
@@ -42,15 +57,24 @@ class TorchMetric(torchmetrics.Metric):  # type: ignore[misc]
 
     def update(
         self,
-        captions: Any,
-        image_ids: Any = None,
+        captions: Input,
+        image_ids: Iterable[ImageId] | None = None,
         *,
-        qa_pairs: Any = None,
-        references: Any = None,
-        objects: Any = None,
-        fields: Any = None,
+        qa_pairs: Input | None = None,
+        references: Input | None = None,
+        objects: Input | None = None,
+        fields: Input | None = None,
     ) -> None:
-        """Add a batch, given as to a reward. With ids, an image that a sampler repeats is still counted once."""
+        """Add a batch. Each input is a list with one entry for each caption.
+
+        Args:
+            captions: A flat list of captions.
+            image_ids: Each caption's image. With ids, an image that a sampler repeats still counts once.
+            qa_pairs: The batch's questions.
+            references: The batch's human captions.
+            objects: The batch's object labels.
+            fields: The batch's further values, as `{name: list}`.
+        """
         given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "fields": fields}
         lines = "".join(json.dumps(record) + "\n" for record in _records(captions, image_ids, given))
         if lines:
@@ -58,7 +82,7 @@ class TorchMetric(torchmetrics.Metric):  # type: ignore[misc]
             data = torch.frombuffer(bytearray(lines, "ascii"), dtype=torch.uint8)
             self.records.append(data.to(self.device, self.dtype))
 
-    def compute(self) -> Any:
+    def compute(self) -> torch.Tensor | dict[str, torch.Tensor]:
         data = dim_zero_cat(self.records).to("cpu", torch.uint8).numpy().tobytes() if len(self.records) else b""
         if not data:
             raise InputError("There is no caption to score. Call update() before compute().")
@@ -68,7 +92,7 @@ class TorchMetric(torchmetrics.Metric):  # type: ignore[misc]
         return next(iter(values.values())) if self._is_single else values
 
 
-def _records(captions: Any, image_ids: Any, given: dict[str, Any]) -> list[dict[str, Any]]:
+def _records(captions: Input, image_ids: object, given: dict[str, Any]) -> list[dict[str, Any]]:
     batch = load_batch(captions, image_ids)
     if not batch.items:
         return []

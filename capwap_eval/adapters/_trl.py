@@ -1,5 +1,7 @@
 """A reward as a reward function for TRL's GRPOTrainer and RLOOTrainer."""
 
+from __future__ import annotations
+
 import re
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -9,20 +11,31 @@ from capwap_eval._base.errors import InputError, did_you_mean, show
 from capwap_eval._base.text import MAX_TEXT_LENGTH
 from capwap_eval._core.reward import Reward, reward, summed
 from capwap_eval._core.selection import inputs_of
+from capwap_eval._core.weights import Weights
 from capwap_eval._inputs.examples import ANNOTATIONS, STANDARD_INPUTS
 
 
 class TRLReward:
-    """Takes a `Reward`, or what `reward` takes as its metrics. Inputs that it lacks come from the dataset's columns.
+    """A reward function for TRL's GRPOTrainer and RLOOTrainer. Inputs that it lacks come from the dataset's columns.
 
-    `columns` maps an input's name to the column that holds it, where the two differ. `extract` cuts a completion down
-    to its caption: a function, or a regular expression whose first group (or whole) is taken from its last match.
-    A completion with no caption gets the worst reward, never None, which TRL would count as 0.
+    A completion with no caption gets the worst reward. It never gets None, which TRL would count as 0.
+
+    Args:
+        metrics: A `Reward`, or what `reward` takes as its metrics.
+        columns: For an input whose column has another name, that name, as in {"references": "captions"}.
+        extract: Cuts a completion down to its caption. It is a function, or a regular expression whose first group (or
+            whole match) is taken from its last match.
+        name: The name in the trainer's logs.
+
+    Example:
+        >>> function = TRLReward("rouge_l", extract="<caption>(.*)</caption>")
+        >>> function(completions=["<caption>a dog</caption>", "a dog"], references=[["a dog"], ["a dog"]])
+        [1.0, 0.0]
     """
 
     def __init__(
         self,
-        metrics: Any,
+        metrics: Reward | Weights,
         *,
         columns: Mapping[str, str] | None = None,
         extract: str | re.Pattern[str] | Callable[[str], str | None] | None = None,
@@ -45,8 +58,16 @@ class TRLReward:
             ) from None
         self.__name__ = name or re.sub(r"\W+", "_", "_".join(self._reward._recipe.metrics))
 
-    def __call__(self, prompts: Any = None, completions: Sequence[Any] = (), **rest: Any) -> list[float]:
-        """`rest` holds the dataset's columns, one entry a completion, and the trainer's own objects."""
+    def __call__(
+        self, prompts: object = None, completions: Sequence[str | Sequence[Mapping[str, object]]] = (), **rest: object
+    ) -> list[float]:
+        """Return each completion's reward.
+
+        Args:
+            prompts: Not used.
+            completions: Texts, or conversations in which the assistant's last message is the caption.
+            **rest: The dataset's columns, with one entry for each completion, and the trainer's own objects.
+        """
         given = {name: value for name in ("image_id", *self._wanted) if (value := self._column(name, rest)) is not None}
         if "qa_pairs" in self._wanted - given.keys() - self._reward._recipe.tables.keys():
             given |= self._single_questions(rest)
