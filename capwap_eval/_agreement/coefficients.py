@@ -79,3 +79,7 @@ def _tamed(values: Floats) -> Floats:
 
 def _dot(a: Floats, b: Floats) -> float:
     return float(np.einsum("i,i", a, b))  # BLAS would wake its threads for each of thousands of small products
+
+
+def statistic_name(statistic: str) -> str:
+    return COEFFICIENTS.get(statistic) or statistic.removeprefix("accuracy_").upper().replace("ACCURACY", "Accuracy")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from capwap_eval._agreement.coefficients import statistic_name
 from capwap_eval._agreement.protocol import Judgements
 from capwap_eval._agreement.sample import Sample, chance_of
-from capwap_eval._agreement.summary import statistic_name
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.extras import require

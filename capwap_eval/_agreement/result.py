@@ -1,4 +1,4 @@
-"""What `correlate` returns."""
+"""What `correlate` returns, and its tables."""
 
 import copy
 import os
@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from capwap_eval._agreement.coefficients import COEFFICIENTS, statistic_name
 from capwap_eval._agreement.plot import save_plot
 from capwap_eval._agreement.protocol import Judgements
-from capwap_eval._agreement.sample import Sample, p_value
-from capwap_eval._agreement.summary import Figures, agreement_tables
+from capwap_eval._agreement.sample import FEWEST_IMAGES, Sample, p_value
 from capwap_eval._base.disk import user_path
+from capwap_eval._base.errors import counted
 from capwap_eval._base.specs import find_key
 from capwap_eval._base.tables import Table, as_html, as_text
 from capwap_eval._core.comparison import Difference
 from capwap_eval._core.measured import MeasuredColumn
 from capwap_eval._report.statistics import Floats, central_95
+from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
 
 
 @dataclass
@@ -139,9 +141,11 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
         return {key: self.compare(key, first) for key in others}
 
     def _tables(self) -> list[Table]:
-        title, ratings = self._scored.judgements.title, (self, *self.other_ratings.values())
-        figures = [Figures(title, each.protocol, each, each.intervals, each.p_values, each.counts) for each in ratings]
-        return agreement_tables(figures, self._against_first())
+        tables = [_correlations(each) for each in (self, *self.other_ratings.values())]
+        if len(self) > 1:
+            tables.append(_against_the_first(self))
+        tables[-1].notes = _notes(self)
+        return tables
 
     def _sample(self, metric: str, also: str | None = None) -> Sample:
         values = self._scored.values
@@ -162,3 +166,57 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
 
     def _repr_html_(self) -> str:
         return as_html(self._tables())
+
+
+def _correlations(agreement: Agreement) -> Table:
+    protocol, counts, intervals = agreement.protocol, agreement.counts, agreement.intervals
+    main = protocol["statistic"]
+    found = dict.fromkeys(name for values in agreement.values() for name in values)
+    shown = [name for name in found if (name in COEFFICIENTS) == (main in COEFFICIENTS)]
+    rows = [
+        [
+            key,
+            *(with_interval(values.get(name), intervals[key].get(name)) for name in shown),
+            shown_p(agreement._sample(key).p_value(main)),
+            f"{counts[key]['rows']:,}",
+        ]
+        for key, values in agreement.items()
+    ]
+    most = max(counts.values(), key=lambda each: each["captions"])
+    part = f", {protocol['group']}" if protocol["group"] else ""
+    title = (
+        f"{agreement._scored.judgements.title}{part}, {protocol['rating']}: "
+        f"{counted(most['captions'], 'caption')} of {counted(most['images'], 'image')}"
+    )
+    numbers = [*map(statistic_name, shown), "p", "Rows"]
+    return Table(title, ["Metric", *numbers], rows, numbers)
+
+
+def _against_the_first(agreement: Agreement) -> Table:
+    first, main, rows = next(iter(agreement)), agreement.protocol["statistic"], []
+    for key, by_statistic in agreement._against_first().items():
+        found = by_statistic.get(main)
+        gap = with_interval(found.difference, found.interval, sign="+") if found else "n/a"
+        rows.append([key, gap, shown_p(found.p_value if found else None)])
+    title = f"Paired against {first}: {statistic_name(main)}, {agreement.protocol['rating']}"
+    return Table(title, ["Metric", "Difference", "p"], rows, ["Difference", "p"])
+
+
+def _notes(agreement: Agreement) -> list[str]:
+    protocol, counts = agreement.protocol, agreement.counts.values()
+    several = any(each["rows"] > each["captions"] for each in counts)
+    ratings = "A caption's ratings are averaged." if protocol["averaged"] else "Ratings are not averaged."
+    notes = [
+        "Figures are x100, with 95% intervals bootstrapped over images.",
+        f"The main statistic, which p is for, is {statistic_name(protocol['statistic'])}. "
+        "p is two-sided, and not corrected for the number of metrics.",
+        f"Protocol: {protocol['protocol']}. {ratings}{' Each is a row of its own.' if several else ''}",
+        *protocol["notes"],
+    ]
+    if protocol["negated"]:
+        notes.append(f"Lower is better for {', '.join(protocol['negated'])}: the sign is turned, so more is agreement.")
+    if any(value is None for values in agreement.values() for value in values.values()):
+        notes.append("There is no correlation where a metric, or the rating, is the same for every caption.")
+    if min(each["images"] for each in counts) < FEW_IMAGES:
+        notes.append(f"Under {FEW_IMAGES} images an interval is too narrow; under {FEWEST_IMAGES} there is none.")
+    return notes

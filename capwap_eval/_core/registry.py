@@ -5,16 +5,17 @@ import inspect
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 import pluggy
+from more_itertools import flatten
 
 from capwap_eval._base.errors import InputError, PluginError, describe, did_you_mean, show, warn
 from capwap_eval._core.attack import Attack, check_attack
 from capwap_eval._core.contract import Direction, Metric, check_declaration
 from capwap_eval._core.dataset import Dataset, check_dataset
 from capwap_eval._core.function_metric import class_for
-from capwap_eval._core.resource import Resource
+from capwap_eval._core.resource import Resource, check_resource
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -24,31 +25,26 @@ hookimpl = pluggy.HookimplMarker(GROUP)
 _hookspec = pluggy.HookspecMarker(GROUP)
 
 
-class _Hooks:
+class _Hooks(Protocol):
     @_hookspec
     def capwap_metrics(self) -> Iterable[Any]:
         """Return metric classes or functions, where decorating each is not convenient."""
-        raise NotImplementedError
 
     @_hookspec
     def capwap_presets(self) -> Mapping[str, Sequence[str] | Mapping[str, float]]:
         """Return names that each stand for a list of metric specs, or for specs with their weights in a reward."""
-        raise NotImplementedError
 
     @_hookspec
     def capwap_resources(self) -> Iterable[Resource]:
         """Return what `capwap-bench setup` installs for this plugin."""
-        raise NotImplementedError
 
     @_hookspec
     def capwap_datasets(self) -> Iterable[Dataset]:
         """Return the datasets that `capwap-bench convert` can read."""
-        raise NotImplementedError
 
     @_hookspec
     def capwap_attacks(self) -> Iterable[Attack]:
         """Return the ways to cheat that `capwap-bench audit` tries."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -166,38 +162,25 @@ class Registry:
         manager.add_hookspecs(_Hooks)
         manager.register(plugin, name=point.name)
         manager.check_pending()
-        for definitions in manager.hook.capwap_metrics():
-            for definition in definitions:
-                self._add_shipped(definition)
-        for presets in manager.hook.capwap_presets():
-            for name, specs in presets.items():
-                self._claim(name, _preset_entry(name, specs, point.module))
-        for resources in manager.hook.capwap_resources():
-            for resource in resources:
-                self._add_resource(resource)
-        for datasets in manager.hook.capwap_datasets():
-            for dataset in datasets:
-                check_dataset(dataset)
-                _add_once(self._datasets, dataset)
-        for attacks in manager.hook.capwap_attacks():
-            for attack in attacks:
-                check_attack(attack)
-                _add_once(self._attacks, attack)
-
-    def _add_resource(self, resource: Resource) -> None:
-        if not isinstance(resource, Resource) or not resource.name.isidentifier():
-            raise PluginError(f"{show(resource)} must be a Resource, named with letters, digits and underscores")
-        _add_once(self._resources, resource)
+        for definition in flatten(manager.hook.capwap_metrics()):
+            self._add_shipped(definition)
+        for name, specs in flatten(presets.items() for presets in manager.hook.capwap_presets()):
+            self._claim(name, _preset_entry(name, specs, point.module))
+        _add_each(self._resources, manager.hook.capwap_resources(), check_resource)
+        _add_each(self._datasets, manager.hook.capwap_datasets(), check_dataset)
+        _add_each(self._attacks, manager.hook.capwap_attacks(), check_attack)
 
     def _add_shipped(self, definition: Any) -> None:
         kind = metric_class(definition)
         self._claim(kind.name, _checked_entry(kind))
 
 
-def _add_once(known: dict[str, Any], new: Resource | Dataset | Attack) -> None:
-    first = known.setdefault(new.name, new)
-    if type(first) is not type(new):  # several plugins may list the same one
-        raise PluginError(_clash(new.name, [type(first).__module__, type(new).__module__]))
+def _add_each(known: dict[str, Any], returned: Iterable[Iterable[Any]], check: Callable[[Any], None]) -> None:
+    for new in flatten(returned):
+        check(new)
+        first = known.setdefault(new.name, new)
+        if type(first) is not type(new):  # several plugins may list the same one
+            raise PluginError(_clash(new.name, [type(first).__module__, type(new).__module__]))
 
 
 def _preset_entry(name: str, specs: Any, owner: str) -> Entry:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from capwap_eval._base.disk import cache_folder
-from capwap_eval._base.errors import SetupError
+from capwap_eval._base.errors import PluginError, SetupError, show
 
 
 class Resource:
@@ -42,6 +42,11 @@ class Resource:
             draft: An empty folder to fill. It becomes `folder` when this returns.
         """
         raise NotImplementedError
+
+
+def check_resource(resource: object) -> None:
+    if not isinstance(resource, Resource) or not resource.name.isidentifier():
+        raise PluginError(f"{show(resource)} must be a Resource, named with letters, digits and underscores")
 
 
 def set_up(resource: Resource) -> Path:

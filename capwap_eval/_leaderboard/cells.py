@@ -1,5 +1,6 @@
-"""One system's results on one metric, as plain data that can be cached."""
+"""One system's results on one metric, whole and broken down, as plain data that can be cached."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,11 +9,19 @@ import numpy as np
 
 from capwap_eval._core.measured import Measured, MeasuredColumn
 from capwap_eval._inputs.examples import Example
-from capwap_eval._leaderboard.question_types import question_type
 from capwap_eval._report.statistics import ImageTotals, Interval
 
 BREAKDOWNS = {"groups": "group", "question_types": "question type"}
 FINDING = ("question", "best_gold", "answer", "score")
+_TYPES = {
+    "colour": r"(?:what|which)(?:'s| is| are)?(?: the)? colou?rs?",
+    "what kind": r"(?:what|which) (?:kind|type|sort)s?",
+    "how many": r"how many",
+    "who": r"who|whose|whom",
+    **{word: word for word in ("what", "where", "when", "why", "which", "how")},
+}
+_PATTERN = re.compile(rf"\b(?:{'|'.join(f'({pattern})' for pattern in _TYPES.values())})\b", re.IGNORECASE)
+_OPENS_WITH_A_VERB = re.compile(r"\W*(?:is|are|was|were|does|do|did|has|have)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -80,3 +89,9 @@ def _by_group(column: MeasuredColumn, examples: Sequence[Example]) -> dict[str, 
 def _grouped_by_type(example: Example) -> Example:
     pairs = tuple(replace(pair, group=question_type(pair.question)) for pair in example.qa_pairs or ())
     return replace(example, qa_pairs=pairs)
+
+
+def question_type(question: str) -> str:
+    """By its first question word. In "Is the man who sits old or young?", that word asks nothing."""
+    match = None if _OPENS_WITH_A_VERB.match(question) else _PATTERN.search(question)
+    return list(_TYPES)[match.lastindex - 1] if match and match.lastindex else "other"

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from capwap_eval._agreement.coefficients import statistic_name
 from capwap_eval._agreement.named_sets import NAMED_SETS
-from capwap_eval._agreement.summary import statistic_name
 from capwap_eval._report.summary import notes_on, scaled, scaled_interval
 
 MARKS = {"†": "not significantly better than the control", "‡": "significantly worse than another system of its rank"}

@@ -1,7 +1,10 @@
 """The leaderboard as one JSON document. docs/guides/leaderboards.md lists its keys."""
 
-from collections.abc import Sequence
+import functools
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.errors import InputError, PluginError
@@ -10,10 +13,9 @@ from capwap_eval._base.version import __version__
 from capwap_eval._core.comparison import check_comparable
 from capwap_eval._core.measured import pooling_of
 from capwap_eval._leaderboard.cells import BREAKDOWNS, Figure
-from capwap_eval._leaderboard.controls import control_name
-from capwap_eval._leaderboard.human_agreement import agreement_of
 from capwap_eval._leaderboard.measuring import Column
 from capwap_eval._leaderboard.ranking import PairedTest, paired_tests, rank
+from capwap_eval._leaderboard.tasks import control_name
 from capwap_eval._report.statistics import LEVEL
 
 FORMAT = "capwap-leaderboard"
@@ -115,3 +117,20 @@ def _best_first(systems: Sequence[str], columns: list[dict[str, Any]]) -> list[s
             sign, cells = 1 if column["direction"] == "lower" else -1, column["cells"]
             return sorted(systems, key=lambda name: (0, sign * cells[name]["value"]) if name in cells else (1, 0))
     return list(systems)
+
+
+def agreement_of(signature: Mapping[str, Any]) -> dict[str, Any]:
+    """A metric's agreement with each set of human ratings, if it was measured with this version, options and model."""
+    return next(
+        (each["sets"] for each in _published_agreement() if _identity(each["settings"]) == _identity(signature)), {}
+    )
+
+
+@functools.cache
+def _published_agreement() -> list[dict[str, Any]]:
+    return list(json.loads(Path(__file__).with_name("agreement.json").read_text(encoding="utf-8"))["metrics"])
+
+
+def _identity(settings: Mapping[str, Any]) -> list[Any]:
+    reader = settings.get("reader", {})  # at any precision
+    return [*map(settings.get, ("metric", "version", "options", "provenance")), *map(reader.get, ("model", "revision"))]

@@ -1,7 +1,8 @@
 """A plan as tasks: metrics that share their captions and their questions. All input is read and checked here."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric, inputs_named
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.selection import default_metrics, inputs_of
-from capwap_eval._inputs.annotations import load_annotations
+from capwap_eval._inputs.annotations import ByImage, load_annotations
 from capwap_eval._inputs.captions import Captions
-from capwap_eval._inputs.systems import load_systems
-from capwap_eval._leaderboard.controls import make_controls
+from capwap_eval._inputs.systems import by_image, load_systems
 from capwap_eval._leaderboard.plan import Plan
+
+HUMAN = "references"
 
 
 @dataclass
@@ -71,3 +73,39 @@ def _joined(rows: Mapping[str, Captions], evaluator: Evaluator) -> dict[str, Cap
         if vars(each.corpus) == vars(first.corpus):
             each.corpus = first.corpus
     return sets
+
+
+def control_name(source: str) -> str:
+    return f"control: {source}, shuffled"
+
+
+def make_controls(
+    systems: Mapping[str, Captions], chosen: Sequence[str] | None, references: ByImage | None
+) -> dict[str, Captions]:
+    """By default one, from the references, which stays as it is when systems are added; or from the first system."""
+    first = next(iter(systems))
+    texts = {name: _texts(systems[name]) for name in ([first] if chosen is None else chosen)}
+    if chosen is None and references:
+        human = {key: references.values[key][:1] for key in texts[first] if key in references.values}
+        if len(human) > 1:
+            return {control_name(HUMAN): _shuffled(control_name(HUMAN), systems[first], human)}
+    return {
+        control_name(name): _shuffled(control_name(name), systems[name], found)
+        for name, found in texts.items()
+        if len(found) > 1
+    }
+
+
+def _texts(captions: Captions) -> dict[str, Sequence[str]]:
+    return {key: [item.text for item in items] for key, items in by_image(captions).items()}
+
+
+def _shuffled(label: str, captions: Captions, texts: Mapping[str, Sequence[str]]) -> Captions:
+    """Images stand in a ring, ordered by a hash of their ids, and each takes the texts of the one before it."""
+    images = by_image(captions)
+    ring = sorted(images, key=lambda key: hashlib.sha256(key.encode()).digest())
+    donor, donors = next(key for key in reversed(ring) if key in texts), {}
+    for key in ring:
+        donors[key], donor = donor, key if key in texts else donor
+    items = [replace(own[0], written=text, text=text) for key, own in images.items() for text in texts[donors[key]]]
+    return Captions(label, items, captions.length)

@@ -7,7 +7,7 @@ import pytest
 
 from capwap_eval import CapwapWarning, InputError, correlate, metric, score
 from capwap_eval._agreement.protocol import load_judgements
-from capwap_eval._fit.fitting import Measured, fit, held_out
+from capwap_eval._fit.fit import Measured, fit, held_out
 from capwap_eval.bench._main import main
 from capwap_eval.testing import check_metric
 from support import real_data, values, write_lines

@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 
 from benchmarks.agreement import calibration
 from capwap_eval._core.registry import registry
-from capwap_eval._leaderboard import human_agreement
-from capwap_eval._leaderboard.cells import Figure
+from capwap_eval._leaderboard import document
+from capwap_eval._leaderboard.cells import Figure, question_type
 from capwap_eval._leaderboard.examples import answer_span
-from capwap_eval._leaderboard.question_types import question_type
 from capwap_eval._leaderboard.ranking import rank
 from capwap_eval._report import statistics
 from capwap_eval._report.statistics import ImageTotals, holm, ratio
@@ -85,6 +84,6 @@ def test_the_answer_is_found_in_the_caption_as_it_was_written(answer, caption, s
 def test_agreement_was_measured_with_todays_version_of_each_metric():
     """If this fails, run benchmarks/agreement/human_ratings.py."""
     kinds = [entry.target for entry in registry.entries().values() if isinstance(entry.target, type)]
-    measured = {each["settings"]["metric"]: each["settings"]["version"] for each in human_agreement._measured()}
+    measured = {each["settings"]["metric"]: each["settings"]["version"] for each in document._published_agreement()}
     assert measured.items() <= {kind.name: kind.version for kind in kinds}.items()
     assert {"qa_f1", "spice", "chair_i"} <= measured.keys()
