@@ -3,8 +3,6 @@
 import argparse
 import json
 import os
-from collections.abc import Iterable
-from typing import Any
 
 from capwap_eval._base.disk import check_outputs, write_atomically
 from capwap_eval._base.errors import InputError, counted
@@ -12,14 +10,14 @@ from capwap_eval._base.ids import IMAGE_EXTENSION
 from capwap_eval._base.progress import announce
 from capwap_eval._base.tables import Table, as_text, printable
 from capwap_eval._models.hardware import checked_device
-from capwap_train import _api
-from capwap_train._extra import require_extra
+from capwap_train import _api, _splits
+from capwap_train._splits import as_results
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 
 
 def features(arguments: argparse.Namespace) -> int:
-    require_extra()
+    _api.require_training()
     from capwap_train._features.store import Features
 
     options = {name: getattr(arguments, name) for name in ("size", "grid", "regions")}
@@ -48,7 +46,7 @@ def features(arguments: argparse.Namespace) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    require_extra()
+    _api.require_training()
     from capwap_train._recipe.reading import parse_override
 
     folders = _api.train(arguments.recipe, dict(map(parse_override, arguments.set)))
@@ -72,17 +70,12 @@ def caption(arguments: argparse.Namespace) -> int:
     check_outputs({"--out": arguments.out}, inputs)
     options = {name: getattr(arguments, name) for name in ("only", "beams", "model", "device")}
     records = _api.caption(arguments.checkpoint, arguments.photos, **options)
-    text = _as_results(records)
     if arguments.out:
-        write_atomically(arguments.out, [text, "\n"])
+        write_atomically(arguments.out, [as_results(records)])
         announce(printable(f"Wrote {counted(len(records), 'caption')} to {arguments.out}."))
     else:
-        print(text)
+        print(as_results(records), end="")
     return 0
-
-
-def _as_results(records: Iterable[Any]) -> str:
-    return "[\n" + ",\n".join(map(json.dumps, records)) + "\n]"
 
 
 def diagnose(arguments: argparse.Namespace) -> int:
@@ -97,11 +90,11 @@ def diagnose(arguments: argparse.Namespace) -> int:
     check_outputs({"--html": arguments.html, "--out": arguments.out}, inputs)
     captions = {photos.name: arguments.caption} if captions is None else captions
     found = _api.diagnose(arguments.checkpoint, photos, captions, model=arguments.model, device=arguments.device)
-    from capwap_train._learned.showing import diagnoses_as_page, diagnoses_as_text
+    from capwap_train._learned.rendering import diagnoses_as_page, diagnoses_as_text
 
     if arguments.out:
         rewritten = ({"image_id": each["image_id"], "caption": each["rewritten"]} for each in found)
-        write_atomically(arguments.out, [_as_results(rewritten), "\n"])
+        write_atomically(arguments.out, [as_results(rewritten)])
     if arguments.html:
         write_atomically(arguments.html, [diagnoses_as_page(found, photos)])
     print(json.dumps({"diagnoses": found}) if arguments.format == "json" else diagnoses_as_text(found))
@@ -109,8 +102,6 @@ def diagnose(arguments: argparse.Namespace) -> int:
 
 
 def split(arguments: argparse.Namespace) -> int:
-    from capwap_train import _splits
-
     files = arguments.split_file or []
     for name in ("objects", "dev", "test", "seed"):
         if files and getattr(arguments, name) is not None:

@@ -19,12 +19,9 @@ def locked(folder: Path, marker: str) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / marker).exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise InputError(f"{folder} holds other files, which could be overwritten. Name a new or empty folder.")
-    lock = FileLock(folder / ".lock")
     try:
-        lock.acquire(timeout=0)
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:
         raise InputError(f"Another command is writing to {folder}. Wait for it, or choose another folder.") from None
-    try:
+    with lock:
         yield
-    finally:
-        lock.release()

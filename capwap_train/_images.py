@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
+
+from more_itertools import chunked
 
 from capwap_eval._base.errors import InputError, show, some_of
 from capwap_eval._base.ids import ImageId, image_key
@@ -15,11 +17,13 @@ from capwap_train._features.photos import encode_photos, list_photos
 from capwap_train._features.store import Features, Regions, is_store
 
 Value = TypeVar("Value")
-AT_ONCE = 256
+BATCH_SIZE = 256
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Selection:
+    """The images that the input called `label` names."""
+
     label: str
     ids: Sequence[ImageId]
 
@@ -33,14 +37,19 @@ class Wanted:
 
 
 def region_batches(
-    place: Path, wanted: Wanted | None, captioner: Captioner, model: str | None, device: str | None
+    place: Path, wanted: Selection | None, captioner: Captioner, model: str | None, device: str | None
 ) -> Iterator[Mapping[str, Regions]]:
     """From a photograph, a folder of them or a folder of features. A broken photograph is named and left out."""
     if is_store(place):
         features = stored_features(place, captioner)
-        return _in_batches(wanted.among(features, place) if wanted else features)
-    photos = list_photos(place)
-    return encode_photos(wanted.among(photos, place) if wanted else photos, encoder_for(captioner, model, device))
+        batches = _in_batches(wanted.among(features, place) if wanted else features)
+    else:
+        photos = list_photos(place)
+        chosen = wanted.among(photos, place) if wanted else photos
+        batches = filter(None, encode_photos(chosen, encoder_for(captioner, model, device)))
+    if (first := next(batches, None)) is None:
+        raise InputError(f"No image of {place} could be read. Name a folder of photographs or of their features.")
+    return chain([first], batches)
 
 
 def stored_features(folder: Path, captioner: Captioner) -> Features:
@@ -65,8 +74,7 @@ def encoder_for(captioner: Captioner, model: str | None, device: str | None, opt
 
 
 def _in_batches(features: Mapping[str, Regions]) -> Iterator[Mapping[str, Regions]]:
-    items = iter(features.items())
     with progress(len(features), "Working on features", "image") as bar:
-        while batch := dict(islice(items, AT_ONCE)):
-            yield batch
+        for batch in chunked(features.items(), BATCH_SIZE):
+            yield dict(batch)
             bar.update(len(batch))

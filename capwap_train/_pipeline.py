@@ -17,7 +17,7 @@ from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, load_checkpoint, weights_digest
 from capwap_train._features.store import without_name
 from capwap_train._folders import locked
-from capwap_train._loop.machine import Machine
+from capwap_train._loop.distributed import Distributed
 from capwap_train._recipe.schema import Recipe
 from capwap_train._stages.adversarial import AdversarialStage
 from capwap_train._stages.conditional import ConditionalStage
@@ -40,21 +40,21 @@ def run_recipe(recipe: Recipe, label: str) -> list[Path]:
         raise InputError(f'{label}: the run needs a folder. Set `out`, as in out = "runs/first".')
     if recipe.stages != [name for name in STAGES if name in recipe.stages]:
         raise InputError(f"{label}: stages is {show(recipe.stages)}. Name each once, in the order {', '.join(STAGES)}.")
-    machine = Machine(recipe.device, recipe.precision)
-    if not machine.is_main:
+    dist = Distributed(recipe.device, recipe.precision)
+    if not dist.is_main:
         stay_quiet()
-    _check_batches(recipe, label, machine.processes)
-    inputs = Inputs(recipe, label, machine)
+    _check_batches(recipe, label, dist.world_size)
+    inputs = Inputs(recipe, label, dist)
     stages = [STAGES[name](inputs, recipe.out) for name in recipe.stages]
     captioner, best = first_captioner(inputs), None
     with ExitStack() as stack:
-        if machine.is_main:
+        if dist.is_main:
             stack.enter_context(locked(recipe.out, RECIPE))
             if not (recipe.out / RECIPE).exists():
                 _record(recipe, recipe.out)
         for stage in stages:
             _run_stage(stage, captioner)
-            best = stage.folder if stage.passes_on else best
+            best = stage.folder if stage.starts_next else best
             captioner = load_checkpoint(best).captioner if best else first_captioner(inputs)
     return [stage.folder for stage in stages]
 
@@ -73,12 +73,12 @@ def _run_stage(stage: Stage, start: Captioner) -> None:
         "the starting captioner": weights_digest(start.network),
         **stage.depends_on(),
     }
-    stage.machine.once(lambda: _claim(stage, conditions))
+    stage.dist.on_main(lambda: _claim(stage, conditions))
     if (last / MANIFEST).exists() and load_checkpoint(last).progress["step"] == stage.settings.steps:
         announce(f"{stage.folder} is finished already.")
     else:
         stage.run(start)
-    stage.machine.wait()
+    stage.dist.barrier()
 
 
 def _claim(stage: Stage, conditions: Mapping[str, Any]) -> None:

@@ -3,7 +3,7 @@
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -31,7 +31,7 @@ class Captioned:
 class Split:
     of_image: Mapping[str, str]
     pairs: Sequence[tuple[str, str]] = ()
-    """Those that were held out."""
+    """The pairs of objects that were held out."""
 
 
 def read_captioned(paths: Sequence[Path]) -> Captioned:
@@ -118,6 +118,11 @@ def robust_split(objects: Mapping[str, Sequence[str]], dev: int, test: int, seed
     return Split({key: "dev" if key in for_dev else "test" if key in held else "train" for key in objects}, pairs)
 
 
+def as_results(records: Iterable[Mapping[str, object]]) -> str:
+    """COCO's results layout, with one record on a line."""
+    return "[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n"
+
+
 def write_split(captioned: Captioned, split: Split, folder: Path) -> dict[str, int]:
     """The number of images in each part."""
     parts = {name: [key for key, each in split.of_image.items() if each == name] for name in SPLITS}
@@ -125,7 +130,7 @@ def write_split(captioned: Captioned, split: Split, folder: Path) -> dict[str, i
         records = (
             {"image_id": captioned.ids[key], "caption": text} for key in keys for text in captioned.captions[key]
         )
-        write_atomically(folder / FILES[name], ["[\n", ",\n".join(map(json.dumps, records)), "\n]\n"])
+        write_atomically(folder / FILES[name], [as_results(records)])
     counts = {name: len(keys) for name, keys in parts.items()}
     summary = {"format": FORMAT, "format_version": FORMAT_VERSION, "images": counts, "held_out_pairs": split.pairs}
     write_atomically(folder / FILES["summary"], [json.dumps(summary), "\n"])

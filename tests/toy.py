@@ -61,8 +61,8 @@ def write_world(folder):
     return folder / "recipe.toml"
 
 
-def random_regions(chance, count):
-    return Regions(chance.normal(size=(count, WIDTH)).astype(np.float16), chance.random((count, 4), np.float32))
+def random_regions(rng, count):
+    return Regions(rng.normal(size=(count, WIDTH)).astype(np.float16), rng.random((count, 4), np.float32))
 
 
 def random_captioner(seed=0, words="abcdef", max_length=6, sharpness=1.0, architecture="transformer"):
@@ -80,12 +80,12 @@ def random_captioner(seed=0, words="abcdef", max_length=6, sharpness=1.0, archit
 
 def mixed_prompts(seed=0):
     """With more regions than the model takes and fewer, with a question, and with no image."""
-    chance, word = np.random.default_rng(seed), len(SPECIALS)
+    rng, word = np.random.default_rng(seed), len(SPECIALS)
     return [
-        Prompt(random_regions(chance, 7)),
-        Prompt(random_regions(chance, 2), [word, word + 1, word], [word + 2]),
+        Prompt(random_regions(rng, 7)),
+        Prompt(random_regions(rng, 2), [word, word + 1, word], [word + 2]),
         Prompt(None, [word + 1], [word, word + 2]),
-        Prompt(random_regions(chance, 1), [], [word + 1]),
+        Prompt(random_regions(rng, 1), [], [word + 1]),
     ]
 
 

@@ -23,9 +23,9 @@ class Drawing:
         return [*plain, f"A {self.colour} {self.shape} on a wall."]
 
     def picture(self) -> Image.Image:
-        chance = random.Random(self.image_id)
+        rng = random.Random(self.image_id)
         image = Image.new("RGB", (SIZE, SIZE), "lightgrey")
-        circle = chance.randint(45, 67), chance.randint(45, 67), chance.randint(30, 44)
+        circle = rng.randint(45, 67), rng.randint(45, 67), rng.randint(30, 44)
         sides = {"circle": 60, "square": 4, "triangle": 3}[self.shape]
         ImageDraw.Draw(image).regular_polygon(circle, sides, fill=self.colour)
         return image

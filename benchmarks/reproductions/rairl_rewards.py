@@ -76,12 +76,12 @@ class Experiment:
 
     def rewriting(self, name: str, source: str) -> dict[str, Any]:
         """The same captions are rewritten either way: those in which a drop is found."""
-        captions, chance = read_captions(FOLDER / f"{source}.json"), random.Random(0)
+        captions, rng = read_captions(FOLDER / f"{source}.json"), random.Random(0)
         found = diagnose(self.checkpoint(name), self.features.folder, captions)
         faulty = {
             each["image_id"]: [word["word"] for word in each["words"]] for each in found if each["drop"] is not None
         }
-        kept = [words[: chance.randrange(len(words))] for words in faulty.values()]
+        kept = [words[: rng.randrange(len(words))] for words in faulty.values()]
         texts = rewrite(load_checkpoint(self.checkpoint(name)).captioner, [self.features[key] for key in faulty], kept)
         located = {each["image_id"]: each["rewritten"] for each in found}
         reports = [

@@ -30,11 +30,11 @@ def decoding(work: Path) -> dict[str, Any]:
     captioner, features = load_checkpoint(work / "vqa-rl" / "rl").captioner, Features(work / "features")
     prompts = captioner.stack([Prompt(features[key]) for key in list(features)[:IMAGES]])
     length, alpha = captioner.decoding.max_length, captioner.decoding.length_penalty
-    chances = torch.rand(IMAGES, 6, length, generator=torch.Generator().manual_seed(0))
+    uniforms = torch.rand(IMAGES, 6, length, generator=torch.Generator().manual_seed(0))
 
     def decode(network: Any, beams: int | None) -> Any:
         if beams is None:
-            return sample(network, prompts, chances)
+            return sample(network, prompts, uniforms)
         return [found[0].tokens for found in beam_search(network, prompts, beams, length, alpha)]
 
     figures = {}

@@ -15,11 +15,11 @@ class SoFar:
     prompts: Prompts
     words: Tensor | None
 
-    def of_prompts(self, kept: Tensor) -> "SoFar":
+    def select(self, kept: Tensor) -> "SoFar":
         assert self.words is not None
         return SoFar(Prompts(**{name: each[kept] for name, each in vars(self.prompts).items()}), self.words[kept])
 
-    def continuing(self, parents: Tensor) -> "SoFar":
+    def reorder(self, parents: Tensor) -> "SoFar":
         assert self.words is not None
         return SoFar(self.prompts, self.words[torch.arange(len(parents))[:, None], parents])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from more_itertools import sliced
 from torch import Tensor
 
 from capwap_eval._base.errors import InputError
@@ -18,7 +19,7 @@ from capwap_train._captioner.vocabulary import END, PAD, Vocabulary
 from capwap_train._features.store import describe_source, without_name
 from capwap_train._recipe.schema import MAX_CAPTION_TOKENS, Decoding, Model
 
-BEAMS_AT_ONCE = 384
+BATCH_BEAMS = 384
 ARCHITECTURES: dict[str, type[Network]] = {"transformer": Transformer, "up-down": UpDown, "att2in": Att2in}
 
 
@@ -30,19 +31,20 @@ class Targets:
     tokens: Tensor
     owners: Tensor
 
-    def spread(self, by_token: Tensor) -> Tensor:
-        """In the shape of `tokens`, with 0 for padding."""
+    def unpack(self, by_token: Tensor) -> Tensor:
+        """One value for each real token, put in the shape of `tokens` with 0 for padding."""
         present = self.tokens != PAD
         return by_token.new_zeros(present.shape).masked_scatter(present, by_token)
 
     def sum_by_caption(self, by_token: Tensor) -> Tensor:
-        return self.spread(by_token).sum(1)
+        return self.unpack(by_token).sum(1)
 
-    def of_own_tokens(self, by_piece: Tensor) -> Tensor:
+    def gather(self, by_piece: Tensor) -> Tensor:
+        """From a value for every piece of the vocabulary at each token, the value of the token itself."""
         return by_piece.gather(1, self.flat[:, None])[:, 0]
 
     def sum_over_prompts(self, by_caption: Tensor) -> Tensor:
-        """Of the mean over each prompt's captions."""
+        """Average over each prompt's captions, then sum over the prompts."""
         return (by_caption / self.owners.bincount()[self.owners]).sum()
 
     @property
@@ -79,7 +81,7 @@ class Captioner:
         return stack_prompts(prompts, self.size.regions, self.feature_width, self.device)
 
     def tokens_of(self, caption: str) -> list[int]:
-        """One that is too long is cut, and gets no END, which would teach stopping in mid-phrase."""
+        """A caption that is too long is cut with no END, so that the model does not learn to stop in mid-phrase."""
         return [*self.vocabulary.encode(caption), END][: self.decoding.max_length + 1]
 
     def targets(self, prompts: Sequence[Prompt], captions: Sequence[Sequence[Sequence[int]]]) -> Targets:
@@ -89,7 +91,7 @@ class Captioner:
         return Targets(self.stack(prompts), tokens, torch.tensor(owners, device=self.device))
 
     def log_probabilities(self, targets: Targets) -> Tensor:
-        """Of every piece of the vocabulary, at each token."""
+        """The log-probability of every piece of the vocabulary, at each token."""
         return self.network(targets.prompts, targets.tokens, targets.owners).log_softmax(-1)
 
     def search(
@@ -97,10 +99,9 @@ class Captioner:
     ) -> Iterator[list[list[int]]]:
         """Each prompt's best captions, as tokens; `with_answer`, among those that hold the prompt's answer."""
         self.network.eval()
-        at_once = max(1, BEAMS_AT_ONCE * (1 if self.device.type == "cpu" else 8) // beams)
+        batch_size = max(1, BATCH_BEAMS * (1 if self.device.type == "cpu" else 8) // beams)
         limits = self.decoding.max_length, self.decoding.length_penalty
-        for start in range(0, len(prompts), at_once):
-            batch = self.stack(prompts[start : start + at_once])
+        for batch in map(self.stack, sliced(prompts, batch_size)):
             phrases = batch.answer[:, 1:] if with_answer else None
             for found in beam_search(self.network, batch, beams, *limits, keep, phrases):
                 distinct = dict.fromkeys(tuple(each.tokens) for each in found)  # an answer said twice is found twice
@@ -108,15 +109,15 @@ class Captioner:
                 yield list(map(list, distinct)) or [[END]]
 
     def sample(
-        self, prompts: Sequence[Prompt], chances: Sequence[np.random.Generator], count: int, temperature: float = 1.0
+        self, prompts: Sequence[Prompt], rngs: Sequence[np.random.Generator], count: int, temperature: float = 1.0
     ) -> list[list[list[int]]]:
-        """`count` captions for each prompt, drawn with the prompt's own chance."""
-        uniform = np.stack([chance.random((count, self.decoding.max_length), np.float32) for chance in chances])
+        """`count` captions for each prompt, drawn with the prompt's own generator."""
+        uniform = np.stack([rng.random((count, self.decoding.max_length), np.float32) for rng in rngs])
         numbers = torch.from_numpy(uniform).to(self.device)
         drawn: list[list[list[int]]] = sample(self.network.eval(), self.stack(prompts), numbers, temperature)
         return drawn
 
-    def finish(self, prompts: Sequence[Prompt], starts: Sequence[Sequence[int]]) -> list[str]:
+    def complete(self, prompts: Sequence[Prompt], starts: Sequence[Sequence[int]]) -> list[str]:
         """The best ending for each start, which may be empty. A start leaves room for `max_length` more tokens."""
         starts = [start[max(len(start) + self.decoding.max_length - MAX_CAPTION_TOKENS, 0) :] for start in starts]
         search = Continuation(self.network.eval(), padded(starts, self.device), self.decoding.max_length)

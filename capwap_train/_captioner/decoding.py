@@ -11,8 +11,8 @@ from capwap_train._captioner.prompts import Prompts
 from capwap_train._captioner.vocabulary import END, PAD, START
 
 
-class Stepper(Protocol):
-    """The state has `of_prompts(kept)` and `continuing(parents)`, as the Transformer's `Cache` does."""
+class Decoder(Protocol):
+    """The state has `select(kept)` and `reorder(parents)`, as the Transformer's `KVCache` does."""
 
     def encode(self, prompts: Prompts) -> Any: ...
 
@@ -31,27 +31,27 @@ def length_penalty(length: int, alpha: float) -> float:
 
 
 @torch.no_grad()
-def sample(network: Stepper, prompts: Prompts, chances: Tensor, temperature: float = 1.0) -> list[list[list[int]]]:
-    """Captions drawn with `chances`: uniform numbers, [prompt, caption, position].
+def sample(network: Decoder, prompts: Prompts, uniforms: Tensor, temperature: float = 1.0) -> list[list[list[int]]]:
+    """Sample captions by inverse transform, from numbers in [0, 1) of the shape [prompt, caption, position].
 
-    The caller draws them, so that a caption does not depend on its batch. One that runs out of them is ended.
+    The caller draws the numbers, so that a caption does not depend on its batch. A caption ends when they run out.
     """
-    count, captions, max_length = chances.shape
+    count, captions, max_length = uniforms.shape
     state = network.encode(prompts)
-    drawn = torch.full((count, captions, max_length + 1), END, device=chances.device)
-    active = torch.arange(count, device=chances.device)
+    drawn = torch.full((count, captions, max_length + 1), END, device=uniforms.device)
+    active = torch.arange(count, device=uniforms.device)
     tokens = torch.full_like(drawn[..., 0], START)
     for position in range(max_length):
         logits, state = network.step(state, tokens)
         cumulative = (logits / temperature).softmax(-1).cumsum(-1)
-        chance = chances[active, :, position, None] * cumulative[..., -1:]
-        chosen = torch.searchsorted(cumulative, chance, right=True)[..., 0].clamp(max=logits.shape[-1] - 1)
+        threshold = uniforms[active, :, position, None] * cumulative[..., -1:]
+        chosen = torch.searchsorted(cumulative, threshold, right=True)[..., 0].clamp(max=logits.shape[-1] - 1)
         drawn[active, :, position] = tokens = chosen.masked_fill(tokens == END, END)
         going = (tokens != END).any(1)
         if not going.any():
             break
         if not going.all():
-            active, tokens, state = active[going], tokens[going], state.of_prompts(going)
+            active, tokens, state = active[going], tokens[going], state.select(going)
     return [[row[: row.index(END) + 1] for row in rows] for rows in drawn.tolist()]
 
 
@@ -61,17 +61,17 @@ class _Forcing:
     forced: Tensor
     """[prompt, position]: the tokens that must come next, with padding where the choice is free."""
 
-    def of_prompts(self, kept: Tensor) -> "_Forcing":
-        return _Forcing(self.inner.of_prompts(kept), self.forced[kept])
+    def select(self, kept: Tensor) -> "_Forcing":
+        return _Forcing(self.inner.select(kept), self.forced[kept])
 
-    def continuing(self, parents: Tensor) -> "_Forcing":
-        return _Forcing(self.inner.continuing(parents), self.forced)
+    def reorder(self, parents: Tensor) -> "_Forcing":
+        return _Forcing(self.inner.reorder(parents), self.forced)
 
 
 class Continuation:
     """A network whose captions begin with each prompt's padded start, and end at most `room` tokens after it."""
 
-    def __init__(self, network: Stepper, starts: Tensor, room: int) -> None:
+    def __init__(self, network: Decoder, starts: Tensor, room: int) -> None:
         self.network = network
         self.forced = functional.pad(starts, (0, room + 1)).scatter(1, (starts != PAD).sum(1, True) + room, END)
 
@@ -85,7 +85,7 @@ class Continuation:
         return logits.masked_fill(is_barred, -torch.inf), _Forcing(inner, state.forced[:, 1:])
 
 
-class BestBeams:
+class TopKBeams:
     """Chooses the beams that go on. `scores` is [prompt, beam, token]."""
 
     def __init__(self, beams: int) -> None:
@@ -102,11 +102,11 @@ class BestBeams:
         pass
 
 
-class BeamsWithPhrase(BestBeams):
+class ConstrainedBeams(TopKBeams):
     """Only a caption that holds its prompt's phrase may end.
 
-    So that the cheaper beams without it do not crowd the others out, beams compete only with their like: those that
-    have yet to start the phrase, those that are saying it, and those that have said it.
+    Beams compete within three banks: before the phrase, inside it and after it. Otherwise the likelier beams without
+    the phrase would crowd the others out.
     """
 
     def __init__(self, beams: int, phrases: Tensor) -> None:
@@ -134,7 +134,7 @@ class BeamsWithPhrase(BestBeams):
 
 @torch.no_grad()
 def beam_search(
-    network: Stepper,
+    network: Decoder,
     prompts: Prompts,
     beams: int,
     max_length: int,
@@ -147,7 +147,7 @@ def beam_search(
     A prompt is left only when no live beam could still overtake those. `phrases` has, for each prompt, padded
     tokens that its captions must hold.
     """
-    chooser = BestBeams(beams) if phrases is None else BeamsWithPhrase(beams, phrases)
+    chooser = TopKBeams(beams) if phrases is None else ConstrainedBeams(beams, phrases)
     state, count, device = network.encode(prompts), len(prompts.vectors), prompts.vectors.device
     ended = torch.full((count, keep, max_length + 1), PAD, device=device)
     ended_scores = torch.full((count, keep), -torch.inf, device=device)
@@ -170,9 +170,9 @@ def beam_search(
             break
         if not going.all():
             active, live, live_scores, parents = active[going], live[going], live_scores[going], parents[going]
-            state = state.of_prompts(going)
+            state = state.select(going)
             chooser.keep_prompts(going)
-        state = state.continuing(parents)
+        state = state.reorder(parents)
     return [
         [Hypothesis(row[: row.index(END) + 1], score) for row, score in zip(*each, strict=True) if score > -torch.inf]
         for each in zip(ended.tolist(), ended_scores.tolist(), strict=True)

@@ -15,7 +15,7 @@ from capwap_train._recipe.schema import Discrimination
 
 
 class Discriminator(nn.Module):
-    """It starts as a copy of the captioner with a silent last layer, so that it starts by answering 0.5.
+    """It starts as a copy of the captioner with a last layer of zeros, so that it first answers 0.5.
 
     Results have the shape of `targets.tokens`, with 0 for padding; at the level "sentence", a single column.
     """
@@ -37,8 +37,8 @@ class Discriminator(nn.Module):
         making its likely words unlikely, which the captioner would copy.
         """
         states = self.network.read(targets.prompts, targets.tokens, targets.owners)
-        likelihood = targets.of_own_tokens(self.network.logits(states).log_softmax(-1))
-        return torch.stack([targets.spread(each) for each in (likelihood, *self._head(states).T)])
+        likelihood = targets.gather(self.network.logits(states).log_softmax(-1))
+        return torch.stack([targets.unpack(each) for each in (likelihood, *self._head(states).T)])
 
     def shaped(self, likelihood: Tensor, offset: Tensor, h: Tensor) -> Tensor:
         """f of equation 3. A finished caption has no potential."""

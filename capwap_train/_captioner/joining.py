@@ -1,4 +1,4 @@
-"""Several batches of captions in one pass. A recurrent network pays for each step, however few its rows."""
+"""Several batches of captions in one pass. A recurrent network's step takes time however few rows it has."""
 
 from collections.abc import Callable, Sequence
 

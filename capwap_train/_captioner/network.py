@@ -10,10 +10,10 @@ from capwap_train._captioner.prompts import MAX_PROMPT_TOKENS, Prompts
 from capwap_train._captioner.vocabulary import END, IMAGE, PAD, SPECIALS
 from capwap_train._recipe.schema import MAX_CAPTION_TOKENS, Model
 
-RASTER = 10
+GRID_SIZE = 10
 """Box centres fall on a grid of this many cells a side."""
 IMAGE_SEGMENT, QUESTION_SEGMENT, ANSWER_SEGMENT, CAPTION_SEGMENT = range(4)
-NEVER = -1e4
+MASKED_LOGIT = -1e4
 """A logit that gives no probability, and no NaN in an entropy."""
 
 
@@ -23,7 +23,7 @@ class Network(nn.Module):
     def __init__(self, size: Model, vocabulary_size: int, feature_width: int) -> None:
         super().__init__()
         self.region = nn.Linear(feature_width, size.width)
-        self.place = nn.Embedding(RASTER**2, size.width)
+        self.place = nn.Embedding(GRID_SIZE**2, size.width)
         self.rank = nn.Embedding(size.regions, size.width)
         self.token = nn.Embedding(vocabulary_size, size.width)
         self.position = nn.Embedding(max(MAX_CAPTION_TOKENS + 1, MAX_PROMPT_TOKENS), size.width)
@@ -54,14 +54,14 @@ class Network(nn.Module):
 
     def logits(self, states: Tensor) -> Tensor:
         bias = self.output_bias.clone()
-        bias[:END] = bias[END + 1 : len(SPECIALS)] = NEVER
+        bias[:END] = bias[END + 1 : len(SPECIALS)] = MASKED_LOGIT
         return functional.linear(self.output_norm(states), self.token.weight, bias).float()
 
     def _embed_prompts(self, prompts: Prompts) -> tuple[Tensor, Tensor]:
         vectors = prompts.vectors.to(self.region.weight.dtype)
         vectors = functional.layer_norm(vectors, vectors.shape[-1:])  # so one learning rate suits any image model
-        cells = ((prompts.boxes[..., :2] + prompts.boxes[..., 2:]) / 2 * RASTER).long().clamp(0, RASTER - 1)
-        regions = functional.relu(self.region(vectors)) + self.place(cells[..., 1] * RASTER + cells[..., 0])
+        cells = ((prompts.boxes[..., :2] + prompts.boxes[..., 2:]) / 2 * GRID_SIZE).long().clamp(0, GRID_SIZE - 1)
+        regions = functional.relu(self.region(vectors)) + self.place(cells[..., 1] * GRID_SIZE + cells[..., 0])
         regions = regions + self.rank.weight[: regions.shape[1]] + self.segment.weight[IMAGE_SEGMENT]
         marker = prompts.answer.new_full((len(regions), 1), IMAGE)
         embedded = [self._embed_text(marker, IMAGE_SEGMENT), regions]

@@ -25,11 +25,11 @@ class Memory:
     cells: tuple[Tensor, ...]
     """[prompt, caption, channel]: the LSTMs' outputs and cells."""
 
-    def of_prompts(self, kept: Tensor | slice) -> "Memory":
+    def select(self, kept: Tensor | slice) -> "Memory":
         prompt = self.values[kept], self.keys[kept], self.visible[kept], self.mean[kept]
         return Memory(*prompt, tuple(each[kept] for each in self.cells))
 
-    def continuing(self, parents: Tensor) -> "Memory":
+    def reorder(self, parents: Tensor) -> "Memory":
         return replace(self, cells=tuple(each.take_along_dim(parents[..., None], 1) for each in self.cells))
 
 
@@ -67,11 +67,11 @@ class Recurrent(Network):
     def read(self, prompts: Prompts, targets: Tensor, owners: Tensor) -> Tensor:
         # With the longest first, the rows that are left at each position are a slice.
         order = (targets != PAD).sum(1).argsort(descending=True, stable=True)
-        present, memory = (targets[order] != PAD).T, self.encode(prompts).of_prompts(owners[order])
+        present, memory = (targets[order] != PAD).T, self.encode(prompts).select(owners[order])
         tokens = functional.pad(targets[order, :-1], (1, 0), value=START).T[present]
         states = []
         for words in self._embed_words(tokens[:, None]).split(present.sum(1).tolist()):
-            memory = self._after(memory.of_prompts(slice(len(words))), words)
+            memory = self._after(memory.select(slice(len(words))), words)
             states.append(memory.cells[0][:, 0])
         places = (present.flatten().cumsum(0) - 1).view(present.shape).T[order.argsort()]
         return self.dropout(torch.cat(states).index_select(0, places[targets != PAD]))

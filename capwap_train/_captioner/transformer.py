@@ -19,7 +19,7 @@ KeysAndValues = list[tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
-class Cache:
+class KVCache:
     """For each prompt and layer, the keys and values of the prompt and of several captions so far."""
 
     prompt: KeysAndValues
@@ -28,11 +28,11 @@ class Cache:
     words: KeysAndValues
     """[prompt, caption, head, position, channel]"""
 
-    def of_prompts(self, kept: Tensor) -> "Cache":
+    def select(self, kept: Tensor) -> "KVCache":
         prompt, words = ([(keys[kept], values[kept]) for keys, values in each] for each in (self.prompt, self.words))
-        return Cache(prompt, self.visible[kept], words)
+        return KVCache(prompt, self.visible[kept], words)
 
-    def continuing(self, parents: Tensor) -> "Cache":
+    def reorder(self, parents: Tensor) -> "KVCache":
         """`parents` has, for each prompt, the captions that go on."""
         rows = torch.arange(len(parents), device=parents.device)[:, None]
         return replace(self, words=[(keys[rows, parents], values[rows, parents]) for keys, values in self.words])
@@ -66,7 +66,7 @@ class Transformer(Network):
     def build(self, size: Model) -> None:
         self.layers = nn.ModuleList(Layer(size) for _ in range(size.layers))
 
-    def encode(self, prompts: Prompts) -> Cache:
+    def encode(self, prompts: Prompts) -> KVCache:
         embedded, visible = self._embed_prompts(prompts)
         states, cached = self.dropout(self.input_norm(_packed(embedded, visible))), []
         for layer in self.layers:
@@ -75,7 +75,7 @@ class Transformer(Network):
             if layer is not self.layers[-1]:  # nothing reads the last layer's output for the prompt
                 attended = functional.scaled_dot_product_attention(queries, keys, values, visible[:, None, None])
                 states = layer.finish(states, _packed(attended.transpose(1, 2), visible).flatten(1))
-        return Cache(cached, visible, [])
+        return KVCache(cached, visible, [])
 
     def read(self, prompts: Prompts, targets: Tensor, owners: Tensor) -> Tensor:
         cache, present = self.encode(prompts), targets != PAD
@@ -91,7 +91,7 @@ class Transformer(Network):
             states = layer.finish(states, _packed(attended.transpose(1, 2), present).flatten(1))
         return states
 
-    def step(self, cache: Cache, tokens: Tensor) -> tuple[Tensor, Cache]:
+    def step(self, cache: KVCache, tokens: Tensor) -> tuple[Tensor, KVCache]:
         position = cache.words[0][0].shape[3] if cache.words else 0
         states = self.input_norm(self._embed_text(tokens[..., None], CAPTION_SEGMENT, position)[:, :, 0])
         words = []

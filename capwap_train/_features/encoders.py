@@ -1,7 +1,6 @@
 """From photographs to regions with a pretrained model: a detector's objects, or a grid."""
 
 import inspect
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from PIL import Image
 from transformers.models.auto.modeling_auto import MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES
 
+from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, describe
 from capwap_eval._base.json_values import read_document
 from capwap_eval._models.files import ModelFiles, Role, find_model
@@ -33,7 +33,7 @@ class Encoder:
         self.network = speed_up(load_weights(files, self.auto_class, ROLE)[0].to(self.device))
         try:
             processor = read_document(files.folder / "preprocessor_config.json")
-            self._mean, self._spread = (torch.tensor(processor[name]) for name in ("image_mean", "image_std"))
+            self._mean, self._std = (torch.tensor(processor[name]) for name in ("image_mean", "image_std"))
             self.width: int = self.encode([self.resized(Image.new("RGB", (64, 64)))])[0].vectors.shape[1]
         except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(
@@ -50,8 +50,9 @@ class Encoder:
     @torch.inference_mode()
     def encode(self, images: Sequence[Image.Image]) -> list[Regions]:
         """The images come from `resized`, at most `batch_size` of them."""
-        pixels = (torch.from_numpy(np.stack([np.asarray(image) for image in images])) / 255 - self._mean) / self._spread
-        vectors, boxes = self._regions(pixels.permute(0, 3, 1, 2).to(self.device))
+        pixels = (torch.from_numpy(np.stack([np.asarray(image) for image in images])) / 255 - self._mean) / self._std
+        with torch.autocast(self.network.device.type, enabled=False):  # a caller's autocast must not change features
+            vectors, boxes = self._regions(pixels.permute(0, 3, 1, 2).to(self.device))
         return [Regions(*pair) for pair in zip(vectors.half().cpu().numpy(), boxes.cpu().numpy(), strict=True)]
 
 
@@ -106,7 +107,7 @@ class Detector(Encoder):
 def load_encoder(
     model: str, device: str | None, size: int | None = None, grid: int | None = None, regions: int | None = None
 ) -> Encoder:
-    files = find_model(os.path.expanduser(model), role=ROLE)  # noqa: PTH111 (Path's raises on an unknown user)
+    files = find_model(str(user_path(model)) if model.startswith("~") else model, role=ROLE)
     config = read_document(files.folder / "config.json")
     if isinstance(config, dict) and config.get("model_type") in MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES:
         if grid is not None:

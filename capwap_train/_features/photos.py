@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
 from capwap_eval._base.errors import InputError, show, warn
 from capwap_eval._base.ids import IMAGE_EXTENSION, image_key
@@ -31,10 +32,9 @@ def list_photos(place: Path) -> dict[str, Path]:
 
 
 def encode_photos(photos: Mapping[str, Path], encoder: Encoder) -> Iterator[dict[str, Regions]]:
-    keys = list(photos)
-    with progress(len(keys), "Encoding photographs", "image") as bar:
-        for start in range(0, len(keys), encoder.batch_size):
-            batch, images = keys[start : start + encoder.batch_size], {}
+    with progress(len(photos), "Encoding photographs", "image") as bar:
+        for batch in chunked(photos, encoder.batch_size):
+            images = {}
             for key in batch:
                 try:
                     images[key] = encoder.resized(ImageSource(key, photos[key]).open())

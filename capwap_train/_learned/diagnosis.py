@@ -6,18 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from more_itertools import sliced
+
 from capwap_eval._base.errors import InputError
-from capwap_eval._base.ids import ImageId, image_key
+from capwap_eval._base.ids import image_key
 from capwap_eval._base.text import clean_text
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._features.store import Regions
-from capwap_train._images import Wanted, region_batches
+from capwap_train._images import Selection, region_batches
 from capwap_train._learned.reward import load_reward
 
 HALVING = math.log(2)
 """Rewards are logarithms, so this is the paper's decrease of 50%."""
-REWRITES_AT_ONCE = 64
+BATCH_SIZE = 64
 
 
 def locate(rewards: Sequence[float]) -> int | None:
@@ -32,29 +34,22 @@ def locate(rewards: Sequence[float]) -> int | None:
 def rewrite(captioner: Captioner, images: Sequence[Regions], kept: Sequence[Sequence[str]]) -> list[str]:
     """The words that are kept, as they were written, and the captioner's best ending for them."""
     starts = [[token for word in captioner.vocabulary.encode_words(each) for token in word] for each in kept]
-    endings = []
-    for first in range(0, len(images), REWRITES_AT_ONCE):
-        part = slice(first, first + REWRITES_AT_ONCE)
-        endings += captioner.finish([Prompt(each) for each in images[part]], starts[part])
+    batches = zip(sliced([Prompt(each) for each in images], BATCH_SIZE), sliced(starts, BATCH_SIZE), strict=True)
+    endings = [ending for batch in batches for ending in captioner.complete(*batch)]
     return [" ".join([*words, ending]).strip() for words, ending in zip(kept, endings, strict=True)]
 
 
 def diagnose_captions(
-    checkpoint: Path,
-    photos: Path,
-    captions: Sequence[tuple[ImageId, str]],
-    label: str,
-    model: str | None,
-    device: str | None,
+    checkpoint: Path, photos: Path, wanted: Selection, texts: Sequence[str], model: str | None, device: str | None
 ) -> list[dict[str, Any]]:
+    """`wanted` has the image id of each of the texts."""
     reward = load_reward(checkpoint, device)
     if not reward.by_word:
         raise InputError(f'{checkpoint} judges whole captions only. Name one trained with adversarial.level = "word".')
-    ids, texts = zip(*captions, strict=True)
     rows_of, found = defaultdict(list), {}
-    for row, image_id in enumerate(ids):
+    for row, image_id in enumerate(wanted.ids):
         rows_of[image_key(image_id)].append(row)
-    for batch in region_batches(photos, Wanted(label, ids), reward.captioner, model, device):
+    for batch in region_batches(photos, wanted, reward.captioner, model, device):
         images = {row: regions for key, regions in batch.items() for row in rows_of[key]}
         cleaned = [clean_text(texts[row], "caption") for row in images]
         words = dict(zip(images, reward(list(images.values()), cleaned), strict=True))
@@ -64,12 +59,10 @@ def diagnose_captions(
         rewritten = dict(zip(faulty, rewrite(reward.captioner, [images[row] for row in faulty], kept), strict=True))
         for row in images:
             found[row] = {
-                "image_id": ids[row],
+                "image_id": wanted.ids[row],
                 "caption": texts[row],
                 "words": [{"word": word, "reward": value} for word, value in words[row]],
                 "drop": drops[row],
                 "rewritten": rewritten.get(row, texts[row]),
             }
-    if not found:
-        raise InputError(f"No image of {photos} could be read. Name a folder of photographs or of their features.")
     return [found[row] for row in sorted(found)]

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import torch
+from more_itertools import sliced
 from PIL.Image import Image
 
 from capwap_eval._base.errors import InputError, show
@@ -26,8 +27,8 @@ from capwap_train._recipe.schema import MAX_CAPTION_TOKENS
 
 WORD_FLOOR = -20.0
 """A rare word is spelt letter by letter, and would otherwise outweigh the rest of its caption."""
-TOKENS_AT_ONCE = 2048
-KEPT_PHOTOGRAPHS = 2048
+BATCH_TOKENS = 2048
+CACHED_PHOTOGRAPHS = 2048
 
 WordRewards = list[tuple[str, float]]
 
@@ -73,7 +74,7 @@ class LearnedReward:
         key = hashlib.sha256(repr(photograph.size).encode() + photograph.tobytes()).digest()
         regions = self._encoded.pop(key, None) or self._encoder.encode([self._encoder.resized(photograph)])[0]
         self._encoded[key] = regions
-        if len(self._encoded) > KEPT_PHOTOGRAPHS:
+        if len(self._encoded) > CACHED_PHOTOGRAPHS:
             self._encoded.popitem(last=False)
         return regions
 
@@ -89,18 +90,17 @@ class LearnedReward:
         """A caption that is longer than any network's limit is read in windows."""
         size = MAX_CAPTION_TOKENS + 1
         found = [[0.0] * (len(each) if self.by_word else math.ceil(len(each) / size)) for each in tokens]
-        windows = [
-            (row, start, each[start : start + size])
-            for row, each in enumerate(tokens)
-            for start in range(0, len(each), size)
-        ]
+        windows = [(row, at, window) for row, each in enumerate(tokens) for at, window in enumerate(sliced(each, size))]
         windows.sort(key=lambda window: len(window[2]))
         while windows:
-            batch = [windows.pop() for _ in range(min(TOKENS_AT_ONCE // len(windows[-1][2]), len(windows)))]
+            batch = [windows.pop() for _ in range(min(BATCH_TOKENS // len(windows[-1][2]), len(windows)))]
             targets = self.captioner.targets([Prompt(images[row]) for row, _, _ in batch], [each[2:] for each in batch])
-            for (row, start, window), rewards in zip(batch, self.discriminator.rewards(targets).tolist(), strict=True):
-                first, count = (start, len(window)) if self.by_word else (start // size, 1)
-                found[row][first : first + count] = rewards[:count]
+            # A trainer may call its reward under autocast, which would change the numbers.
+            with torch.autocast(self.captioner.device.type, enabled=False):
+                rewards = self.discriminator.rewards(targets).tolist()
+            for (row, at, window), values in zip(batch, rewards, strict=True):
+                first, count = (at * size, len(window)) if self.by_word else (at, 1)
+                found[row][first : first + count] = values[:count]
         return found
 
 

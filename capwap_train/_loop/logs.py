@@ -16,8 +16,8 @@ LOG = "log.jsonl"
 SAMPLES = 4
 
 
-class Tally:
-    """Sums and counts since the last line of the log."""
+class Meters:
+    """Running sums and counts since the last line of the log."""
 
     def __init__(self) -> None:
         self.sums: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
@@ -44,7 +44,7 @@ class Tally:
 
 
 def means(taken: Iterable[tuple[str, float, float]]) -> dict[str, float]:
-    merged = Tally()
+    merged = Meters()
     for each in taken:
         merged.add(*each)
     return {name: total / count for name, total, count in merged.take() if count}

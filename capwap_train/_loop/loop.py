@@ -12,15 +12,15 @@ from capwap_eval._base.errors import InputError
 from capwap_eval._base.progress import announce, progress
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, Checkpoint, load_checkpoint, save_checkpoint
-from capwap_train._loop.draws import Step, generator
+from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.logs import Log, means
-from capwap_train._loop.machine import Machine
+from capwap_train._loop.sampling import Step, seeded_rng
 from capwap_train._loop.task import Evaluation, Task
 from capwap_train._recipe.schema import Training
 
 
 def learning_rate(settings: Training, step: int) -> float:
-    """Up in a line, then down in a line."""
+    """Linear warm-up, then linear decay."""
     warmup = settings.warmup * settings.steps
     return settings.learning_rate * min(
         step / max(warmup, 1), (settings.steps + 1 - step) / (settings.steps + 1 - warmup)
@@ -35,79 +35,79 @@ class Loop:
         settings: Training,
         folder: Path,
         seed: int,
-        machine: Machine,
+        dist: Distributed,
     ) -> None:
         self.task, self.evaluate, self.settings = task, evaluate, settings
-        self.folder, self.seed, self.machine = folder, seed, machine
-        task.to(machine.device)
+        self.folder, self.seed, self.dist = folder, seed, dist
+        task.to(dist.device)
         groups = [
-            {"params": [each for each in module.parameters() if (each.ndim > 1) is is_matrix], "pace": pace}
+            {"params": [each for each in module.parameters() if (each.ndim > 1) is is_matrix], "lr_scale": lr_scale}
             | {"weight_decay": settings.weight_decay if is_matrix else 0}
-            for module, pace in task.paces()
+            for module, lr_scale in task.lr_scales()
             for is_matrix in (True, False)
         ]
-        self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=machine.device.type in ("cpu", "cuda"))
+        self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=dist.device.type in ("cpu", "cuda"))
         self.progress: dict[str, Any] = {"stage": folder.name, "step": 0, "seconds": 0.0, "best": None}
         if (folder / "last" / MANIFEST).exists():
             self._restore(load_checkpoint(folder / "last"))
-        self.model, self.stepper = machine.accelerator.prepare(task, self.optimizer)
+        self.model, self.prepared_optimizer = dist.accelerator.prepare(task, self.optimizer)
 
     def run(self, evaluate_first: bool) -> None:
         settings, done = self.settings, self.progress["step"]
         if done:
             announce(f"Resuming {self.folder} after step {done:,}.")
-        self._log = Log(self.folder, done or None) if self.machine.is_main else None
+        self._log = Log(self.folder, done or None) if self.dist.is_main else None
         self._started = time.perf_counter() - self.progress["seconds"]
         try:
             if evaluate_first and not done:
                 self._evaluate(0)
             with progress(settings.steps - done, f"Training {self.folder.name}", "step") as bar:
                 for number in range(done + 1, settings.steps + 1):
-                    with self.task.tally.timing("step"):
+                    with self.task.meters.timing("step"):
                         self.take_step(number)
                     self._after_step(number)
                     bar.update()
         finally:
             if self._log:
                 self._log.close()
-            self.machine.accelerator.free_memory()
+            self.dist.accelerator.free_memory()
 
     def take_step(self, number: int) -> None:
-        accelerator, tally = self.machine.accelerator, self.task.tally
-        torch.manual_seed(int(generator(self.seed, "dropout", number, self.machine.rank).integers(2**63)))
+        accelerator, meters = self.dist.accelerator, self.task.meters
+        torch.manual_seed(int(seeded_rng(self.seed, "dropout", number, self.dist.rank).integers(2**63)))
         with torch.no_grad():
-            batch = self.task.batch(Step(number, self.seed, self.machine))
-        with tally.timing("gradient"):
-            self.stepper.zero_grad()
+            batch = self.task.batch(Step(number, self.seed, self.dist))
+        with meters.timing("gradient"):
+            self.prepared_optimizer.zero_grad()
             loss = self.model.train()(batch)
-            accelerator.backward(loss * self.machine.processes)  # gradients are averaged over the processes
+            accelerator.backward(loss * self.dist.world_size)  # gradients are averaged over the processes
             norm = float(accelerator.clip_grad_norm_(self.task.parameters(), self.settings.clip_norm or 1e30))
             total = float(accelerator.reduce(loss.detach(), "sum"))
             # With fp16 a gradient may overflow; the scaler then skips the step.
             if not math.isfinite(total) or not (math.isfinite(norm) or accelerator.scaler):
                 raise self._diverged(f"the loss is {total} and the gradient's norm {norm} at step {number:,}")
             for group in self.optimizer.param_groups:
-                group["lr"] = group["pace"] * learning_rate(self.settings, number)
-            self.stepper.step()
-        tally.add("loss", total)
-        tally.add("gradient_norm", norm)
+                group["lr"] = group["lr_scale"] * learning_rate(self.settings, number)
+            self.prepared_optimizer.step()
+        meters.add("loss", total)
+        meters.add("gradient_norm", norm)
 
     def _after_step(self, number: int) -> None:
         settings = self.settings
         evaluating = number % settings.evaluate_every == 0 or number == settings.steps
         saving = evaluating or number % settings.save_every == 0
         if saving or number % settings.log_every == 0:
-            numbers = means(self.machine.gather(self.task.tally.take()))
+            numbers = means(self.dist.gather(self.task.meters.take()))
             numbers["examples_per_second"] = settings.batch_size / numbers["seconds/step"]
             numbers["learning_rate"] = learning_rate(settings, number)
             if self._log:
-                self._log.write(number, numbers, self.task.tally.samples)
+                self._log.write(number, numbers, self.task.meters.samples)
         if saving:
             self._check_weights(number)
             if evaluating:
                 self._evaluate(number)
             self.progress |= {"step": number, "seconds": round(time.perf_counter() - self._started, 1)}
-            self.machine.once(self._save_last)
+            self.dist.on_main(self._save_last)
 
     def _check_weights(self, number: int) -> None:
         """A step can ruin the weights before any loss shows it, and they must not replace good ones."""
@@ -120,18 +120,12 @@ class Loop:
             raise self._diverged(f"the dev {found.name} is {found.value} at step {number:,}")
         is_best = number > 0 and (best is None or found.merit > best["merit"])
         if is_best:
-            best = self.progress["best"] = {
-                "step": number,
-                "metric": found.name,
-                "dev": found.value,
-                "merit": found.merit,
-            }
+            self.progress["best"] = {"step": number, "metric": found.name, "dev": found.value, "merit": found.merit}
         if self._log:
             self._log.write(number, {f"dev/{found.name}": found.value}, found.samples)
             announce(f"{self.folder.name}, step {number:,}: dev {found.name} {found.value:.4f}{' (best)' * is_best}")
             if is_best:
-                progress = {"stage": self.folder.name, "step": number, "best": best}
-                self._save("best", progress, {})
+                self._save("best", {"stage": self.folder.name, "step": number, "best": self.progress["best"]}, {})
 
     def _save(self, name: str, progress: dict[str, Any], extra: dict[str, torch.Tensor]) -> None:
         save_checkpoint(self.folder / name, Checkpoint(self.task.captioner, progress, extra, self.task.discriminator))
@@ -139,7 +133,7 @@ class Loop:
     def _save_last(self) -> None:
         states = self.optimizer.state_dict()["state"].items()
         extra = {f"optimizer.{index}.{name}": each for index, state in states for name, each in state.items()}
-        scaler = self.machine.accelerator.scaler
+        scaler = self.dist.accelerator.scaler
         self._save("last", self.progress | {"scaler": scaler and scaler.state_dict()}, extra)
 
     def _restore(self, checkpoint: Checkpoint) -> None:
@@ -152,8 +146,8 @@ class Loop:
             state.setdefault(int(index), {})[part] = tensor
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})
         self.progress = checkpoint.progress
-        if self.machine.accelerator.scaler and self.progress["scaler"]:
-            self.machine.accelerator.scaler.load_state_dict(self.progress["scaler"])
+        if self.dist.accelerator.scaler and self.progress["scaler"]:
+            self.dist.accelerator.scaler.load_state_dict(self.progress["scaler"])
 
     def _diverged(self, what: str) -> InputError:
         step, name = self.progress["step"], self.folder.name

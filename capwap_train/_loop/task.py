@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.discriminator import Discriminator
-from capwap_train._loop.draws import Step
-from capwap_train._loop.logs import Tally
+from capwap_train._loop.logs import Meters
+from capwap_train._loop.sampling import Step
 
 
 class Task(nn.Module):
@@ -17,9 +17,9 @@ class Task(nn.Module):
     def __init__(self, captioner: Captioner, discriminator: Discriminator | None = None) -> None:
         super().__init__()
         self.captioner, self.network, self.discriminator = captioner, captioner.network, discriminator
-        self.tally = Tally()
+        self.meters = Meters()
 
-    def paces(self) -> list[tuple[nn.Module, float]]:
+    def lr_scales(self) -> list[tuple[nn.Module, float]]:
         """Each module to train, with its learning rate as a multiple of the stage's."""
         return [(self.network, 1.0)]
 

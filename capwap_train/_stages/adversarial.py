@@ -12,8 +12,8 @@ from capwap_train._captioner.captioner import Captioner, Targets
 from capwap_train._captioner.discriminator import Discriminator
 from capwap_train._captioner.joining import in_one_pass
 from capwap_train._captioner.vocabulary import PAD
-from capwap_train._loop.draws import Step
 from capwap_train._loop.logs import SAMPLES
+from capwap_train._loop.sampling import Step
 from capwap_train._loop.task import Task
 from capwap_train._recipe.schema import Adversarial
 from capwap_train._stages.inputs import DevScore, Inputs
@@ -25,7 +25,7 @@ _OF_THE_RL_LOOP = {"select", "steps", "learning_rate", "warmup", "weight_decay",
 
 
 @dataclass(frozen=True)
-class Contest:
+class AdversarialBatch:
     true: Targets
     generated: Targets
     mismatched: Targets | None
@@ -34,8 +34,8 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """For each token; but a discriminator of sentences gives one column of log-odds."""
+class DiscriminatorOutput:
+    """The tensors have a value for each token, or one column where the discriminator judges sentences."""
 
     targets: Targets
     log_odds: Tensor
@@ -43,26 +43,26 @@ class Verdict:
     log_policy: Tensor
 
     @property
-    def judged(self) -> Tensor:
+    def mask(self) -> Tensor:
         return self.targets.tokens[:, : self.log_odds.shape[1]] != PAD
 
     def total(self, values: Tensor) -> Tensor:
         """Summed over a caption, averaged over an image's captions, and summed over the images."""
-        return self.targets.sum_over_prompts((values * self.judged).sum(1))
+        return self.targets.sum_over_prompts((values * self.mask).sum(1))
 
 
-def discriminator_loss(true: Verdict, generated: Verdict) -> Tensor:
+def discriminator_loss(true: DiscriminatorOutput, generated: DiscriminatorOutput) -> Tensor:
     """Equation 5."""
     return true.total(functional.softplus(-true.log_odds)) + generated.total(functional.softplus(generated.log_odds))
 
 
-def generator_loss(true: Verdict, generated: Verdict, settings: Adversarial) -> Tensor:
+def generator_loss(true: DiscriminatorOutput, generated: DiscriminatorOutput, settings: Adversarial) -> Tensor:
     """Equation 11; with neither term, the loss whose gradient is equation 8; and for sentences, that of table 12."""
     if settings.level == "sentence":
         return -generated.total(generated.log_odds.detach().sigmoid() * generated.log_policy)
     entropy_slope = 0 if settings.constant_term else 1  # which the constant term cancels
-    verdicts = (generated, true) if settings.conditional_term else (generated,)
-    return -sum(each.total((each.log_odds.detach() - entropy_slope) * each.log_policy) for each in verdicts)
+    outputs = (generated, true) if settings.conditional_term else (generated,)
+    return -sum(each.total((each.log_odds.detach() - entropy_slope) * each.log_policy) for each in outputs)
 
 
 class AdversarialTask(Task):
@@ -80,34 +80,34 @@ class AdversarialTask(Task):
         self.inputs, self.settings, self.reinforce = inputs, settings, reinforce
         self.data = CaptionedImages(inputs, captions, settings.batch_size, settings.captions_per_image)
         if reinforce:
-            reinforce.tally = self.tally
+            reinforce.meters = self.meters
 
-    def paces(self) -> list[tuple[nn.Module, float]]:
-        pace = self.settings.discriminator_learning_rate / self.settings.learning_rate
-        return [*super().paces(), (self.discriminator, pace)]
+    def lr_scales(self) -> list[tuple[nn.Module, float]]:
+        lr_scale = self.settings.discriminator_learning_rate / self.settings.learning_rate
+        return [*super().lr_scales(), (self.discriminator, lr_scale)]
 
-    def batch(self, step: Step) -> Contest:
+    def batch(self, step: Step) -> AdversarialBatch:
         settings, captioner, images = self.settings, self.captioner, self.data.images
-        drawn = step.draw(images, settings.batch_size, "contest")
+        drawn = step.draw(images, settings.batch_size, "contest")  # the name seeds the draw
         true, prompts = self.data.targets(drawn, captioner), self.inputs.prompts(key for key, _ in drawn)
-        with self.tally.timing("sampling"), step.machine.accelerator.autocast():
-            samples = captioner.sample(prompts, [chance for _, chance in drawn], settings.captions_per_image)
-        self.tally.samples = [
+        with self.meters.timing("sampling"), step.dist.accelerator.autocast():
+            samples = captioner.sample(prompts, [rng for _, rng in drawn], settings.captions_per_image)
+        self.meters.samples = [
             {"image_id": key, "caption": captioner.vocabulary.decode(group[0])}
             for (key, _), group in zip(drawn[:SAMPLES], samples, strict=False)
         ]
         mismatched = None
         if settings.mismatched_weight:
-            places = [(chance.integers(len(images) - 1), key) for key, chance in drawn]
+            places = [(rng.integers(len(images) - 1), key) for key, rng in drawn]
             others = [images[-1] if images[place] == key else images[place] for place, key in places]
             mismatched = replace(true, prompts=captioner.stack(self.inputs.prompts(others)))
         rollouts = self.reinforce.batch(step) if self.reinforce else None
-        return Contest(true, captioner.targets(prompts, samples), mismatched, rollouts)
+        return AdversarialBatch(true, captioner.targets(prompts, samples), mismatched, rollouts)
 
-    def forward(self, batch: Contest) -> Tensor:
+    def forward(self, batch: AdversarialBatch) -> Tensor:
         settings = self.settings
         self.eval()  # D weighs f against the policy that was sampled, which has no dropout
-        true, generated, mismatched = self.judge(batch)
+        true, generated, mismatched = self.discriminate(batch)
         losses = {
             "discriminator": discriminator_loss(true, generated),
             "generator": generator_loss(true, generated, settings),
@@ -116,29 +116,29 @@ class AdversarialTask(Task):
             losses["mismatched"] = settings.mismatched_weight * true.total(mismatched)
         if settings.supervised_weight:
             self.network.train()
-            losses["supervised"] = settings.supervised_weight * cross_entropy(self.captioner, batch.true, self.tally)
+            losses["supervised"] = settings.supervised_weight * cross_entropy(self.captioner, batch.true, self.meters)
         for name, each in losses.items():
-            self.tally.add(f"loss/{name}", float(each.detach()), len(batch.true.prompts.vectors))
+            self.meters.add(f"loss/{name}", float(each.detach()), len(batch.true.prompts.vectors))
         loss = sum(losses.values()) / settings.batch_size
         return loss + settings.rl_weight * self.reinforce(batch.rollouts) if self.reinforce else loss
 
-    def judge(self, batch: Contest) -> tuple[Verdict, Verdict, Tensor | None]:
-        """The verdicts on the true and the generated captions, and the losses on the mismatched ones."""
+    def discriminate(self, batch: AdversarialBatch) -> tuple[DiscriminatorOutput, DiscriminatorOutput, Tensor | None]:
+        """The outputs for the true and the generated captions, and the losses on the mismatched ones."""
         discriminator, by_word = self.discriminator, self.settings.level == "word"
-        contestants = {"true": batch.true, "generated": batch.generated}
-        policies = in_one_pass(self._log_policy, list(contestants.values()))
+        parts = {"true": batch.true, "generated": batch.generated}
+        policies = in_one_pass(self._log_policy, list(parts.values()))
         others = [batch.mismatched, *[discriminator.without_image(batch.true)] * by_word] if batch.mismatched else []
         judging = discriminator.terms if by_word else discriminator.of_sentences
-        found, verdicts = in_one_pass(judging, [*contestants.values(), *others]), []
-        for (name, targets), log_policy, judged in zip(contestants.items(), policies, found, strict=False):
+        found, outputs = in_one_pass(judging, [*parts.values(), *others]), []
+        for (name, targets), log_policy, judged in zip(parts.items(), policies, found, strict=False):
             if by_word:
-                verdict = Verdict(targets, discriminator.shaped(*judged) - log_policy.detach(), log_policy)
+                output = DiscriminatorOutput(targets, discriminator.shaped(*judged) - log_policy.detach(), log_policy)
             else:
-                verdict = Verdict(targets, judged, log_policy.sum(1, keepdim=True))
-            self._log_mean(f"discriminator/{name}", verdict.log_odds.sigmoid()[verdict.judged])
+                output = DiscriminatorOutput(targets, judged, log_policy.sum(1, keepdim=True))
+            self._log_mean(f"discriminator/{name}", output.log_odds.sigmoid()[output.mask])
             self._log_mean(f"surprise/{name}", -log_policy[targets.tokens != PAD])
-            verdicts.append(verdict)
-        true, generated = verdicts
+            outputs.append(output)
+        true, generated = outputs
         if not others:
             return true, generated, None
         if by_word:
@@ -149,14 +149,14 @@ class AdversarialTask(Task):
             losses = functional.softplus(-right) + functional.softplus(wrong) - blind
         else:
             wrong, losses = found[2], functional.softplus(found[2])
-        self._log_mean("discriminator/mismatched", wrong.sigmoid()[true.judged])
+        self._log_mean("discriminator/mismatched", wrong.sigmoid()[true.mask])
         return true, generated, losses
 
     def _log_policy(self, targets: Targets) -> Tensor:
-        return targets.spread(targets.of_own_tokens(self.captioner.log_probabilities(targets)))
+        return targets.unpack(targets.gather(self.captioner.log_probabilities(targets)))
 
     def _log_mean(self, name: str, values: Tensor) -> None:
-        self.tally.add(name, float(values.detach().sum()), len(values))
+        self.meters.add(name, float(values.detach().sum()), len(values))
 
 
 class AdversarialStage(Stage):

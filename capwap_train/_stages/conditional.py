@@ -1,18 +1,17 @@
 """The QA-conditional captioner: section 4.3 and appendix C of the CapWAP paper. It does not depend on the target."""
 
 import functools
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
+from more_itertools import sliced
 from torch import Tensor
 
 from capwap_eval._base.decoding import read_text
-from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError, warn
 from capwap_eval._base.progress import announce
 from capwap_eval._base.text import MAX_TEXT_LENGTH, clean_text, has_words
@@ -20,8 +19,8 @@ from capwap_eval._models.files import find_model
 from capwap_train._captioner.captioner import Captioner, Targets
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._loop.chunks import in_chunks
-from capwap_train._loop.draws import Step, generator
-from capwap_train._loop.logs import Tally, means
+from capwap_train._loop.logs import Meters, means
+from capwap_train._loop.sampling import Step, seeded_rng
 from capwap_train._loop.task import Evaluation, Task
 from capwap_train._recipe.schema import Conditional
 from capwap_train._stages.inputs import Inputs
@@ -42,7 +41,7 @@ class Sentence:
 
 
 def sentences_in(text: str) -> list[str]:
-    """One starts on each line and after each full stop. Those that are too short or too long are left out."""
+    """A sentence starts on each line and after each full stop. Very short and very long ones are left out."""
     pieces = (piece for line in text.splitlines() for piece in re.split(r"(?<=[.!?])\s+(?=[A-Z])", line))
     cleaned = (clean_text(piece, "sentence") for piece in pieces if len(piece) <= MAX_TEXT_LENGTH)
     return [piece for piece in cleaned if len(piece.split()) in SENTENCE_WORDS and has_words(piece)]
@@ -57,8 +56,8 @@ def targets_for(sentences: Sequence[Sentence], captioner: Captioner, inputs: Inp
     return captioner.targets(prompts, [[captioner.tokens_of(each.text)] for each in sentences])
 
 
-def with_span(sentence: Sentence, chance: np.random.Generator) -> Sentence:
-    return replace(sentence, answer=random_span(sentence.text, chance))
+def with_span(sentence: Sentence, rng: np.random.Generator) -> Sentence:
+    return replace(sentence, answer=random_span(sentence.text, rng))
 
 
 class ConditionalTask(Task):
@@ -78,19 +77,19 @@ class ConditionalTask(Task):
         return targets_for([self._example(*each) for each in drawn], self.captioner, self.inputs)
 
     def forward(self, batch: Targets) -> Tensor:
-        return cross_entropy(self.captioner, batch, self.tally) / self.settings.batch_size
+        return cross_entropy(self.captioner, batch, self.meters) / self.settings.batch_size
 
-    def _example(self, caption: Sentence, chance: np.random.Generator) -> Sentence:
-        text_only = (True, False) in self.pools and chance.random() < self.settings.text_share
-        asked = (text_only, True) in self.pools and chance.random() >= self.settings.span_share
+    def _example(self, caption: Sentence, rng: np.random.Generator) -> Sentence:
+        text_only = (True, False) in self.pools and rng.random() < self.settings.text_share
+        asked = (text_only, True) in self.pools and rng.random() >= self.settings.span_share
         pool = self.pools[text_only, asked]
-        sentence = pool[chance.integers(len(pool))] if text_only or asked else caption
-        return sentence if asked else with_span(sentence, chance)
+        sentence = pool[rng.integers(len(pool))] if text_only or asked else caption
+        return sentence if asked else with_span(sentence, rng)
 
 
 class ConditionalStage(Stage):
     name = "conditional"
-    passes_on = False
+    starts_next = False
 
     def check(self) -> None:
         self.captions, self.dev = (self._captions(key) for key in ("captions", "dev_captions"))
@@ -116,28 +115,27 @@ class ConditionalStage(Stage):
         return [Sentence(image, text) for image in sorted(table) for text in table[image]]
 
     def _generate_questions(self) -> list[Sentence]:
-        settings, chance = self.recipe.conditional, generator(self.recipe.seed, "answers")
+        settings, rng = self.recipe.conditional, seeded_rng(self.recipe.seed, "answers")
         from_text = min(round(settings.sentences * settings.text_share), len(self.texts))
         chosen = [
-            replace(pool[index], answer=spans[chance.integers(len(spans))])
+            replace(pool[index], answer=spans[rng.integers(len(spans))])
             for pool, count in ((self.captions, settings.sentences - from_text), (self.texts, from_text))
-            for index in chance.permutation(len(pool))[:count]
+            for index in rng.permutation(len(pool))[:count]
             if (spans := answer_spans(pool[index].text))
         ]
-        load = functools.cache(lambda: QuestionGenerator(self.generator_files, settings.prompt, self.machine.device))
+        load = functools.cache(lambda: QuestionGenerator(self.generator_files, settings.prompt, self.dist.device))
 
         def ask(sentences: Sequence[Sentence]) -> list[dict[str, Any]]:
             questions = load().ask([(each.text, each.answer) for each in sentences])
             triples = [(each.text, question, each.answer) for each, question in zip(sentences, questions, strict=True)]
             return [
-                {"image_id": each.image_id, "text": each.text, "question": question, "answer": each.answer}
+                asdict(replace(each, question=question))
                 for each, question, holds in zip(sentences, questions, round_trip(self.reader, triples), strict=True)
                 if holds
             ]
 
-        kept = in_chunks(chosen, ask, self.folder / "chunks", "Generating questions", self.machine)
-        lines = (json.dumps(each) + "\n" for each in kept)
-        self.machine.once(lambda: write_atomically(self.folder / "questions.jsonl", lines))
+        kept = in_chunks(chosen, ask, self.folder / "chunks", "Generating questions", self.dist)
+        self.write_records("questions.jsonl", kept)
         announce(f"{len(kept):,} of {len(chosen):,} generated questions pass the round trip.")
         if not kept:
             warn("No generated question passes the round trip, so only spans are used. Check conditional.prompt.")
@@ -146,11 +144,10 @@ class ConditionalStage(Stage):
     @torch.no_grad()
     def _evaluate(self, captioner: Captioner) -> Evaluation:
         """The cross-entropy of dev captions, given a random span of each."""
-        chance, tally, size = generator(self.recipe.seed, "dev spans"), Tally(), self.settings.batch_size
-        dev = [with_span(self.dev[index], chance) for index in chance.permutation(len(self.dev))[:DEV_SENTENCES]]
-        own = self.machine.share(dev)
+        rng, meters, size = seeded_rng(self.recipe.seed, "dev spans"), Meters(), self.settings.batch_size
+        dev = [with_span(self.dev[index], rng) for index in rng.permutation(len(self.dev))[:DEV_SENTENCES]]
         captioner.network.eval()
-        for start in range(0, len(own), size):
-            cross_entropy(captioner, targets_for(own[start : start + size], captioner, self.inputs), tally)
-        value = means(self.machine.gather(tally.take()))["cross_entropy"]
+        for batch in sliced(self.dist.shard(dev), size):
+            cross_entropy(captioner, targets_for(batch, captioner, self.inputs), meters)
+        value = means(self.dist.gather(meters.take()))["cross_entropy"]
         return Evaluation("cross_entropy", value, -value, [])

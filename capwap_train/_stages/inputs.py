@@ -1,6 +1,5 @@
 """A recipe's data, read once and checked against its features; and rewards and dev scores over that data."""
 
-import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,18 +13,21 @@ from capwap_eval.toolkit import load_annotations, load_metrics
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._features.store import Features
-from capwap_train._loop.machine import Machine
+from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.task import Evaluation
 from capwap_train._recipe.schema import Recipe
 
-_ARGUMENTS: dict[str, Literal["qa_pairs", "references"]] = {"questions": "qa_pairs", "captions": "references"}
+_ARGUMENTS: dict[str, Literal["qa_pairs", "references", "objects"]] = {
+    "questions": "qa_pairs",
+    "captions": "references",
+}
 
 
 class Inputs:
     """`used` collects the keys of [data] that are read, and "reader", since a stage's result depends on those alone."""
 
-    def __init__(self, recipe: Recipe, label: str, machine: Machine) -> None:
-        self.recipe, self.label, self.machine = recipe, label, machine
+    def __init__(self, recipe: Recipe, label: str, dist: Distributed) -> None:
+        self.recipe, self.label, self.dist = recipe, label, dist
         self.used: set[str] = set()
         self._tables: dict[str, dict[str, Any]] = {}
         self.features = Features(self.path("features", "training"))
@@ -46,27 +48,18 @@ class Inputs:
             self._tables[key] = _by_key(table)
         return self._tables[key]
 
-    def digests(self, keys: Iterable[str]) -> dict[str, str]:
-        paths = {key: getattr(self.recipe.data, key) for key in sorted(keys)}
-        return {key: file_digest(path) for key, path in paths.items() if path.is_file()}
-
     @property
     def reader(self) -> SignedReader:
         self.used.add("reader")
         settings = self.recipe.reader
-        return cast(
-            SignedReader, load_reader(settings.model, device=self.machine.device_name, precision=settings.precision)
-        )
+        reader = load_reader(settings.model, device=self.dist.device_name, precision=settings.precision)
+        return cast(SignedReader, reader)
 
     def prompts(self, keys: Iterable[str]) -> list[Prompt]:
         return [Prompt(self.features[key]) for key in keys]
 
-    def metrics(self, names: Any, key: str) -> dict[str, Metric]:
-        with self.blaming(key):
-            return load_metrics(names)
-
     @contextmanager
-    def blaming(self, key: str) -> Iterator[None]:
+    def errors_about(self, key: str) -> Iterator[None]:
         try:
             yield
         except InputError as error:
@@ -86,9 +79,7 @@ class Inputs:
         images = sorted(key for key in first if all(key in table for table in others))
         if not images:
             raise InputError(f"{self.label}: {user} needs images with both questions and captions, and there are none.")
-        tables: dict[str, Any] = {
-            _ARGUMENTS[key]: self.table(prefix + key, user) for key in given if _ARGUMENTS[key] in wanted
-        }
+        tables = {_ARGUMENTS[key]: self.table(prefix + key, user) for key in given if _ARGUMENTS[key] in wanted}
         if "objects" in needs or ("objects" in wanted and data.objects):
             tables["objects"] = _by_key(load_annotations("objects", self.path("objects", user)))
         arguments: dict[str, Any] = {
@@ -102,12 +93,14 @@ class Inputs:
             arguments["train_captions"] = self.table("captions", user)
         if "reader" in wanted:
             arguments["reader"] = self.reader
-        return images, arguments | {"device": self.machine.device_name, "precision": self.recipe.reader.precision}
+        return images, arguments | {"device": self.dist.device_name, "precision": self.recipe.reader.precision}
 
     def reward(self, weights: Mapping[str, float], key: str) -> tuple[list[str], Reward]:
         """The reward, and the training images that it covers."""
-        images, arguments = self.scoring(self.metrics(list(weights), key).values(), "", key)
-        with self.blaming(key):
+        with self.errors_about(key):
+            metrics = load_metrics(list(weights))
+        images, arguments = self.scoring(metrics.values(), "", key)
+        with self.errors_about(key):
             made = reward(weights, **arguments)
             made.check_images(images)
         return images, made
@@ -118,33 +111,29 @@ class DevScore:
 
     def __init__(self, inputs: Inputs, name: str, key: str) -> None:
         self.inputs, self.name = inputs, name
-        metrics = list(inputs.metrics(name, key).values())
+        with inputs.errors_about(key):
+            metrics = list(load_metrics(name).values())
         if len(metrics) != 1 or metrics[0].direction == "neither":
             raise InputError(
                 f"{inputs.label}: {key} is {show(name)}. Name one metric that is better high or better low."
             )
         self.sign = 1 if metrics[0].direction == "higher" else -1
         self.images, self.arguments = inputs.scoring(metrics, "dev_", key)
-        with inputs.blaming(key):
+        with inputs.errors_about(key):
             self._score(dict.fromkeys(self.images, "a photograph"))  # a fault shows now, not after hours of training
 
     def __call__(self, captioner: Captioner) -> Evaluation:
-        machine = self.inputs.machine
-        texts = machine.gather(list(captioner.write(self.inputs.prompts(machine.share(self.images)))))
+        dist = self.inputs.dist
+        texts = dist.gather(list(captioner.write(self.inputs.prompts(dist.shard(self.images)))))
         captions = dict(zip(self.images, texts, strict=True))
         value = self._score(captions)
         samples = [{"image_id": key, "caption": text} for key, text in captions.items()]
         return Evaluation(self.name, value, self.sign * value, samples)
 
     def _score(self, captions: Mapping[str, str]) -> float:
-        [value] = self.inputs.machine.once(lambda: list(score(captions, metrics=self.name, **self.arguments).values()))
+        [value] = self.inputs.dist.on_main(lambda: list(score(captions, metrics=self.name, **self.arguments).values()))
         return value
 
 
 def _by_key(table: Mapping[ImageId, Any]) -> dict[str, Any]:
     return {image_key(image_id): value for image_id, value in table.items()}
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

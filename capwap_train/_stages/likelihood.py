@@ -8,8 +8,8 @@ from torch import Tensor
 
 from capwap_train._captioner.captioner import Captioner, Targets
 from capwap_train._captioner.vocabulary import SPECIALS
-from capwap_train._loop.draws import Step
-from capwap_train._loop.logs import Tally
+from capwap_train._loop.logs import Meters
+from capwap_train._loop.sampling import Step
 from capwap_train._loop.task import Task
 from capwap_train._recipe.schema import Likelihood
 from capwap_train._stages.inputs import DevScore, Inputs
@@ -29,16 +29,16 @@ class CaptionedImages:
     def targets(self, drawn: Sequence[tuple[str, np.random.Generator]], captioner: Captioner) -> Targets:
         tokens = [
             [captioner.tokens_of(self.captions[key][index]) for index in chosen[: self.per_image]]
-            for key, chosen in ((key, chance.permutation(len(self.captions[key]))) for key, chance in drawn)
+            for key, chosen in ((key, rng.permutation(len(self.captions[key]))) for key, rng in drawn)
         ]
         return captioner.targets(self.inputs.prompts(key for key, _ in drawn), tokens)
 
 
-def cross_entropy(captioner: Captioner, targets: Targets, tally: Tally, smoothing: float = 0.0) -> Tensor:
+def cross_entropy(captioner: Captioner, targets: Targets, meters: Meters, smoothing: float = 0.0) -> Tensor:
     """Summed over the words of a caption, averaged over a prompt's captions, and summed over the prompts."""
     log_probabilities = captioner.log_probabilities(targets)
-    losses = -targets.of_own_tokens(log_probabilities)
-    tally.add("cross_entropy", float(losses.detach().sum()), len(losses))
+    losses = -targets.gather(log_probabilities)
+    meters.add("cross_entropy", float(losses.detach().sum()), len(losses))
     if smoothing:
         is_word = (torch.arange(log_probabilities.shape[1], device=losses.device) >= len(SPECIALS)).float()
         with torch.autocast(losses.device.type, enabled=False):
@@ -58,9 +58,8 @@ class LikelihoodTask(Task):
         return self.data.draw(step, self.captioner)
 
     def forward(self, batch: Targets) -> Tensor:
-        return (
-            cross_entropy(self.captioner, batch, self.tally, self.settings.label_smoothing) / self.settings.batch_size
-        )
+        loss = cross_entropy(self.captioner, batch, self.meters, self.settings.label_smoothing)
+        return loss / self.settings.batch_size
 
 
 class MleStage(Stage):

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 import torch
+from more_itertools import chunked
 
 from capwap_eval import QAPair, Reader
 from capwap_eval._base.text import sentence_form
@@ -46,11 +47,11 @@ def answer_spans(sentence: str) -> list[str]:
     return list(dict.fromkeys(spans))
 
 
-def random_span(sentence: str, chance: np.random.Generator) -> str:
+def random_span(sentence: str, rng: np.random.Generator) -> str:
     """Whole words, of a Poisson-distributed number."""
     words = sentence.rstrip(". ").split()
-    length = min(1 + chance.poisson(1.0), len(words))
-    start = chance.integers(len(words) - length + 1)
+    length = min(1 + rng.poisson(1.0), len(words))
+    start = rng.integers(len(words) - length + 1)
     return " ".join(words[start : start + length])
 
 
@@ -65,11 +66,9 @@ class QuestionGenerator:
         prompts = [self._filled({"text": sentence_form(sentence), "answer": answer}) for sentence, answer in pairs]
         order = sorted(range(len(pairs)), key=lambda index: len(prompts[index]))
         questions: dict[int, str] = {}
-        for start in range(0, len(order), BATCH_SIZE):
-            batch = order[start : start + BATCH_SIZE]
-            encoded = self._tokenizer(
-                [prompts[index] for index in batch], padding=True, truncation=True, return_tensors="pt"
-            )
+        for batch in chunked(order, BATCH_SIZE):
+            texts = [prompts[index] for index in batch]
+            encoded = self._tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
             tokens = self._network.generate(
                 **encoded.to(self._device), max_new_tokens=MAX_QUESTION_TOKENS, do_sample=False, num_beams=1
             )

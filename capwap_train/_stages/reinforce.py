@@ -11,8 +11,8 @@ from torch import Tensor
 from capwap_eval import Reward
 from capwap_train._captioner.captioner import Captioner, Targets
 from capwap_train._captioner.prompts import Prompt
-from capwap_train._loop.draws import Step
 from capwap_train._loop.logs import SAMPLES
+from capwap_train._loop.sampling import Step
 from capwap_train._loop.task import Task
 from capwap_train._recipe.schema import Reinforce
 from capwap_train._stages.inputs import DevScore, Inputs
@@ -52,29 +52,29 @@ class ReinforceTask(Task):
             self.supervised = CaptionedImages(inputs, captions, settings.supervised_batch_size, per_image=1)
         if settings.kl_weight:
             self.reference = copy.copy(captioner)
-            self.reference.network = copy.deepcopy(self.network).requires_grad_(False).eval().to(inputs.machine.device)
+            self.reference.network = copy.deepcopy(self.network).requires_grad_(False).eval().to(inputs.dist.device)
 
     def batch(self, step: Step) -> Rollouts:
-        settings, tally = self.settings, self.tally
-        images, chances = zip(*step.draw(self.images, settings.batch_size, "rollouts"), strict=True)
+        settings, meters = self.settings, self.meters
+        images, rngs = zip(*step.draw(self.images, settings.batch_size, "rollouts"), strict=True)
         prompts = self.inputs.prompts(images)
-        with tally.timing("decoding"), step.machine.accelerator.autocast():
-            groups = self._roll_out(prompts, chances)
-        with tally.timing("reward"):
+        with meters.timing("decoding"), step.dist.accelerator.autocast():
+            groups = self._roll_out(prompts, rngs)
+        with meters.timing("reward"):
             rewards = self._rewards(images, groups)
         chosen, weights = [], []
-        for group, values, chance in zip(groups, rewards, chances, strict=True):
+        for group, values, rng in zip(groups, rewards, rngs, strict=True):
             baselines, advantages = advantages_of(values, settings.baseline)
             candidates = group[-len(advantages) :]
             # A caption that is no better or worse than the baseline has no gradient, so the others are drawn first.
-            order = chance.permutation(len(advantages))
+            order = rng.permutation(len(advantages))
             kept = [index for index in order if abs(advantages[index]) > NO_ADVANTAGE][: settings.keep] or order[:1]
             chosen.append([candidates[index] for index in kept])
             weights += [advantages[index] / min(settings.keep, len(advantages)) for index in kept]
-            tally.add_all("baseline", baselines)
-            tally.add_all("advantage", advantages)
-            tally.add_all("share_with_advantage", abs(advantages) > NO_ADVANTAGE)
-            tally.add_all("length", (len(each) - 1 for each in candidates))
+            meters.add_all("baseline", baselines)
+            meters.add_all("advantage", advantages)
+            meters.add_all("share_with_advantage", abs(advantages) > NO_ADVANTAGE)
+            meters.add_all("length", (len(each) - 1 for each in candidates))
         targets = self.captioner.targets(prompts, chosen)
         supervised = self.supervised.draw(step, self.captioner) if self.supervised else None
         return Rollouts(targets, torch.tensor(weights, dtype=torch.float32, device=self.captioner.device), supervised)
@@ -83,21 +83,21 @@ class ReinforceTask(Task):
         settings, targets = self.settings, batch.targets
         self.network.eval()  # the policy that was sampled has no dropout
         log_probabilities = self.captioner.log_probabilities(targets)
-        of_captions = targets.sum_by_caption(targets.of_own_tokens(log_probabilities))
+        of_captions = targets.sum_by_caption(targets.gather(log_probabilities))
         loss = -(batch.weights * of_captions).sum() / settings.batch_size
-        self.tally.add("entropy", float(torch.special.entr(log_probabilities.detach().exp()).sum()), len(targets.flat))
+        self.meters.add("entropy", float(torch.special.entr(log_probabilities.detach().exp()).sum()), len(targets.flat))
         if self.reference:
             ratios = log_probabilities - self.reference.log_probabilities(targets)
             divergences = targets.sum_by_caption((log_probabilities.exp() * ratios).sum(1))
-            self.tally.add_all("kl", divergences.tolist())
+            self.meters.add_all("kl", divergences.tolist())
             loss = loss + settings.kl_weight * targets.sum_over_prompts(divergences) / settings.batch_size
         if batch.supervised:
             self.network.train()
-            supervised = cross_entropy(self.captioner, batch.supervised, self.tally) / settings.supervised_batch_size
+            supervised = cross_entropy(self.captioner, batch.supervised, self.meters) / settings.supervised_batch_size
             loss = loss + settings.supervised_weight * supervised
         return loss
 
-    def _roll_out(self, prompts: Sequence[Prompt], chances: Sequence[np.random.Generator]) -> list[list[Tokens]]:
+    def _roll_out(self, prompts: Sequence[Prompt], rngs: Sequence[np.random.Generator]) -> list[list[Tokens]]:
         """Each image's candidates; for the self-critical baseline, after its test-time caption."""
         settings, captioner = self.settings, self.captioner
         best: Iterator[list[Tokens]]
@@ -105,7 +105,7 @@ class ReinforceTask(Task):
             groups = list(captioner.search(prompts, settings.candidates, keep=settings.candidates))
             best = (group[:1] for group in groups)
         else:
-            groups = captioner.sample(prompts, chances, settings.candidates, settings.temperature)
+            groups = captioner.sample(prompts, rngs, settings.candidates, settings.temperature)
             best = captioner.search(prompts, captioner.decoding.beams, keep=1)  # lazy: only run where it is needed
         if settings.baseline == "mean":
             return groups
@@ -120,8 +120,8 @@ class ReinforceTask(Task):
         is_candidate = np.ones(len(texts), bool)
         is_candidate[starts] = self.settings.baseline == "mean"
         for name, values in {"reward": totals, **{f"reward/{name}": each for name, each in parts.items()}}.items():
-            self.tally.add_all(name, values[is_candidate])
-        self.tally.samples = [
+            self.meters.add_all(name, values[is_candidate])
+        self.meters.samples = [
             {"image_id": ids[index], "caption": texts[index], "reward": round(totals[index], 4)}
             for index in (starts + ~is_candidate[starts])[:SAMPLES]
         ]

@@ -1,14 +1,17 @@
 """What the stages share."""
 
-from collections.abc import Callable
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from capwap_eval._base.disk import write_atomically
 from capwap_train._captioner.captioner import Captioner
-from capwap_train._loop.draws import generator
 from capwap_train._loop.loop import Loop
+from capwap_train._loop.sampling import seeded_rng
 from capwap_train._loop.task import Evaluation, Task
 from capwap_train._recipe.schema import Training
 from capwap_train._stages.inputs import Inputs
@@ -16,17 +19,18 @@ from capwap_train._stages.inputs import Inputs
 
 class Stage:
     name: str
-    """Of its folder, and of its table in the recipe."""
-    passes_on = True
+    """The name of its folder, and of its table in the recipe."""
+    starts_next = True
     """Whether the next stage starts from this one's best captioner."""
 
     def __init__(self, inputs: Inputs, out: Path) -> None:
-        self.inputs, self.recipe, self.machine = inputs, inputs.recipe, inputs.machine
+        self.inputs, self.recipe, self.dist = inputs, inputs.recipe, inputs.dist
         self.folder = out / self.name
         self.settings: Training = getattr(self.recipe, self.name)
         inputs.used.clear()
         self.check()
-        self.data = inputs.digests(inputs.used - {"reader"})
+        paths = {key: getattr(self.recipe.data, key) for key in sorted(inputs.used - {"reader"})}
+        self.data = {key: _file_digest(path) for key, path in paths.items() if path.is_file()}
         self.reader_signature = dict(inputs.reader.signature) if "reader" in inputs.used else {}
 
     def check(self) -> None:
@@ -40,9 +44,17 @@ class Stage:
         """What else fixes the result, beside the settings, the data and the start."""
         return {}
 
+    def write_records(self, name: str, records: Iterable[Mapping[str, Any]]) -> None:
+        self.dist.on_main(lambda: write_atomically(self.folder / name, (json.dumps(each) + "\n" for each in records)))
+
     def train(self, task: Task, evaluate: Callable[[Captioner], Evaluation], evaluate_first: bool = True) -> None:
-        seed = int(generator(self.recipe.seed, self.name).integers(2**63))
-        Loop(task, evaluate, self.settings, self.folder, seed, self.machine).run(evaluate_first)
+        seed = int(seeded_rng(self.recipe.seed, self.name).integers(2**63))
+        Loop(task, evaluate, self.settings, self.folder, seed, self.dist).run(evaluate_first)
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def untrained(seed: int, *parts: Any) -> Captioner:

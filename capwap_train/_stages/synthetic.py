@@ -1,13 +1,12 @@
 """Synthetic pre-training: captions written to answer the target's questions, filtered, then learned (algorithm 1)."""
 
-import json
+import functools
 import shutil
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from capwap_eval import QAPair
-from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.progress import announce
 from capwap_train._captioner.captioner import Captioner
@@ -41,22 +40,19 @@ class SynStage(Stage):
 
     def run(self, start: Captioner) -> None:
         settings, writer = self.recipe.syn, self._writer()
-        writer.network.to(self.machine.device)
-        label = "Writing captions for the questions"
-        found = in_chunks(
-            self.questions, lambda each: self._write(writer, each), self.folder / "chunks", label, self.machine
-        )
+        writer.network.to(self.dist.device)
+        write, label = functools.partial(self._write, writer), "Writing captions for the questions"
+        found = in_chunks(self.questions, write, self.folder / "chunks", label, self.dist)
         kept = [record for records in found for record in records]
         if not kept:
-            self.machine.wait()
-            self.machine.once(lambda: shutil.rmtree(self.folder / "chunks"))  # so that other settings can be tried
+            self.dist.barrier()
+            self.dist.on_main(lambda: shutil.rmtree(self.folder / "chunks"))  # so that other settings can be tried
             raise InputError(
                 f"No synthetic caption reaches syn.threshold ({settings.threshold}). Lower it, raise syn.beams, "
                 "or train the stage conditional for longer."
             )
         announce(f"{sum(map(bool, found)):,} of {len(found):,} questions have a synthetic caption that passes.")
-        lines = (json.dumps(record) + "\n" for record in kept)
-        self.machine.once(lambda: write_atomically(self.folder / "captions.jsonl", lines))
+        self.write_records("captions.jsonl", kept)
         captions: dict[str, list[str]] = {}
         for record in kept:
             captions.setdefault(record["image_id"], []).append(record["caption"])
@@ -80,7 +76,7 @@ class SynStage(Stage):
             Prompt(self.inputs.features[image], vocabulary.encode(pair.question), vocabulary.encode(answer))
             for (image, pair), answer in zip(questions, answers, strict=True)
         ]
-        with self.machine.accelerator.autocast():
+        with self.dist.accelerator.autocast():
             beams = list(writer.search(prompts, settings.beams, settings.beams, settings.force_answer))
         kept: list[list[dict[str, str]]] = [[] for _ in questions]
         for rank in range(settings.beams):

@@ -15,7 +15,7 @@ from capwap_train._captioner.prompts import Prompt
 from capwap_train._captioner.vocabulary import END, SPECIALS
 from capwap_train._features.store import Features
 from capwap_train._recipe.reading import BUILT_IN, load_recipe
-from capwap_train._stages.adversarial import AdversarialTask, Contest, generator_loss
+from capwap_train._stages.adversarial import AdversarialBatch, AdversarialTask, generator_loss
 from toy import log_of, random_captioner, random_regions
 
 A, B, C = range(len(SPECIALS), len(SPECIALS) + 3)
@@ -38,7 +38,7 @@ def task_for(method, architecture="up-down", **keys):
 def loss_of(task):
     targets = task.captioner.targets
     mismatched = targets(IMAGES[::-1], TRUE) if task.settings.mismatched_weight else None
-    return task(Contest(targets(IMAGES, TRUE), targets(IMAGES, GENERATED), mismatched, None))
+    return task(AdversarialBatch(targets(IMAGES, TRUE), targets(IMAGES, GENERATED), mismatched, None))
 
 
 def gradient(loss, module):
@@ -111,9 +111,9 @@ def test_over_all_first_words_the_gradient_is_that_of_equation_7_with_or_without
     task, total, exact = task_for("airl", constant_term=constant), 0, 0
     for word in (A, B, C, END):
         targets = task.captioner.targets(IMAGES[:1], [[[word]]])
-        verdict = task.judge(Contest(targets, targets, None, None))[1]
+        output = task.discriminate(AdversarialBatch(targets, targets, None, None))[1]
         [(policy, f)] = policy_and_f(task, IMAGES[0], [word])
-        total += policy.detach() * generator_loss(verdict, verdict, task.settings)
+        total += policy.detach() * generator_loss(output, output, task.settings)
         exact -= policy * (f.detach() - policy.log())
     assert_same_gradient(total, exact, task.network)
 
@@ -184,7 +184,7 @@ def distance_from_the_language(captioner, features):
     distances = []
     for key, sentences in LANGUAGE.items():
         targets = captioner.targets([Prompt(features[key])], [list(map(captioner.tokens_of, sentences))])
-        found = targets.sum_by_caption(targets.of_own_tokens(captioner.log_probabilities(targets))).exp().tolist()
+        found = targets.sum_by_caption(targets.gather(captioner.log_probabilities(targets))).exp().tolist()
         distances.append(1 - sum(map(min, found, sentences.values())))
     return max(distances)
 

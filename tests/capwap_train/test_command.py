@@ -1,11 +1,11 @@
 import json
 import shutil
+import sys
 
 import pytest
 
 from benchmarks.reproductions.drawings import write_annotations, write_pictures
 from capwap_eval.bench._main import main as capwap_bench
-from capwap_train import _extra
 from support import write_lines
 
 
@@ -61,6 +61,9 @@ def test_faults_of_run(command):
     assert "no recipe 'mine.toml'" in command("run", "mine.toml", status=2).err
 
 
-def test_a_missing_extra_is_named(command, monkeypatch):
-    monkeypatch.setattr(_extra, "PACKAGES", ("no_such_package",))
-    assert 'pip install "capwap[train]"' in command("run", "cpu", status=1).err
+@pytest.mark.parametrize("missing", [["tensorboard"], ["accelerate", "tensorboard", "torch"]])
+@pytest.mark.parametrize("words", ["run cpu", "features a --out b", "caption a b", "diagnose a b c"])
+def test_a_missing_extra_is_named(command, monkeypatch, missing, words):
+    for package in missing:
+        monkeypatch.setitem(sys.modules, package, None)
+    assert "capwap[train]" in command(*words.split(), status=1).err

@@ -32,12 +32,12 @@ def every_caption(captioner, lengths):
 @given(seeds)
 def test_cached_and_uncached_decoding_agree(architecture, seed):
     captioner = random_captioner(seed, architecture=architecture)
-    prompts, chances = captioner.stack(mixed_prompts(seed)), torch.rand(4, 3, 6)
+    prompts, uniforms = captioner.stack(mixed_prompts(seed)), torch.rand(4, 3, 6)
     networks = captioner.network, Uncached(captioner.network)
     cached, uncached = (list(itertools.chain(*beam_search(each, prompts, 3, 6, 0.6, keep=3))) for each in networks)
     assert [each.tokens for each in cached] == [each.tokens for each in uncached]
     assert [each.score for each in cached] == pytest.approx([each.score for each in uncached], abs=1e-4)
-    assert sample(networks[0], prompts, chances) == sample(networks[1], prompts, chances)
+    assert sample(networks[0], prompts, uniforms) == sample(networks[1], prompts, uniforms)
 
 
 @each_architecture
@@ -73,7 +73,7 @@ def test_a_start_gets_its_likeliest_ending(architecture, seed):
     captioner, prompts = random_captioner(seed, "abc", 2, architecture=architecture), mixed_prompts(seed)[:3]
     captioner.decoding = captioner.decoding.model_copy(update={"beams": 9, "length_penalty": 0.0})
     starts = [captioner.vocabulary.encode(text) for text in ("", "c", "b b a c a")]
-    for prompt, start, ending in zip(prompts, starts, captioner.finish(prompts, starts), strict=True):
+    for prompt, start, ending in zip(prompts, starts, captioner.complete(prompts, starts), strict=True):
         endings = every_caption(captioner, range(not start, 3))
         # The longest is ended by force, at no cost.
         totals = log_probabilities(captioner, prompt, [start + each[:2] for each in endings])
@@ -105,10 +105,10 @@ def test_samples_follow_the_models_probabilities():
     assert [counts[tuple(each)] / 8000 for each in captions] == pytest.approx(expected, abs=0.02)
 
 
-@pytest.mark.parametrize("chance", [0, 1 - 2**-24])
-def test_no_chance_draws_a_delimiter_or_runs_past_the_limit(chance):
+@pytest.mark.parametrize("uniform", [0, 1 - 2**-24])
+def test_no_random_number_draws_a_delimiter_or_runs_past_the_limit(uniform):
     captioner = random_captioner()
-    for [tokens] in sample(captioner.network, captioner.stack(mixed_prompts()), torch.full((4, 1, 6), float(chance))):
+    for [tokens] in sample(captioner.network, captioner.stack(mixed_prompts()), torch.full((4, 1, 6), float(uniform))):
         assert tokens[-1] == END
         assert len(tokens) <= 7
         assert all(token >= len(SPECIALS) for token in tokens[:-1])

@@ -173,8 +173,8 @@ def test_memory_does_not_grow_with_the_features(command, tmp_path):
 
 
 def test_what_a_killed_writer_left_is_ignored_and_then_replaced(tmp_path):
-    chance = np.random.default_rng(0)
-    images = [(str(key), 0, random_regions(chance, key)) for key in (1, 2, 3)]
+    rng = np.random.default_rng(0)
+    images = [(str(key), 0, random_regions(rng, key)) for key in (1, 2, 3)]
     for name, count in (("whole", 3), ("killed", 1)):
         with writing(tmp_path / name, WIDTH, SOURCE) as store:
             store.append(images[:count])

@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import shutil
+import sys
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from benchmarks.reproductions.drawings import COLOURS, SHAPES, Drawing, write_pi
 from capwap_eval import InputError, SetupError, correlate, reward, score
 from capwap_eval.bench._main import main as capwap_bench
 from capwap_eval.testing import check_metric
-from capwap_train import _extra, diagnose, train
+from capwap_train import diagnose, train
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._captioner.prompts import Prompt
 from capwap_train._captioner.vocabulary import split_words
@@ -177,17 +178,17 @@ def test_faults_of_the_metric(metric, message):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(_extra, "PACKAGES", ("no_such_package",))
-    with pytest.raises(SetupError, match=r"airl needs .*capwap\[train\]"):
+    monkeypatch.setitem(sys.modules, "accelerate", None)
+    with pytest.raises(SetupError, match=r"airl.* needs .*capwap\[train\]"):
         reward(spec())
 
 
 @pytest.mark.parametrize(
-    ("chances", "place"),
+    ("probabilities", "place"),
     [([], None), ([0.9, 0.5, 0.3], None), ([0.9, 0.4, 0.9, 0.1, 0.08], 3), ([0.1, 0.9], 0), ([1, 50, 0.9, 0.2], 3)],
 )
-def test_the_drop_is_the_worst_word_that_halves_the_reward(chances, place):
-    assert locate(list(map(math.log, chances))) == place
+def test_the_drop_is_the_worst_word_that_halves_the_reward(probabilities, place):
+    assert locate(list(map(math.log, probabilities))) == place
 
 
 @pytest.mark.parametrize("kind", ["relative", "plain"])

@@ -16,9 +16,9 @@ from capwap_train import train
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._folders import locked
 from capwap_train._loop.chunks import CHUNK, in_chunks
-from capwap_train._loop.draws import Step
+from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.loop import learning_rate
-from capwap_train._loop.machine import Machine
+from capwap_train._loop.sampling import Step
 from capwap_train._recipe.reading import load_recipe
 from capwap_train._stages.reinforce import ReinforceTask
 from support import run, write_lines
@@ -231,14 +231,14 @@ def test_a_folder_that_is_in_use_or_not_ours_is_refused(tune, tmp_path):
 
 
 def test_every_item_is_drawn_once_in_an_epoch():
-    machine = Machine("cpu", "fp32")
-    drawn = [item for number in range(1, 8) for item, _ in Step(number, 0, machine).draw(range(7), 2, "test")]
+    dist = Distributed("cpu", "fp32")
+    drawn = [item for number in range(1, 8) for item, _ in Step(number, 0, dist).draw(range(7), 2, "test")]
     assert sorted(drawn[:7]) == sorted(drawn[7:]) == list(range(7))
     assert drawn[:7] != drawn[7:]
 
 
 def test_finished_chunks_are_not_done_again(tmp_path):
-    machine, items, calls = Machine("cpu", "fp32"), range(2 * CHUNK + 1), []
+    dist, items, calls = Distributed("cpu", "fp32"), range(2 * CHUNK + 1), []
 
     def work(chunk):
         calls.append(chunk[0])
@@ -247,8 +247,8 @@ def test_finished_chunks_are_not_done_again(tmp_path):
         return list(chunk)
 
     with pytest.raises(KeyboardInterrupt):
-        in_chunks(items, work, tmp_path, "Test", machine)
-    assert in_chunks(items, work, tmp_path, "Test", machine) == list(items)
+        in_chunks(items, work, tmp_path, "Test", dist)
+    assert in_chunks(items, work, tmp_path, "Test", dist) == list(items)
     assert calls == [0, CHUNK, CHUNK, 2 * CHUNK]
 
 

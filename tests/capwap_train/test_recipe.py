@@ -25,9 +25,16 @@ def test_the_paper_recipe_has_the_papers_figures():
     assert all(re.search(rf"# .*\b{key}\b", text) for key in Data.model_fields)
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, *sorted(ROOT.glob("benchmarks/*/recipes/*.toml"))], ids=str)
-def test_every_recipe_of_the_project_loads(name):
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_recipe_loads(name):
     assert load_recipe(name).stages
+
+
+@pytest.mark.parametrize("paper", ["capwap", "rairl"])
+def test_every_recipe_of_a_reproduction_loads(paper):
+    paths = list((ROOT / "benchmarks" / "reproductions" / "results" / paper / "recipes").glob("*.toml"))
+    assert paths
+    assert all(load_recipe(path).stages for path in paths)
 
 
 def test_the_recipes_in_the_docs_load(tmp_path):

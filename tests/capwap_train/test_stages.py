@@ -160,8 +160,8 @@ def test_answer_spans():
 
 
 def test_random_spans_are_whole_words_of_several_lengths():
-    chance = np.random.default_rng(0)
-    spans = {random_span("one two three four.", chance) for _ in range(300)}
+    rng = np.random.default_rng(0)
+    spans = {random_span("one two three four.", rng) for _ in range(300)}
     assert len(spans) == 10
     assert all(f" {span} " in " one two three four " for span in spans)
 

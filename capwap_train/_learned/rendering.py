@@ -42,8 +42,8 @@ def _table(diagnosis: Diagnosis) -> Table:
         ]
         for place, each in enumerate(diagnosis["words"])
     ]
-    is_sound = diagnosis["drop"] is None and diagnosis["words"]
-    note = "No word's reward drops." if is_sound else f"Rewritten: {diagnosis['rewritten']}"
+    has_no_drop = diagnosis["drop"] is None and diagnosis["words"]
+    note = "No word's reward drops." if has_no_drop else f"Rewritten: {diagnosis['rewritten']}"
     return Table(f"Image {diagnosis['image_id']}", ["Word", "Reward", ""], rows, ["Reward"], notes=[note])
 
 

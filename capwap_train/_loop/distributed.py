@@ -1,4 +1,4 @@
-"""The processes of a run, through Accelerate. Alone, a process is the main one."""
+"""The device, precision and processes of a run, through Accelerate. A single process is the main one."""
 
 import datetime
 from collections.abc import Callable, Sequence
@@ -12,11 +12,11 @@ from capwap_eval._base.errors import InputError, describe
 
 Item = TypeVar("Item")
 
-PATIENCE = datetime.timedelta(hours=2)
+TIMEOUT = datetime.timedelta(hours=2)
 """How long a process waits for the others, one of which may be scoring the dev set."""
 
 
-class Machine:
+class Distributed:
     def __init__(self, device: str, precision: str) -> None:
         on_cpu = device == "cpu" or not torch.accelerator.is_available()
         has_cuda = not on_cpu and torch.cuda.is_available()
@@ -28,7 +28,7 @@ class Machine:
             self.accelerator = Accelerator(
                 cpu=on_cpu,
                 mixed_precision="no" if precision == "fp32" else precision,
-                kwargs_handlers=[InitProcessGroupKwargs(timeout=PATIENCE)],
+                kwargs_handlers=[InitProcessGroupKwargs(timeout=TIMEOUT)],
             )
         except ValueError as error:
             raise InputError(
@@ -38,21 +38,22 @@ class Machine:
         self.device: torch.device = self.accelerator.device
         self.device_name = str(self.device) if self.device.type == "cuda" else self.device.type
         self.rank: int = self.accelerator.process_index
-        self.processes: int = self.accelerator.num_processes
+        self.world_size: int = self.accelerator.num_processes
         self.is_main = self.rank == 0
 
-    def share(self, items: Sequence[Item]) -> Sequence[Item]:
-        """This process's part. The parts, in order of rank, are the whole."""
-        start, end = (len(items) * rank // self.processes for rank in (self.rank, self.rank + 1))
+    def shard(self, items: Sequence[Item]) -> Sequence[Item]:
+        """This process's slice of the items. In order of rank, the slices make up the whole."""
+        start, end = (len(items) * rank // self.world_size for rank in (self.rank, self.rank + 1))
         return items[start:end]
 
     def gather(self, items: list[Item]) -> list[Item]:
+        """Every process's items, in order of rank."""
         return list(gather_object(items))
 
-    def once(self, work: Callable[[], Item]) -> Item:
+    def on_main(self, work: Callable[[], Item]) -> Item:
         """The main process does the work, and all get its result."""
         result: list[Any] = [work() if self.is_main else None]
-        return broadcast_object_list(result)[0] if self.processes > 1 else result[0]  # type: ignore[no-any-return]
+        return broadcast_object_list(result)[0] if self.world_size > 1 else result[0]  # type: ignore[no-any-return]
 
-    def wait(self) -> None:
+    def barrier(self) -> None:
         self.accelerator.wait_for_everyone()
