@@ -5,10 +5,12 @@ import shlex
 import shutil
 import sys
 import zipfile
+from email import message_from_bytes
 from pathlib import Path
 
 import pytest
 
+from benchmarks.speed.install_size import LIMIT_MB, ROOM_FOR, megabytes
 from support import ROOT, run, write_lines
 
 UV = [sys.executable, "-m", "uv"]
@@ -20,11 +22,21 @@ NEEDS_EXTRA = {
     "python -c 'from capwap_eval.adapters import TorchMetric; TorchMetric(\"length\")'": "torchmetrics",
 }
 NEEDS_NONE = [
-    "capwap-bench score data.jsonl --metrics blend",
     "capwap-bench audit --captions data.jsonl --metrics length",
     "capwap-bench fit data.jsonl --metrics bleu_1 object_recall --out blend.json",
     "capwap-bench metrics",
     "capwap-bench doctor --reader nobody/not-downloaded",
+    "capwap-bench run data.jsonl other.jsonl --metrics length --out .",
+    "capwap-bench ab page data.jsonl other.jsonl --out .",
+]
+PLOT = "capwap-bench correlate data.jsonl --metrics length --plot plot.svg"
+BLEND = "capwap-bench score data.jsonl --metrics blend"
+NOT_IN_LITE = [
+    PLOT,
+    BLEND,
+    "capwap-bench demo --precision bf16",
+    "capwap-bench demo --device cuda",
+    "capwap-train run cpu",
 ]
 
 
@@ -32,7 +44,7 @@ NEEDS_NONE = [
 def source(tmp_path_factory):
     """The working tree as a repository of its own, so that uncommitted changes are tested too."""
     folder = tmp_path_factory.mktemp("source")
-    for name in ("capwap_eval", "capwap_train", "plugins"):
+    for name in ("capwap_eval", "capwap_train", "plugins", "lite"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)
@@ -42,11 +54,38 @@ def source(tmp_path_factory):
     return folder
 
 
+def built(project, folder):
+    """uv builds the wheel from the sdist, which tests both."""
+    run(*UV, "build", "--out-dir", folder, project)
+    return next(folder.glob("*.whl"))
+
+
 @pytest.fixture(scope="module")
 def wheel(source, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    run(*UV, "build", "--out-dir", folder, source)
-    return next(folder.glob("*.whl"))
+    return built(source, tmp_path_factory.mktemp("dist"))
+
+
+@pytest.fixture(scope="module")
+def lite_wheel(source, tmp_path_factory):
+    return built(source / "lite", tmp_path_factory.mktemp("dist"))
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs a command line of an environment in a folder with two small files of captions."""
+    texts = ("a dog runs", "a red cat sits", "two birds")
+    records = [
+        {"image_id": n, "caption": text, "references": ["a dog runs fast"], "rating": n} for n, text in enumerate(texts)
+    ]
+    write_lines(tmp_path / "data.jsonl", records)
+    write_lines(tmp_path / "other.jsonl", [record | {"caption": "a dog a dog"} for record in records])
+    (tmp_path / "rows.tsv").write_text("1\t8\t8\t1\tAAAAAAAAAAAAAIA/AACAPw==\tAACAPw==\n")
+
+    def ran(programs, line, **settings):
+        program, *arguments = shlex.split(line)
+        return run(programs / program, *arguments, cwd=tmp_path, **settings)
+
+    return ran
 
 
 @pytest.fixture
@@ -55,10 +94,12 @@ def install(tmp_path_factory, monkeypatch):
     # Each new environment has the same path, so that torch and the rest are compiled once for all of them.
     environment = tmp_path_factory.getbasetemp() / "environment"
     monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(environment.with_name("bytecode")))
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONPATH"):
+        monkeypatch.delenv(name, raising=False)
 
     def installed(*requirements):
-        run(*UV, "venv", "--python", sys.executable, environment)
+        if not environment.exists():
+            run(*UV, "venv", "--python", sys.executable, environment)
         run(*UV, "pip", "install", "--python", environment, *requirements)
         return environment / "bin"
 
@@ -70,61 +111,108 @@ def files_under(*folders):
     return {path: path.stat().st_mtime_ns for folder in folders for path in folder.rglob("*")}
 
 
+def contents(wheel):
+    """Each file's bytes, under a name that does not depend on the distribution's."""
+    with zipfile.ZipFile(wheel) as archive:
+        return {name.rpartition(".dist-info/")[2]: archive.read(name) for name in archive.namelist()}
+
+
+def assert_the_demo_runs(programs, command, folder, **environment):
+    """And that it writes only to the cache."""
+    before = files_under(folder, programs.parent)
+    done = command(programs, "capwap-bench demo --format json", **environment)
+    assert json.loads(done.stdout)["scores"]["qa_f1"] > 0.7
+    assert "warning" not in done.stderr
+    assert files_under(folder, programs.parent) == before
+
+
+def assert_the_plain_jobs_work(programs, command, folder):
+    write_lines(folder / "one.jsonl", [{"image_id": 1, "caption": "a dog", "references": ["a dog"]}])
+    done = command(programs, "capwap-bench score one.jsonl --format json --metrics cider:idf=coco object_recall")
+    assert json.loads(done.stdout)["scores"] == {"cider:idf=coco": pytest.approx(5), "object_recall": 1}
+    for line in NEEDS_NONE:
+        command(programs, line)
+    assert "People: THumB" in (folder / "index.html").read_text(encoding="utf-8")
+    assert "a dog a dog" in (folder / "rate.html").read_text(encoding="utf-8")
+
+
+def assert_commands_work_or_name_their_extra(programs, command, extra=None):
+    for line, needed in NEEDS_EXTRA.items():
+        done = command(programs, line, status=int(needed != extra))
+        assert needed == extra or f"capwap[{needed}]" in done.stderr, line
+
+
 def test_the_wheel_holds_the_packages_and_nothing_else(wheel):
-    with zipfile.ZipFile(wheel) as archive:
-        tops = {Path(name).parts[0] for name in archive.namelist()}
-        assert "capwap_train/recipes/paper.toml" in archive.namelist()
-    packages = {name for name in tops if not name.endswith(".dist-info")}
-    assert packages == {"capwap_eval", "capwap_plugins", "capwap_train"}
+    names = contents(wheel)
+    assert {Path(name).parts[0] for name in names if "/" in name} == {"capwap_eval", "capwap_plugins", "capwap_train"}
+    assert names.keys() - {name for name in names if "/" in name} == {"METADATA", "RECORD", "WHEEL", "entry_points.txt"}
+    assert "capwap_train/recipes/paper.toml" in names
+    assert sum(name.endswith("Server.java") for name in names) == 2
 
 
-def test_without_extras_the_plain_metrics_work_and_training_names_its_extra(install, wheel, tmp_path):
-    with zipfile.ZipFile(wheel) as archive:
-        assert sum(name.endswith("Server.java") for name in archive.namelist()) == 2
-    (tmp_path / "captions.jsonl").write_text('{"image_id": 1, "caption": "a dog", "references": ["a dog"]}')
-    command = [install(wheel) / "capwap-bench", "score", tmp_path / "captions.jsonl", "--format", "json", "--metrics"]
-    scores = json.loads(run(*command, "cider:idf=coco", "object_recall").stdout)["scores"]
-    assert scores == {"cider:idf=coco": pytest.approx(5), "object_recall": 1}
-    assert "capwap[train]" in run(command[0].with_name("capwap-train"), "run", "cpu", status=1).stderr
+def test_the_two_wheels_differ_only_in_name_and_dependencies(wheel, lite_wheel):
+    full, lite = contents(wheel), contents(lite_wheel)
+    assert {name for name in full | lite if full.get(name) != lite.get(name)} == {"METADATA", "RECORD"}
+    full, lite = (message_from_bytes(each["METADATA"]) for each in (full, lite))
+    assert (lite["Version"], lite["Requires-Python"]) == (full["Version"], full["Requires-Python"])
+    assert set(lite.get_all("Requires-Dist")) < set(full.get_all("Requires-Dist"))
 
 
-def test_without_extras_the_pages_and_the_plot_are_written(install, wheel, tmp_path):
-    program = install(wheel) / "capwap-bench"
-    records = [{"image_id": size, "caption": "a dog " * size, "rating": size} for size in (1, 2)]
-    files = [write_lines(tmp_path / name, records) for name in ("a.jsonl", "b.jsonl")]
-    run(program, "run", *files, "--metrics", "length", "--out", tmp_path)
-    run(program, "ab", "page", *files, "--out", tmp_path)
-    run(program, "correlate", files[0], "--metrics", "length", "--plot", tmp_path / "plot.svg")
-    assert "People: THumB" in (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert "a dog a dog" in (tmp_path / "rate.html").read_text(encoding="utf-8")
+def test_capwap_from_a_wheel_without_extras(install, wheel, command, tmp_path):
+    programs = install(wheel)
+    assert_the_demo_runs(programs, command, tmp_path)
+    assert_the_plain_jobs_work(programs, command, tmp_path)
+    assert_commands_work_or_name_their_extra(programs, command)
+    assert "capwap[train]" in command(programs, "capwap-train run cpu", status=1).stderr
+    command(programs, BLEND)
+    command(programs, PLOT)
     assert "Kendall b" in (tmp_path / "plot.svg").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("extra", ["", *sorted(set(NEEDS_EXTRA.values()))])
-def test_with_each_extra_a_command_works_or_names_the_extra_that_it_needs(install, wheel, extra, tmp_path):
-    programs = install(f"{wheel}[{extra}]" if extra else wheel)
-    texts = ("a dog runs", "a red cat", "two birds fly")
-    records = [
-        {"image_id": n, "caption": text, "references": ["a dog runs fast"], "rating": n} for n, text in enumerate(texts)
-    ]
-    write_lines(tmp_path / "data.jsonl", records)
-    (tmp_path / "rows.tsv").write_text("1\t8\t8\t1\tAAAAAAAAAAAAAIA/AACAPw==\tAACAPw==\n")
-    for command, needed in (NEEDS_EXTRA | ({} if extra else dict.fromkeys(NEEDS_NONE, ""))).items():
-        program, *arguments = shlex.split(command)
-        done = run(programs / program, *arguments, cwd=tmp_path, status=int(needed not in ("", extra)))
-        assert needed in ("", extra) or f"capwap[{needed}]" in done.stderr, command
+@pytest.mark.parametrize("extra", sorted(set(NEEDS_EXTRA.values())))
+def test_with_each_extra_a_command_works_or_names_the_extra_that_it_needs(install, wheel, command, extra):
+    assert_commands_work_or_name_their_extra(install(f"{wheel}[{extra}]"), command, extra)
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_in_a_new_environment_and_writes_only_to_the_cache(install, origin, wheel, source, tmp_path):
-    programs = install(wheel if origin == "wheel" else f"git+{source.as_uri()}")
-    before = files_under(tmp_path, programs.parent)
-    cache = source.parent / f"cache-{origin}"
-    done = run(programs / "capwap-bench", "demo", "--format", "json", cwd=tmp_path, CAPWAP_CACHE=str(cache))
-    assert json.loads(done.stdout)["scores"]["qa_f1"] > 0.7
-    assert "warning" not in done.stderr
-    assert files_under(tmp_path, programs.parent) == before
+def test_lite_from_a_wheel_does_the_main_job_and_stays_small(install, lite_wheel, command, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPYCACHEPREFIX")  # the bytecode counts
+    programs = install(lite_wheel, "--compile-bytecode")
+    assert "No module named 'torch'" in command(programs, "python -c 'import torch'", status=1).stderr
+    cache = programs.parent.with_name("empty-cache")
+    assert_the_demo_runs(programs, command, tmp_path, CAPWAP_CACHE=str(cache))
     shutil.rmtree(cache)
+    assert_the_plain_jobs_work(programs, command, tmp_path)
+    for line in NOT_IN_LITE:
+        message = command(programs, line, status=1).stderr
+        assert "pip install" in message and "Traceback" not in message, line
+    install("pip", *ROOM_FOR, "--compile-bytecode")
+    assert 300 < megabytes(programs.parent) < LIMIT_MB
+
+
+@pytest.mark.parametrize("fragment", ["", "#subdirectory=lite"], ids=["capwap", "lite"])
+def test_the_demo_runs_from_a_git_url(install, source, fragment, command, tmp_path):
+    assert_the_demo_runs(install(f"git+{source.as_uri()}{fragment}"), command, tmp_path)
+
+
+def test_with_both_installed_each_plugin_loads_once_and_the_doctor_says_what_to_do(install, wheel, lite_wheel, command):
+    def checks(status):
+        done = command(programs, "capwap-bench doctor --reader nobody/not-downloaded --format json", status=status)
+        return json.loads(done.stdout)["checks"]
+
+    programs = install(lite_wheel)
+    alone = checks(status=0)
+    install(wheel, "--no-deps")
+    both = checks(status=1)
+    assert both["plugins"] == alone["plugins"]
+    assert "torch is not installed" in both["libraries"]["detail"]
+    assert (alone["capwap"]["status"], both["capwap"]["status"]) == ("ok", "note")
+    assert "pip uninstall capwap capwap-lite" in both["capwap"]["detail"]
+
+    (metadata,) = programs.parent.glob("lib/*/site-packages/capwap_lite-*/METADATA")
+    older = metadata.read_text(encoding="utf-8").replace("\nVersion: ", "\nVersion: 0.0.")
+    metadata.unlink()  # it is a link into uv's cache
+    metadata.write_text(older, encoding="utf-8")
+    assert checks(status=1)["capwap"]["status"] == "problem"
 
 
 def test_the_template_plugin_installs_and_passes_its_own_tests(install, wheel, source, tmp_path):
