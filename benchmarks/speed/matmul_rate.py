@@ -10,6 +10,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from capwap_eval._models.hardware import cpu_threads
+from capwap_eval._models.onednn import packed_linear
 from capwap_eval._models.reader.onednn_engine import use_one_thread
 from capwap_eval._models.reader.onnx_engine import open_session
 
@@ -18,7 +19,7 @@ REPEATS = 100
 
 
 def products(bf16: bool) -> dict[str, Callable[[], Any]]:
-    """One of the reader's products, with its weights in the cache, by each library at hand."""
+    """One of the reader's products, with its weights in the cache, by each library that can run it."""
     random = np.random.default_rng(0)
     x, weight = (random.standard_normal(shape, np.float32) for shape in ((ROWS, INNER), (INNER, COLUMNS)))
     graph = helper.make_graph(
@@ -33,8 +34,8 @@ def products(bf16: bool) -> dict[str, Callable[[], Any]]:
 
     def onednn(dtype: Any) -> Callable[[], Any]:
         left = torch.from_numpy(x).to(dtype)
-        packed = torch.ops.mkldnn._reorder_linear_weight(torch.from_numpy(weight.T.copy()).to(dtype), ROWS)
-        return lambda: torch.ops.mkldnn._linear_pointwise(left, packed, None, "none", [], "")
+        linear = packed_linear(torch.from_numpy(weight.T).to(dtype), None, ROWS)
+        return lambda: linear(left)
 
     found: dict[str, Callable[[], Any]] = {"fp32, ONNX Runtime": lambda: session.run(None, {"x": x})}
     if torch.backends.mkldnn.is_available():
