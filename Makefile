@@ -29,7 +29,7 @@ format: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-# docs/results/performance.md says what DATA holds.
+# docs/results/README.md says what DATA holds.
 benchmark: setup browser
 	$(if $(DATA),,$(error Name the data: make benchmark DATA=FOLDER))
 	$(BIN)/python -m benchmarks.speed.reader_speed $(DATA)/capvqa

@@ -1,30 +1,88 @@
+import json
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 
+from capwap_eval.bench._main import main
 from support import ROOT
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
+DOCS = ROOT / "docs"
+PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(DOCS.glob("**/*.md"))]}
 
 
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def links(text):
+    """Each link's file and anchor. The file is empty for a link within the page."""
+    return re.findall(r"\]\(([^):#]*)(?:#([^)]+))?\)", text)
+
+
+def anchors_of(text):
+    prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"^#+ (.*)", prose, re.M)}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page, text in PAGES.items() if "```python" in text], ids=lambda page: page.name
 )
 def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(re.findall(r"```python\n(.*?)```", PAGES[page], re.DOTALL))
+    code = "\n".join(blocks(PAGES[page], "python"))
     assert "assert " in code
     exec(compile(code, page.name, "exec"), {"__name__": "example"})
 
 
-def anchors_of(text):
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)}
+@pytest.mark.slow
+def test_getting_started_shows_what_its_commands_print(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text = PAGES[DOCS / "guides" / "getting-started.md"]
+    for name, content in re.findall(r"in `(\w+\.jsonl)`.*?```json\n(.*?)```", text, re.DOTALL):
+        Path(name).write_text(content, encoding="utf-8")
+    assert blocks(text, "console")
+    for block in blocks(text, "console"):
+        command, shown = block.split("\n", 1)
+        assert main(shlex.split(command.removeprefix("$ capwap-bench"))) == 0
+        assert capsys.readouterr().out.startswith(shown)
+
+
+@pytest.mark.slow
+def test_the_readme_shows_what_the_demo_prints(capsys):
+    (shown,) = blocks(PAGES[ROOT / "README.md"], "text")
+    assert main(["demo"]) == 0
+    assert set(shown.splitlines()) <= set(capsys.readouterr().out.splitlines())
 
 
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
-        for name, anchor in re.findall(r"\]\(([^):#]+)(?:#([^)]+))?\)", text):
-            target = (page.parent / name).resolve()
+        for name, anchor in links(text):
+            target = (page.parent / name).resolve() if name else page
             assert target.exists(), f"{page.name}: {name}"
             if anchor:
                 assert anchor in anchors_of(PAGES[target]), f"{page.name}: {name}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    assert {DOCS / name for name, _ in links(PAGES[DOCS / "README.md"])} == set(DOCS.glob("*/*.md"))
+
+
+def test_the_table_of_metrics_gives_each_one_its_inputs_and_direction(capsys):
+    labels = {
+        "qa_pairs": "questions",
+        "objects|references": "objects or references",
+        "train_captions": "training captions",
+        "image": "images",
+    }
+    page = PAGES[DOCS / "reference" / "metrics.md"]
+    rows = re.findall(r"^\|[^|]*\| (`.*`) \| (.*) \| (higher|lower|neither) \|$", page, re.MULTILINE)
+    shown = {name: (inputs, better) for names, inputs, better in rows for name in re.findall(r"`(\w+)`", names)}
+    assert main(["metrics", "--format", "json"]) == 0
+    listed = json.loads(capsys.readouterr().out)["metrics"]
+    assert shown.keys() == listed.keys()
+    for name, metric in listed.items():
+        inputs = [labels.get(each, each) for each in metric["needs"] if each != "reader"]
+        assert shown[name] == (", ".join(inputs) or "none", metric["direction"]), name

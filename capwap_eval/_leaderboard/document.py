@@ -1,4 +1,4 @@
-"""The leaderboard as one JSON document. docs/guides/leaderboards.md lists its keys."""
+"""The leaderboard as one JSON document. docs/reference/formats.md lists its keys."""
 
 import functools
 import json
