@@ -52,7 +52,7 @@ def test_a_grid_is_the_models_own_output(command, photos, tmp_path):
 
 
 def test_a_detector_gives_its_most_confident_objects_first():
-    photo = Image.open(min(real_data("photos/images").iterdir())).convert("RGB")
+    photo = Drawing(1, "circle", "red").picture().resize((300, 224))
     encoder = load_encoder("facebook/detr-resnet-50", "cpu", size=224, regions=5)
     [regions] = encoder.encode([encoder.resized(photo)])
     processor = transformers.AutoImageProcessor.from_pretrained("facebook/detr-resnet-50", backend="pil")
@@ -115,11 +115,23 @@ def test_photographs_are_known_by_name_or_else_by_path(tmp_path):
         list_photos(tmp_path)
 
 
-def test_the_real_bottom_up_sample(command, tmp_path):
-    path = real_data("layouts/bottom_up_features.tsv")
-    command("features", path, "--out", tmp_path)
+def made_up_table(folder):
+    """In the published shape: 36 boxes, each with 2,048 features."""
+    rng, lines = np.random.default_rng(0), []
+    for image_id in (7, 8):
+        arrays = np.sort(rng.uniform(0, 480, (36, 4))), rng.exponential(size=(36, 2048))
+        cells = [base64.b64encode(each.astype("<f4").tobytes()).decode() for each in arrays]
+        lines.append("\t".join([str(image_id), "640", "480", "36", *cells]) + "\n")
+    (folder / "features.tsv").write_text("".join(lines))
+    return folder / "features.tsv"
+
+
+@pytest.mark.parametrize("source", ["made up", pytest.param("real", marks=pytest.mark.slow)])
+def test_a_bottom_up_table_is_stored_as_it_is(command, tmp_path, source):
+    path = real_data("layouts/bottom_up_features.tsv") if source == "real" else made_up_table(tmp_path)
+    command("features", path, "--out", tmp_path / "out")
     image_id, width, height, _, boxes, vectors = path.read_text().splitlines()[1].split("\t")
-    regions = Features(tmp_path)[image_id]
+    regions = Features(tmp_path / "out")[image_id]
     assert regions.vectors.shape == (36, 2048)
     assert regions.vectors.ravel() == pytest.approx(np.frombuffer(base64.b64decode(vectors), "f4"), rel=1e-3, abs=1e-6)
     assert (regions.boxes * ([int(width), int(height)] * 2)).ravel() == pytest.approx(

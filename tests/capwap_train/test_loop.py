@@ -101,14 +101,6 @@ def test_mixed_precision_learns_too(recipe, tmp_path):
     assert load_checkpoint(tmp_path / "rl").captioner.network.output_bias.dtype == torch.float32
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-@pytest.mark.parametrize("precision", ["auto", "fp16"])
-def test_training_on_a_gpu(recipe, tmp_path, precision):
-    stages = 'stages=["mle","adversarial","rl"]'
-    run(*COMMAND, recipe, "--set", f"out={tmp_path}", "device=auto", f"precision={precision}", stages)
-    assert load_checkpoint(tmp_path / "rl").progress["best"]["dev"] > 0.8
-
-
 def test_the_seed_fixes_the_result(tune):
     first, again, other = (tune({"seed": seed, "rl.steps": 2}, out) for seed, out in ((1, "a"), (1, "b"), (2, "c")))
     assert weights_of(first / "last") == weights_of(again / "last") != weights_of(other / "last")

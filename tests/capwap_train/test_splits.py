@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from itertools import combinations
 
 import pytest
 from hypothesis import given, settings
@@ -109,6 +110,17 @@ def test_an_input_is_never_overwritten(command, tmp_path):
     assert "would overwrite" in command("split", "captions_dev.json", "--out", ".", status=2).err
 
 
+def test_dev_gets_its_size_and_test_little_more_than_its_own(split, tmp_path):
+    things = "dog cat horse bus kite pizza bench clock boat cake laptop vase".split()
+    pairs = [*combinations(things, 2)] * 3
+    captions = {number: [f"A {one} near a {other}."] for number, (one, other) in enumerate(pairs)}
+    (tmp_path / "captions.json").write_text(json.dumps(captions))
+    parts = split("--dev", 10, "--test", 30)
+    assert [len(parts[name]) for name in ("train", "dev", "test")] == [156, 10, 32]  # 14 whole pairs are held out
+    assert not {pairs[number] for number in parts["train"]} & {pairs[number] for number in parts["dev"] | parts["test"]}
+
+
+@pytest.mark.slow
 def test_real_captions(split):
     parts = split("--dev", 50, "--test", 150, source=real_data("photos/captions_test.json"))
     assert (len(parts["dev"]), sum(map(len, parts.values()))) == (50, 1713)
