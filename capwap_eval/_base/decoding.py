@@ -1,26 +1,19 @@
 """From a path to text: compression, encodings and the limit on size."""
 
-import codecs
 import gzip
 import io
+import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 from capwap_eval._base.errors import InputError, show, warn
+from capwap_eval._base.progress import progress
 
 MAX_FILE_BYTES = 2**30
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -29,32 +22,63 @@ _OTHER_FORMATS = {
     b"BZh9": "a bzip2 archive",
     **{bytes([0x80, protocol]): "a pickle, which could run code and is never opened" for protocol in range(2, 6)},
 }
-_WIDE_UTF8_CHARACTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}")
+_UTF8_CHARACTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}|\xf0\x9f[\x80-\xbf]{2}")
 
 
 def read_text(path: Path, limit: int | None = None) -> str:
-    """A user's text file, gzipped or not, in any usual encoding. Raises InputError, also past `limit` bytes."""
-    data = _read_bytes(path, limit or MAX_FILE_BYTES)
-    refuse_other_formats(path, data)
-    text = _decode(path, data).rstrip("\x1a")  # DOS's end-of-file mark
-    if "\x00" in text[:4096]:
-        raise InputError(f"{path} has a NUL byte, so it is not text. Remove it, or save the data as JSON, CSV or TSV.")
-    return text
+    """Read a user's text file, gzipped or not, in UTF-8, UTF-16, UTF-32 or (with a warning) Windows-1252.
 
+    Args:
+        path: The file.
+        limit: The most bytes that it may hold once unpacked. The default is 1 GiB.
 
-def refuse_other_formats(path: Path, head: bytes) -> None:
-    for magic, kind in _OTHER_FORMATS.items():
-        if head.startswith(magic):
-            fix = "Unpack it, or save" if "archive" in kind else "Save"
-            raise InputError(f"{path} is {kind}. {fix} the data as JSON, JSON Lines, CSV or TSV.")
+    Raises:
+        InputError: The file is missing, too large, damaged or not text.
+
+    Example:
+        >>> _ = Path("words.txt").write_text("dog, puppy", encoding="utf-16")
+        >>> read_text(Path("words.txt"))
+        'dog, puppy'
+    """
+    limit, data = limit or MAX_FILE_BYTES, io.BytesIO()
+    with _opened(path) as (_, file):
+        check_size(path, path.stat().st_size, limit)
+        while chunk := file.read(2**22):
+            data.write(chunk)
+            check_size(path, data.tell(), limit)
+    return _decode(path, data.getvalue()).rstrip("\x1a")  # DOS's end-of-file mark
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes] | gzip.GzipFile]]:
+def stream_text(path: Path) -> Iterator[tuple[io.TextIOWrapper, Callable[[], object]]]:
+    """A Unicode file that is too large to hold, and a function that updates its progress bar.
+
+    Bytes that are not UTF-8 arrive as lone surrogates, so that the caller can name the line that has them.
+    """
+    with _opened(path) as (stored, file), progress(path.stat().st_size // 2**20, path.name, "MiB") as bar:
+        text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "surrogateescape", newline="\n")
+        try:
+            yield text, lambda: stored.seekable() and bar.update(stored.tell() // 2**20 - bar.n)
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path}: the bytes are not valid {error.encoding}. Save the file as UTF-8.") from None
+
+
+def check_size(path: Path, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{path} holds more than {limit // 2**20:,} MiB, the limit for a file. Split it.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[io.BufferedReader, io.BufferedReader | gzip.GzipFile]]:
     """The file as it is stored, and its content. A failure to read it becomes an InputError."""
     try:
-        with path.open("rb") as file:
-            yield file, gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        with path.open("rb") as stored:
+            file = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
+            for magic, kind in _OTHER_FORMATS.items():
+                if file.peek(8).startswith(magic):
+                    fix = "Unpack it, or save" if "archive" in kind else "Save"
+                    raise InputError(f"{path} is {kind}. {fix} the data as JSON, JSON Lines, CSV or TSV.")
+            yield stored, file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged gzip file ({error}). Download or compress it again.") from None
     except IsADirectoryError:
@@ -69,42 +93,20 @@ def opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes] | gzip.GzipFile]]:
         raise InputError(f"There is no file {name}. Check the path.{hint}") from None
 
 
-def _read_bytes(path: Path, limit: int) -> bytes:
-    data = io.BytesIO()
-    with opened(path) as (_, file):
-        check_size(path, path.stat().st_size, limit)
-        while chunk := file.read(2**22):
-            data.write(chunk)
-            check_size(path, data.tell(), limit)
-    return data.getvalue()
-
-
-def check_size(path: Path, size: int, limit: int) -> None:
-    if size > limit:
-        raise InputError(f"{path} holds more than {limit // 2**20:,} MiB, the limit for a file. Split it.")
-
-
-def encoding_of(head: bytes) -> str | None:
-    """The encoding that a file's first bytes show, if they do."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if head.startswith(mark)), None)
-    if encoding is None and head[:4].count(0) == 2:
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return encoding
-
-
 def _decode(path: Path, data: bytes) -> str:
-    encoding = encoding_of(data)
-    try:
-        return data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-    # A file that is partly UTF-8 is damaged or mixed; reading it as Windows-1252 would garble the good part.
-    if encoding is None and not _WIDE_UTF8_CHARACTER.search(data):
-        try:
-            text = data.decode("cp1252")
-        except UnicodeDecodeError:
-            pass
-        else:
-            warn(f"{path} is not UTF-8 (line {line}) and was read as Windows-1252. If that is wrong, save it as UTF-8.")
-            return text
-    raise InputError(f"{path}, line {line}: the bytes are not valid {encoding or 'utf-8'}. Save the file as UTF-8.")
+    from charset_normalizer import from_bytes
+
+    # The first candidate that fits wins. chunk_size=0 turns off the scoring of text, which misreads odd UTF-8.
+    unicode = json.detect_encoding(data).removesuffix("-sig")
+    match = from_bytes(data, cp_isolation=[unicode, "cp1252"], steps=1, chunk_size=0, preemptive_behaviour=False).best()
+    if match is None or match.encoding == "cp1252":
+        line = re.split("[\udc80-\udcff]", data.decode(errors="surrogateescape"), maxsplit=1)[0].count("\n") + 1
+        # A file that is partly Unicode is damaged or mixed, and Windows-1252 would garble its good part.
+        if match is None or unicode != "utf-8" or _UTF8_CHARACTER.search(data):
+            place = f"{path}, line {line}" if unicode == "utf-8" else path
+            raise InputError(f"{place}: the bytes are not valid {unicode}. Save the file as UTF-8.")
+        warn(f"{path} is not UTF-8 (line {line}) and was read as Windows-1252. If that is wrong, save it as UTF-8.")
+    # One stray NUL at the start would pass for UTF-16 without a byte-order mark.
+    if "\x00" in str(match)[:4096] or (unicode.endswith(("-le", "-be")) and data[:4].count(0) == 1):
+        raise InputError(f"{path} has a NUL byte, so it is not text. Remove it, or save the data as JSON, CSV or TSV.")
+    return str(match)

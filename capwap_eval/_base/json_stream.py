@@ -1,135 +1,156 @@
-"""A JSON file that is too large to hold, read a record at a time."""
+"""A JSON file that is too large to hold, read a record at a time by ijson."""
 
-import codecs
-import json
+import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._base.decoding import check_size, encoding_of, opened, refuse_other_formats
+from more_itertools import consume
+
+from capwap_eval._base.decoding import check_size, stream_text
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.json_values import advice_on
-from capwap_eval._base.progress import progress
 
 MAX_STREAM_BYTES = 32 * 2**30
 MAX_RECORD_CHARACTERS = 2**26
-CHUNK_BYTES = 2**22
+CHUNK_CHARACTERS = 2**14
 
-_GAP = re.compile(r"[\s\ufeff]*")
-_DECODER = json.JSONDecoder()
+_LONE_SURROGATE = re.compile(r"\\u[dD][89abAB]\w\w(?:[^\\]|\\[^u]|\\u[^dD]|\\u[dD][^c-fC-F])")
+_HALF_CHARACTER = "an escape such as \\ud83d is a lone surrogate, half of a character. Remove it."
+
+Event = tuple[str, Any]
 
 
 def stream_json(path: Path) -> Iterator[tuple[str | None, Any]]:
-    """Each member of a top-level object, with its key; a member that is a list comes item by item.
+    """Read a JSON file of any size a record at a time. It may be gzipped, and may hold several documents.
 
-    The items of a top-level list have the key None. The file may be gzipped. Raises InputError.
+    Args:
+        path: The file, whose documents are objects or lists.
+
+    Yields:
+        Each member of an object with its key, or each item of a list with the key None. A member that is a list
+        comes item by item.
+
+    Raises:
+        InputError: The file is missing or is not strict JSON, or a record is too large.
+
+    Example:
+        >>> _ = Path("data.json").write_text('{"year": 2017, "images": [{"id": 1}, {"id": 2}]}')
+        >>> list(stream_json(Path("data.json")))
+        [('year', 2017), ('images', {'id': 1}), ('images', {'id': 2})]
     """
-    with opened(path) as (raw, file), progress(path.stat().st_size // 2**20, path.name, "MiB") as bar:
+    parser, records = _Parser(path), 0
+    events = chain.from_iterable(parser.events())
+    try:
+        for kind, _ in events:
+            if kind not in ("start_map", "start_array"):
+                raise InputError(f"{path} is not valid JSON for a dataset. Give an object or a list.")
+            parser.in_document = True
+            for record in _members(events) if kind == "start_map" else _items(None, events):
+                records, parser.held = records + 1, 0
+                yield record
+            parser.in_document = False
+    except RecursionError:
+        raise InputError(f"{path}, record {records + 1:,}: a value is nested too deeply. Remove it.") from None
 
-        def read(size: int) -> bytes:
-            chunk = file.read(size)
-            if raw.seekable():
-                bar.update(raw.tell() // 2**20 - bar.n)
-            return chunk
 
-        text = _Text(path, read)
-        if not text.peek():
-            raise InputError(f"{path} is empty. Download it again.")
-        while opening := text.peek():
-            yield from text.members() if opening == "{" else ((None, item) for item in text.items())
+def _members(events: Iterator[Event]) -> Iterator[tuple[str | None, Any]]:
+    for _, key in iter(events.__next__, ("end_map", None)):
+        kind, value = next(events)
+        yield from _items(key, events) if kind == "start_array" else [(key, _value(kind, value, events))]
 
 
-class _Text:
-    """A window onto the file, which moves on as values are taken from it."""
+def _items(key: str | None, events: Iterator[Event]) -> Iterator[tuple[str | None, Any]]:
+    return ((key, _value(*event, events)) for event in iter(events.__next__, ("end_array", None)))
 
-    def __init__(self, path: Path, read: Callable[[int], bytes]) -> None:
-        self._path, self._read = path, read
-        head = read(max(CHUNK_BYTES, 8))
-        refuse_other_formats(path, head)
-        self._decoder = codecs.getincrementaldecoder(encoding_of(head) or "utf-8")()
-        self._window, self._position, self._lines_before, self._bytes = "", 0, 0, 0
-        self._append(head)
 
-    def peek(self) -> str:
-        """The next character that is not a space, or nothing at the end."""
-        while True:
-            self._position = _GAP.match(self._window, self._position).end()  # type: ignore[union-attr]
-            if self._position < len(self._window) or not self._extend():
-                return self._window[self._position : self._position + 1]
+def _value(kind: str, value: Any, events: Iterator[Event]) -> Any:
+    """As `json` would read it. ijson's ObjectBuilder is slower, and its option `use_float` refuses large integers."""
+    if kind == "start_map":
+        members: dict[str, Any] = {}
+        for kind, key in events:
+            if kind == "end_map":
+                return members
+            kind, value = next(events)
+            members[key] = value if kind == "string" else _value(kind, value, events)
+    if kind == "start_array":
+        items: list[Any] = []
+        for kind, value in events:
+            if kind == "end_array":
+                return items
+            items.append(_value(kind, value, events))
+    return float(value) if type(value) is Decimal else value
 
-    def members(self) -> Iterator[tuple[str, Any]]:
-        for _ in self._entries("{", "}"):
-            if self.peek() != '"':
-                raise self._invalid("Expecting a name in double quotes", self._position)
-            key = self._value()
-            self._take(":")
-            yield from ((key, each) for each in (self.items() if self.peek() == "[" else [self._value()]))
 
-    def items(self) -> Iterator[Any]:
-        return (self._value() for _ in self._entries("[", "]"))
+class _Parser:
+    """Feeds a file to ijson, which has no limits and counts no lines."""
 
-    def _entries(self, opening: str, closing: str) -> Iterator[None]:
-        self._take(opening)
-        if self.peek() == closing:
-            self._take(closing)
-            return
-        yield
-        while self._take(f",{closing}") == ",":
-            yield
+    def __init__(self, path: Path) -> None:
+        self.path, self.line, self.in_document = path, 1, False
+        self.held = 0
+        """The characters read since the last whole record."""
 
-    def _take(self, allowed: str) -> str:
-        if not (found := self.peek()) or found not in allowed:
-            raise self._invalid(f"Expecting {' or '.join(map(repr, allowed))}", self._position)
-        self._position += 1
-        return found
+    def events(self) -> Iterator[list[Event]]:
+        import ijson
 
-    def _value(self) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._window, self._position)
-            except json.JSONDecodeError as error:
-                is_cut = error.pos + 16 > len(self._window) or error.msg.startswith("Unterminated")
-                if not (is_cut and self._extend()):
-                    raise self._invalid(error.msg, error.pos) from None
-            except (RecursionError, ValueError):
-                raise self._fault("a value is nested too deeply or a number is too long. Remove it.") from None
-            else:
-                # A number at the window's edge may go on beyond it.
-                if end + 16 <= len(self._window) or not self._extend():
-                    self._position = end
-                    return value
-
-    def _extend(self) -> bool:
-        """Read on, and forget what has been taken. False at the end, where the window stays as it is."""
-        held = len(self._window) - self._position
-        if held > MAX_RECORD_CHARACTERS:
-            raise self._fault(f"a record has more than {MAX_RECORD_CHARACTERS:,} characters. Mend or remove it.")
-        if chunk := self._read(max(CHUNK_BYTES, held)):
-            self._lines_before += self._window.count("\n", 0, self._position)
-            self._window, self._position = self._window[self._position :], 0
-        self._append(chunk)
-        return bool(chunk)
-
-    def _append(self, chunk: bytes) -> None:
-        self._bytes += len(chunk)
-        check_size(self._path, self._bytes, MAX_STREAM_BYTES)
+        events, has_events, lines = ijson.sendable_list(), False, io.BytesIO()
+        parser = ijson.basic_parse_coro(events, multiple_values=True)
         try:
-            self._window += self._decoder.decode(chunk, final=not chunk)
-        except UnicodeDecodeError as error:
-            line = self._line(len(self._window)) + chunk.count(b"\n", 0, error.start)
-            raise InputError(
-                f"{self._path}, line {line}: the bytes are not valid {error.encoding}. Save the file as UTF-8."
-            ) from None
+            for chunk in self._chunks():
+                lines = io.BytesIO(chunk)
+                consume(map(parser.send, lines))  # a line at a time, so that a fault has a line
+                self.line, lines = self.line + chunk.count(b"\n"), io.BytesIO()
+                has_events |= bool(events)
+                yield events
+                events.clear()
+            if not has_events:
+                raise InputError(f"{self.path} is empty, or holds no JSON object or list. Download it again.")
+            if not self.in_document:
+                parser.send(b"\n")  # or ijson would overlook an unfinished string after the last document
+            parser.close()
+            yield events
+        except InputError:  # it is a ValueError too
+            raise
+        except (ijson.JSONError, ArithmeticError, SystemError, ValueError) as error:
+            self.line += lines.getvalue().count(b"\n", 0, lines.tell() - 1)
+            if isinstance(error, ijson.JSONError):
+                raise self._fault(_syntax_problem(error.args[0])) from None
+            is_text = isinstance(error, UnicodeError)
+            raise self._fault(_HALF_CHARACTER if is_text else "a number is too long. Remove it.") from None
 
-    def _line(self, position: int) -> int:
-        return self._lines_before + self._window.count("\n", 0, position) + 1
+    def _chunks(self) -> Iterator[bytes]:
+        size, escapes = 0, ""
+        with stream_text(self.path) as (text, show_progress):
+            # ijson reads an unfinished string again with each chunk, so chunks grow with the record.
+            while chunk := text.read(max(CHUNK_CHARACTERS, self.held // 16)):
+                if self.held > MAX_RECORD_CHARACTERS:
+                    raise self._fault(
+                        f"a record has more than {MAX_RECORD_CHARACTERS:,} characters. Mend or remove it."
+                    )
+                size, self.held = size + len(chunk), self.held + len(chunk)
+                check_size(self.path, size, MAX_STREAM_BYTES)
+                show_progress()
+                # ijson would turn a lone surrogate into another character in silence.
+                escapes = (escapes[-10:].replace("\n", " ") + chunk).replace("\\\\", "__")
+                if found := _LONE_SURROGATE.search(escapes):
+                    raise self._fault(_HALF_CHARACTER, escapes[: found.start()])
+                for index, piece in enumerate(chunk.split("\ufeff")):  # files joined by `cat` keep their marks
+                    try:
+                        yield ("\ufeff" + piece if index and self.in_document else piece).encode()
+                    except UnicodeEncodeError as error:
+                        problem = f"the bytes are not valid {text.encoding}. Save the file as UTF-8."
+                        raise self._fault(problem, piece[: error.start]) from None
 
-    def _fault(self, problem: str) -> InputError:
-        return InputError(f"{self._path}, line {self._line(self._position)}: {problem}")
+    def _fault(self, problem: str, text_before: str = "") -> InputError:
+        line = self.line + text_before.count("\n")
+        return InputError(f"{self.path}, line {line}: {problem}")
 
-    def _invalid(self, message: str, position: int) -> InputError:
-        self._position = position
-        advice = advice_on(self._window, json.JSONDecodeError(message, self._window, position))
-        return self._fault(f"not valid JSON ({message}). {advice}")
+
+def _syntax_problem(message: str | bytes) -> str:
+    """ijson's message is a reason, and then the text with the fault in column 40."""
+    reason, _, context = (message if isinstance(message, str) else message.decode(errors="replace")).partition("\n")
+    rest = "" if "EOF" in reason or "Incomplete" in reason else context.partition("\n")[0][39:].strip() or reason
+    return f"not valid JSON ({reason.rstrip('.')}). {advice_on(rest)}"

@@ -29,7 +29,7 @@ def parse_values(text: str, source: object) -> tuple[list[Any], list[int]]:
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
-                + advice_on(text, error)
+                + advice_on("" if error.msg.startswith("Unterminated") else text[error.pos :])
             ) from None
         except RecursionError:
             raise InputError(f"{source}, line {line}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
@@ -64,16 +64,18 @@ def _check_depth(value: Any) -> None:
     raise RecursionError
 
 
-def advice_on(text: str, error: json.JSONDecodeError) -> str:
-    ahead = text[error.pos : error.pos + 2]
-    if not text[error.pos :].strip() or error.msg.startswith("Unterminated"):
+def advice_on(rest: str) -> str:
+    """How to mend JSON, given the text from the fault onwards."""
+    if not rest.strip():
         return "The file ends in the middle of a value: write it again, or remove the unfinished record."
-    if ahead == "//" or ahead == "/*" or ahead[0] == "#":
+    if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments: remove it."
-    if ahead == "``":
+    if rest.startswith(("NaN", "Inf", "-Inf")):
+        return "JSON has no NaN or Infinity: write null."
+    if rest.startswith("``"):
         return "Remove the Markdown fence lines (```) round the data."
-    if ahead[0] in "'\u201c\u201d":
+    if rest[0] in "'\u201c\u201d":
         return "Use straight double quotes."
-    if ahead[0] in "]},":
+    if rest[0] in "]},":
         return "Remove the extra comma, or supply the missing value."
-    return f"Mend the text at {show(text[error.pos : error.pos + 30])}."
+    return f"Mend the text at {show(rest[:30])}."

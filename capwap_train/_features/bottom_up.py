@@ -1,8 +1,6 @@
 """The TSV files of Anderson et al. 2018: id, width, height, count, boxes, features; the last two in base64."""
 
 import base64
-import binascii
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -10,17 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from capwap_eval._base.decoding import encoding_of, opened
+from capwap_eval._base.decoding import stream_text
 from capwap_eval._base.errors import InputError, show, warn
 from capwap_eval._base.ids import as_image_id, image_key
-from capwap_eval._base.progress import progress
 from capwap_train._features.store import MAX_REGIONS, MAX_WIDTH, FeatureWriter, Regions, writing
 
 SOURCE = {"kind": "bottom-up"}
-MAX_LINE_BYTES = 2**26
+MAX_LINE_LENGTH = 2**26
 MAX_FAULTS_IN_A_ROW = 20
-SAVED_TOGETHER = 64
-_HEADER = re.compile(rb'"?image[_ ]?id"?\t', re.IGNORECASE)
+WRITE_BATCH_SIZE = 64
+_HEADER = re.compile(r'"?image[_ ]?id"?\t', re.IGNORECASE)
 _COLUMNS = "image_id, image_w, image_h, num_boxes, boxes, features"
 
 
@@ -42,7 +39,7 @@ def store_tables(paths: Sequence[Path], folder: Path) -> int:
                     raise InputError(
                         f"{place}: the features are not {store.width} wide like the others. Store them apart."
                     )
-                if key in waiting or len(waiting) == SAVED_TOGETHER:
+                if key in waiting or len(waiting) == WRITE_BATCH_SIZE:
                     store.append(list(waiting.values()))
                     waiting.clear()
                 if not store.has(key, size, place):
@@ -80,31 +77,31 @@ def _skipping(faults: list[str]) -> Iterator[tuple[str, None]]:
     faults.clear()
 
 
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    with opened(path) as (stored, file), progress(path.stat().st_size, f"Reading {path.name}", "B") as bar:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
-            if number == 1 and encoding_of(line) not in (None, "utf-8-sig"):
-                raise InputError(f"{path} is in UTF-16 or UTF-32. Save it as UTF-8.")
-            if len(line) > MAX_LINE_BYTES:
-                raise InputError(f"{path}, line {number} is over {MAX_LINE_BYTES // 2**20} MiB. Give one image a line.")
-            line = line.removeprefix(codecs.BOM_UTF8).strip()
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    with stream_text(path) as (text, show_progress):
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), 1):
+            if len(line) > MAX_LINE_LENGTH:
+                raise InputError(
+                    f"{path}, line {number} is over {MAX_LINE_LENGTH // 2**20} MiB. Give one image a line."
+                )
+            line = line.removeprefix("\ufeff").strip()
             if line and not _HEADER.match(line):
                 yield number, line
-            bar.update(stored.tell() - bar.n if stored.seekable() else 0)
+            show_progress()
 
 
-def _parse(line: bytes) -> tuple[str, int, Regions]:
-    cells = [cell.strip(b'" ') for cell in line.split(b"\t")]
+def _parse(line: str) -> tuple[str, int, Regions]:
+    cells = [cell.strip('" ') for cell in line.split("\t")]
     if len(cells) != 6:
         raise ValueError(f"it has {len(cells)} tab-separated columns, not 6")
-    key = image_key(as_image_id(cells[0].decode()))
+    key = image_key(as_image_id(cells[0]))
     try:
         width, height, count = float(cells[1]), float(cells[2]), int(cells[3])
         # Python 3 scripts often write the bytes' repr, b'...'.
-        texts = (cell.removeprefix(b"b'").rstrip(b"'") for cell in cells[4:])
+        texts = (cell.removeprefix("b'").rstrip("'") for cell in cells[4:])
         boxes, vectors = (np.frombuffer(base64.b64decode(text, validate=True), "<f4") for text in texts)
         boxes, vectors = boxes.reshape(count, 4), vectors.reshape(count, -1)
-    except (ValueError, binascii.Error):
+    except ValueError:
         raise ValueError(f"the numbers of image {show(key)} are cut short or damaged") from None
     if not (0 < count <= MAX_REGIONS and 0 < vectors.shape[1] <= MAX_WIDTH and width > 0 and height > 0):
         raise ValueError(f"image {show(key)} needs a size, and 1 to {MAX_REGIONS:,} regions up to {MAX_WIDTH:,} wide")

@@ -11,7 +11,7 @@ from capwap_eval._base import json_stream
 from capwap_eval.toolkit import stream_json
 
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
     max_leaves=12,
 )
@@ -34,8 +34,16 @@ def test_it_reads_what_json_reads_wherever_the_chunks_end(
     members = document.items() if isinstance(document, dict) else [(None, document)]
     expected = [(key, each) for key, value in members for each in (value if isinstance(value, list) else [value])]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(json_stream, "CHUNK_BYTES", chunk)
+        patch.setattr(json_stream, "CHUNK_CHARACTERS", chunk)
         assert list(stream_json(path)) == expected
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 1000])
+def test_joined_files_and_odd_values_are_read_as_json_reads_them(chunk, tmp_path, monkeypatch):
+    monkeypatch.setattr(json_stream, "CHUNK_CHARACTERS", chunk)
+    text = '[1e400, -0.0, 0.1, 1e2, 123456789012345678901234567890, "\ufeff[", "\\\\ud83d", "\\ud83d\\udc36"]\n'
+    (tmp_path / "joined.json").write_bytes(text.encode("utf-8-sig") * 2)
+    assert repr([value for _, value in stream_json(tmp_path / "joined.json")]) == repr(json.loads(text) * 2)
 
 
 @pytest.mark.parametrize(
@@ -46,13 +54,19 @@ def test_it_reads_what_json_reads_wherever_the_chunks_end(
         (b"\n]", "line 103: .* Remove the extra comma"),
         (b"{'a': 1}]", "line 102: .* straight double quotes"),
         (b'"caf\xe9"]', "line 102: the bytes are not valid utf-8"),
-        (b"[" * 100_000, "line 102: .* nested too deeply"),
+        (b"[" * 100_000, "record 101: .* nested too deeply"),
+        (b'1]"unfinished', "line 102: not valid JSON"),
+        (b"9" * 5000 + b"]", "line 102: a number is too long"),
+        (b"\nNaN]", "line 103: .* write null"),
+        (rb'"\ud83d\u0041"]', "line 102: .* lone surrogate"),
+        (rb'"\\\ud83d"]', "line 102: .* lone surrogate"),
+        (rb'"\ude00"]', "line 102: .* lone surrogate"),
         (b'"' + b"a" * 300_000, "line 102: a record has more than 200,000 characters"),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 def test_a_fault_is_named_by_its_line(ending, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(json_stream, "CHUNK_BYTES", 64)
+    monkeypatch.setattr(json_stream, "CHUNK_CHARACTERS", 64)
     monkeypatch.setattr(json_stream, "MAX_RECORD_CHARACTERS", 200_000)
     (tmp_path / "big.json").write_bytes(b"[\n" + b'{"a": 1},\n' * 100 + ending)
     with pytest.raises(InputError, match=f"big.json, {message}"):
@@ -69,7 +83,7 @@ def test_other_files_are_refused(content, message, tmp_path):
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_stream, "CHUNK_BYTES", 2**16)
+    monkeypatch.setattr(json_stream, "CHUNK_CHARACTERS", 2**16)
     (tmp_path / "big.json").write_text(json.dumps({"items": [{"text": "a" * 2000}] * 5000}))
     tracemalloc.start()
     try:
