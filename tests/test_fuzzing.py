@@ -150,7 +150,7 @@ CASES = {
         {f"{name}.json": stored(f"capwap_eval/study/{name}_v1.json") for name in ("key", "ratings")},
     ),
     "plan": (
-        lambda: make_plan(build_parser().parse_args(["run", "board.toml"])),
+        lambda: make_plan(["board.toml"], {}),
         {"board.toml": 'out = "board"\nmetrics = ["length"]\n[systems]\na = "a.json"\nb = "b.json"\n'},
     ),
     "recipe": (

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, describe, show
+from capwap_eval._base.disk import check_outputs, write_atomically
+from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, describe, show
 from capwap_eval._base.ids import as_image_id, image_key
-from capwap_eval._base.karpathy import SPLITS, Karpathy
+from capwap_eval._base.karpathy import SPLIT_NAMES, SPLITS, Karpathy, load_karpathy
 from capwap_eval._base.text import clean_text, has_words
 from capwap_eval._conversion.answers import usable_answers
-from capwap_eval._conversion.splits import split_of
+from capwap_eval._conversion.splits import load_coco_ids, split_of
 from capwap_eval._core.dataset import Dataset
+from capwap_eval._core.registry import registry
 from capwap_eval._inputs.annotations import answer_texts, group_name
 
 REASONS = {
@@ -28,6 +30,39 @@ REASONS = {
     "not_in_coco": "The image is not in COCO",
     "other_split": "In another split",
 }
+
+
+def convert(
+    name: str,
+    files: Sequence[Path],
+    *,
+    out: Path,
+    split: str | None,
+    split_file: Sequence[Path] | None,
+    visual_genome: Path | None,
+    coco_ids: bool,
+) -> dict[str, Any]:
+    """Write a dataset's questions to `out`, and return how many were kept and dropped."""
+    datasets = registry.datasets()
+    dataset = datasets[chosen_from(datasets, name, "dataset")]
+    in_coco, in_genome = dataset.images != "other", dataset.images == "visual_genome"
+    if not in_coco and (split_file or coco_ids):
+        raise InputError(f"{name} has no COCO images and keeps its own splits. Leave out --split-file and --coco-ids.")
+    if not in_genome and visual_genome:
+        raise InputError(f"{name} has no Visual Genome ids. Leave out --visual-genome.")
+    if split_file and not split:
+        raise InputError("--split-file needs --split, to say which split to write. Add it, or leave out both.")
+    if in_coco and split and not split_file:
+        raise InputError(f"The splits of {name} follow Karpathy's. Pass --split-file with his dataset_coco.json.")
+    if in_genome and (split or coco_ids) and not visual_genome:
+        raise InputError(f"The images of {name} must be mapped to COCO's. Pass --visual-genome with image_data.json.")
+    check_outputs({"--out": out}, [("input", path) for path in (*files, *(split_file or ()), visual_genome)])
+    split = split and SPLIT_NAMES[split]
+    karpathy = load_karpathy(split_file, split) if split and split_file else None
+    id_map = load_coco_ids(visual_genome) if visual_genome else {}
+    conversion = Conversion(dataset, files, split, karpathy, id_map, coco_ids)
+    write_atomically(out, conversion.lines())
+    return conversion.counts()
 
 
 @dataclass
@@ -47,7 +82,7 @@ class Conversion:
         seen, written = set(), 0
         for record, own_split in self._records():
             identity = record.get("question_id")
-            reason = "repeated" if identity in seen else self._sorted_out(record, own_split)
+            reason = "repeated" if identity in seen else self._reason_to_drop(record, own_split)
             if identity is not None:
                 seen.add(identity)
             if reason:
@@ -62,12 +97,24 @@ class Conversion:
                 f"Check that these are the files of {self.dataset.name}, with answers, and of the split that you want."
             )
 
+    def counts(self) -> dict[str, Any]:
+        kept = {name: self.kept[name] for name in (SPLITS if self.split else ["all"])}
+        written = kept[self.split or "all"].total()
+        return {
+            "dataset": self.dataset.name,
+            "split": self.split or "all",
+            "read": written + self.dropped.total(),
+            "written": written,
+            "splits": {name: {"images": len(images), "questions": images.total()} for name, images in kept.items()},
+            "dropped": {reason: self.dropped[reason] for reason in REASONS},
+        }
+
     @property
     def _names(self) -> str:
         return ", ".join(map(str, self.files))
 
-    def _sorted_out(self, record: dict[str, Any], own_split: str | None) -> str | None:
-        """The reason to drop it, if there is one."""
+    def _reason_to_drop(self, record: dict[str, Any], own_split: str | None) -> str | None:
+        """None for a question that is written. It also filters the answers, and maps the image id."""
         record["answers"], fault = usable_answers(record["answers"])
         if fault or not has_words(record["question"]):
             return fault or "no_words"

@@ -1,7 +1,6 @@
 """What to score, from the command line and from a TOML file. A flag overrides the file."""
 
-import argparse
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -50,16 +49,17 @@ class Plan:
         yield from ((name.replace("_", " "), path) for name, path in self.inputs.items())
 
 
-def make_plan(arguments: argparse.Namespace) -> Plan:
-    files = [entry for entry in arguments.captions if entry.lower().endswith(".toml")]
+def make_plan(captions: Sequence[str], overrides: Mapping[str, Any]) -> Plan:
+    """`captions` are [NAME=]FILE entries, and at most one plan. An empty override leaves the plan's setting."""
+    files = [entry for entry in captions if entry.lower().endswith(".toml")]
     if len(files) > 1:
         raise InputError(f"Both {files[0]} and {files[1]} are plans. Give one.")
     settings = _read_plan(user_path(files[0])) if files else {}
-    flags = {name: value for name in _KINDS if (value := getattr(arguments, name, None))}
+    flags = {name: value for name in _KINDS if (value := overrides.get(name))}
     settings |= {name: user_path(value) if name in (*_INPUTS, "out") else value for name, value in flags.items()}
     if "questions" in flags:
         settings["questions"] = named_files(flags["questions"], "question set")
-    added = named_files([entry for entry in arguments.captions if entry not in files], "system")
+    added = named_files([entry for entry in captions if entry not in files], "system")
     if twice := added.keys() & settings.get("systems", {}).keys():
         raise InputError(f"{files[0]} already has a system called {show(min(twice))}. Name the other: NAME=FILE.")
     settings["systems"] = settings.get("systems", {}) | added

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    plan = make_plan(arguments)
+    plan = make_plan(arguments.captions, vars(arguments))
     board = Leaderboard(plan)
     try:
         board.save()
