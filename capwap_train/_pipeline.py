@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.disk import write_atomically
-from capwap_eval._base.documents import read_versioned
+from capwap_eval._base.documents import Document, read_versioned
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.json_values import read_document
 from capwap_eval._base.progress import announce, stay_quiet
@@ -81,14 +81,16 @@ def _run_stage(stage: Stage, start: Captioner) -> None:
     stage.dist.barrier()
 
 
+class _StageFile(Document):
+    conditions: dict[str, Any]
+
+
 def _claim(stage: Stage, conditions: Mapping[str, Any]) -> None:
     """Work under other conditions is never resumed, and never overwritten."""
     path = stage.folder / STAGE
     if path.exists() and any((stage.folder / name).exists() for name in ("best", "last", "chunks")):
         fix = f"Choose another `out`, or delete {stage.folder}."
-        before = read_versioned(
-            read_document(path), str(path), FORMAT, FORMAT_VERSION, lambda root: root["conditions"].of(dict), fix, fix
-        )
+        before = read_versioned(read_document(path), str(path), FORMAT, FORMAT_VERSION, _StageFile, fix, fix).conditions
         # A key that an earlier release did not have counts as unchanged.
         for key in sorted(before, key=lambda key: key == "the starting captioner"):
             if before[key] != conditions.get(key):

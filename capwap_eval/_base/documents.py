@@ -1,14 +1,42 @@
-"""Reading the JSON formats that CapWAP itself writes: each has a name and a version, and a fault is named by place."""
+"""Checks the JSON files that CapWAP itself writes, each with a format's name and version, against pydantic models.
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+pydantic is slow to import, so capwap_eval imports this module and the models only when it reads such a file.
+"""
+
+from contextlib import suppress
 from typing import Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, PositiveInt, ValidationError, create_model
 
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.version import __version__
 
-Parsed = TypeVar("Parsed")
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class _Header(Document):
+    format_version: PositiveInt
+
+
+class _WrongValueError(ValueError):
+    """Its arguments are the keys that lead to the value."""
+
+
+def check(holds: object, *keys: str | int) -> None:
+    """In a model's validator, refuse the value that these keys lead to unless the condition holds."""
+    if not holds:
+        raise _WrongValueError(*keys)
+
+
+def with_keys(**types: Any) -> AfterValidator:
+    """For a dict that must have these keys, and is kept as it was written."""
+    fields: dict[str, Any] = {name: (kind, ...) for name, kind in types.items()}
+    model = create_model("Keys", __base__=Document, **fields)
+    return AfterValidator(lambda value: model.model_validate(value) and value)
 
 
 def read_versioned(
@@ -16,52 +44,33 @@ def read_versioned(
     label: str,
     name: str,
     version: int,
-    parse: "Callable[[Node], Parsed]",
+    model: type[Parsed],
     if_other: str,
     if_damaged: str,
+    context: Any = None,
 ) -> Parsed:
     """`if_other` follows the label where the document is something else; `if_damaged` is the fix for a fault."""
     if not isinstance(document, dict) or document.get("format") != name:
         raise InputError(f"{label} {if_other}")
-    root = Node(document, "")
     try:
-        if (found := root["format_version"].of(int)) > version:
+        if (found := _Header.model_validate(document).format_version) > version:
             raise InputError(
                 f"{label} has format version {found}, and CapWAP {__version__} reads up to {version}. Upgrade CapWAP."
             )
-        root["format_version"].checked(found > 0)
-        return parse(root)
-    except _Damaged as error:
-        raise InputError(f"{label} is damaged: {error}. {if_damaged}") from None
+        return model.model_validate(document, context=context)
+    except ValidationError as error:
+        raise InputError(f"{label} is damaged: {_first_fault(error, document)}. {if_damaged}") from None
 
 
-class _Damaged(Exception):
-    pass
-
-
-@dataclass
-class Node:
-    """A value of the document with its place, so that a fault can be named."""
-
-    value: Any
-    place: str
-
-    def __getitem__(self, key: str) -> "Node":
-        if key not in self.of(dict):
-            raise _Damaged(f"{self.place}/{key} is missing")
-        return Node(self.value[key], f"{self.place}/{key}")
-
-    def of(self, *kinds: type) -> Any:
-        return self.checked(type(self.value) in kinds)
-
-    def checked(self, holds: object) -> Any:
-        if not holds:
-            raise _Damaged(f"{self.place} cannot be {show(self.value)}")
-        return self.value
-
-    def number(self) -> float:
-        return float(self.checked(abs(self.of(int, float)) <= 1.7e308 and math.isfinite(self.value)))
-
-    def items(self, length: int | None = None) -> "list[Node]":
-        self.checked(length in (None, len(self.of(list))))
-        return [Node(each, f"{self.place}/{index}") for index, each in enumerate(self.value)]
+def _first_fault(error: ValidationError, value: Any) -> str:
+    fault = error.errors(include_url=False)[0]
+    keys, cause = fault["loc"], fault.get("ctx", {}).get("error")
+    if isinstance(cause, _WrongValueError):
+        keys += cause.args
+    elif isinstance(cause, ValueError):
+        return str(cause)
+    place = ""
+    for key in keys:
+        with suppress(LookupError, TypeError):  # pydantic also names the member of a union that it tried
+            value, place = value[key], f"{place}/{key}"
+    return f"{place}/{keys[-1]} is missing" if fault["type"] == "missing" else f"{place} cannot be {show(value)}"

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from capwap_eval._base.disk import write_atomically
-from capwap_eval._base.documents import Node, read_versioned
 from capwap_eval._base.json_values import read_document
 from capwap_eval._inputs.captions import Caption, LetterCache
 from capwap_eval._report.statistics import Floats
@@ -74,19 +73,9 @@ def _fingerprints(captions: Sequence[Caption]) -> set[str]:
 
 
 def load_formula(path: Path) -> Formula:
-    if_other = "is not a blend. Give a file that `capwap-bench fit` wrote."
-    document = read_document(path, MAX_BYTES)
-    return read_versioned(document, str(path), FORMAT, FORMAT_VERSION, _parse, if_other, "Fit it again.")
+    from capwap_eval._base.documents import read_versioned
+    from capwap_eval._blend.schema import StoredBlend
 
-
-def _parse(root: Node) -> Formula:
-    terms = list(map(_term, root["terms"].items()))
-    root["terms"].checked(len(terms) <= MAX_TERMS and any(term.weight for term in terms))
-    return Formula(terms, {name: root["fitted_on"][name].of(str) for name in root["fitted_on"].of(dict)})
-
-
-def _term(node: Node) -> Term:
-    weight, low, high = (node[key].number() for key in ("weight", "low", "high"))
-    node["weight"].checked(abs(weight) < 1e100)
-    node["high"].checked(0 < high - low < np.inf)
-    return Term(node["metric"].of(str), weight, low, high, node["root"].of(bool))
+    document, other = read_document(path, MAX_BYTES), "is not a blend. Give a file that `capwap-bench fit` wrote."
+    stored = read_versioned(document, str(path), FORMAT, FORMAT_VERSION, StoredBlend, other, "Fit it again.", MAX_TERMS)
+    return Formula([Term(**dict(term)) for term in stored.terms], stored.fitted_on)

@@ -56,12 +56,12 @@ class Design:
 
     def add(self, task: str, count: int) -> None:
         """Each item has another image. Pairs of systems take turns, and each is first as often as second."""
-        chance = random.Random(f"{self.seed} {task}")
+        rng = random.Random(f"{self.seed} {task}")
         pairs = list(combinations(self.systems, 2))
-        chance.shuffle(pairs)
-        sides = [pair[:: chance.choice((1, -1))] for pair in pairs]
+        rng.shuffle(pairs)
+        sides = [pair[:: rng.choice((1, -1))] for pair in pairs]
         turns = cycle([*sides, *(pair[::-1] for pair in sides)])
-        keys = self._images_for(task, count, chance)
+        keys = self._images_for(task, count, rng)
         if task != "best" and len(keys) < len(pairs):
             raise InputError(
                 f"{counted(len(keys), 'item')} of {task} cannot cover the {len(pairs):,} pairs of systems. "
@@ -69,15 +69,15 @@ class Design:
             )
         items = []
         for key in keys:
-            names = chance.sample(list(self.systems), len(self.systems)) if task == "best" else next(turns)
-            own = {name: chance.choice(self.systems[name][key]) for name in names}
+            names = rng.sample(list(self.systems), len(self.systems)) if task == "best" else next(turns)
+            own = {name: rng.choice(self.systems[name][key]) for name in names}
             options: dict[Any, list[str]] = {}
             for name, caption in own.items():
                 options.setdefault(caption.text if task == "best" else name, []).append(name)
             texts = [own[writers[0]].text for writers in options.values()]
-            question = chance.choice(self.questions[key]) if task == "informativeness" else None
+            question = rng.choice(self.questions[key]) if task == "informativeness" else None
             items.append(Item(task, key, own[names[0]].image_id, texts, list(options.values()), question))
-        chance.shuffle(items)
+        rng.shuffle(items)
         self.items += items
 
     def page_data(self) -> dict[str, Any]:
@@ -100,12 +100,12 @@ class Design:
             "photographs": list(self.photographs.values()),
         }
 
-    def _images_for(self, task: str, count: int, chance: random.Random) -> list[str]:
+    def _images_for(self, task: str, count: int, rng: random.Random) -> list[str]:
         need = TASKS[task].needs
         captioned = next(iter(self.systems.values()))
         having = {None: captioned, "--questions": self.questions, "--images": self.sources}[need]
         keys = [key for key in captioned if key in having]
-        keys = chance.sample(keys, min(count, len(keys)))
+        keys = rng.sample(keys, min(count, len(keys)))
         if need == "--images":
             unread = {key: self.sources[key] for key in keys if key not in self.photographs}
             self.photographs |= embedded(unread, PHOTOGRAPH_PIXELS)

@@ -1,7 +1,8 @@
 """From ratings to shares. Each item weighs the same, however many people rated it; each has its own image."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,29 +11,31 @@ from capwap_eval._core.contract import as_rows
 from capwap_eval._report.statistics import Floats, bootstrap_interval, holm, paired_p_value, paired_p_values, ratio
 from capwap_eval._study.design import TASKS
 from capwap_eval._study.reliability import rater_agreement
-from capwap_eval._study.storage import Choices, Key, KeyedItem
+from capwap_eval._study.storage import KeyedItem, load_key, load_ratings
 
-Judged = tuple[KeyedItem, list[list[int]]]
+RatedItem = tuple[KeyedItem, list[list[int]]]
 """An item, and what each of its raters chose."""
 
 
-def results_of(key: Key, ratings: Mapping[str, Choices]) -> dict[str, Any]:
-    by_task: dict[str, list[Judged]] = {}
+def study_results(key_file: Path, rating_files: Sequence[Path]) -> dict[str, Any]:
+    key = load_key(key_file)
+    ratings = load_ratings(rating_files, key)
+    by_task: dict[str, list[RatedItem]] = {}
     for position, item in enumerate(key.items):
         if choices := [each[position] for each in ratings.values() if position in each]:
             by_task.setdefault(item.task, []).append((item, choices))
     tasks = {
-        task: {"items": len(judged), "ratings": sum(len(choices) for _, choices in judged)}
-        | (_best_of_all(judged, key.systems) if task == "best" else _pairwise(judged, key.systems))
+        task: {"items": len(rated), "ratings": sum(len(choices) for _, choices in rated)}
+        | (_best_of_all(rated, key.systems) if task == "best" else _pairwise(rated, key.systems))
         for task in TASKS
-        if (judged := by_task.get(task))
+        if (rated := by_task.get(task))
     }
     return {"study": key.study, "raters": {name: len(each) for name, each in ratings.items()}, "tasks": tasks}
 
 
-def _pairwise(judged: Sequence[Judged], systems: Sequence[str]) -> dict[str, Any]:
+def _pairwise(rated: Sequence[RatedItem], systems: Sequence[str]) -> dict[str, Any]:
     verdicts: dict[tuple[str, ...], list[list[str]]] = {}
-    for item, choices in judged:
+    for item, choices in rated:
         shown = [names[0] for names in item.systems]
         pair = tuple(sorted(shown, key=systems.index))
         found = ["tie" if len(each) == 2 else "a" if shown[each[0]] == pair[0] else "b" for each in choices]
@@ -49,7 +52,7 @@ def _pairwise(judged: Sequence[Judged], systems: Sequence[str]) -> dict[str, Any
             | {name: _share(rows) for name, rows in shares.items()}
             | {"p_value": paired_p_value(wins, losses, ratio)}
         )
-    decided = [each[0] for _, choices in judged for each in choices if len(each) == 1]
+    decided = [each[0] for _, choices in rated for each in choices if len(each) == 1]
     return {
         "pairs": _corrected(pairs),
         "first_shown_wins": decided.count(0) / len(decided) if decided else None,
@@ -57,10 +60,10 @@ def _pairwise(judged: Sequence[Judged], systems: Sequence[str]) -> dict[str, Any
     }
 
 
-def _best_of_all(judged: Sequence[Judged], systems: Sequence[str]) -> dict[str, Any]:
+def _best_of_all(rated: Sequence[RatedItem], systems: Sequence[str]) -> dict[str, Any]:
     """A rater's vote is split between the systems that they chose, so the shares add up to 1."""
-    votes = np.zeros((len(systems), len(judged)))
-    for column, (item, choices) in enumerate(judged):
+    votes = np.zeros((len(systems), len(rated)))
+    for column, (item, choices) in enumerate(rated):
         for chosen in choices:
             winners = [systems.index(name) for option in chosen for name in item.systems[option]]
             votes[winners, column] += 1 / len(winners) / len(choices)
@@ -68,7 +71,7 @@ def _best_of_all(judged: Sequence[Judged], systems: Sequence[str]) -> dict[str, 
     pairs = list(combinations(range(len(systems)), 2))
     tests = zip(pairs, paired_p_values(rows, pairs, ratio), strict=True)
     # Each caption is a unit, which a rater picks or does not.
-    picks = [[[option in each for each in choices] for option in range(len(item.systems))] for item, choices in judged]
+    picks = [[[option in each for each in choices] for option in range(len(item.systems))] for item, choices in rated]
     return {
         "shares": {name: _share(each) for name, each in zip(systems, rows, strict=True)},
         "pairs": _corrected([{"a": systems[a], "b": systems[b], "p_value": p_value} for (a, b), p_value in tests]),

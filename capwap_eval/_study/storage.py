@@ -1,11 +1,14 @@
 """The two stored formats of a study: its key, and a rater's saved ratings."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from capwap_eval._base.documents import Node, read_versioned
+from pydantic import ValidationInfo, model_validator
+
+from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.documents import Document, check, read_versioned
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.json_values import read_document
 from capwap_eval._base.version import __version__
@@ -15,50 +18,76 @@ KEY_FORMAT, RATINGS_FORMAT = "capwap-ab-key", "capwap-ab-ratings"
 KEY_VERSION = RATINGS_VERSION = 1
 
 
-@dataclass
-class KeyedItem:
+class KeyedItem(Document):
     task: str
     systems: list[list[str]]
+    """For each caption, who wrote it."""
 
 
-@dataclass
-class Key:
+class Key(Document):
     study: str
     systems: list[str]
     items: list[KeyedItem]
+
+    @model_validator(mode="after")
+    def _items_show_each_system_once(self) -> Self:
+        for index, item in enumerate(self.items):
+            names, sizes = [name for option in item.systems for name in option], list(map(len, item.systems))
+            check(item.task in TASKS, "items", index, "task")
+            check(len(set(names).intersection(self.systems)) == len(names), "items", index, "systems")
+            check(all(sizes) if item.task == "best" else sizes == [1, 1], "items", index, "systems")
+        return self
+
+
+class _Rating(Document):
+    item: int
+    chosen: list[int]
+
+
+class _Ratings(Document):
+    study: str
+    rater: str
+    ratings: list[_Rating]
+
+    @model_validator(mode="after")
+    def _choices_fit_the_key(self, info: ValidationInfo) -> Self:
+        key: Any = info.context
+        unrated = set(range(len(key.items)))
+        for index, rating in enumerate(self.ratings if self.study == key.study else ()):
+            check(rating.item in unrated, "ratings", index, "item")
+            unrated.remove(rating.item)
+            for position, option in enumerate(rating.chosen):
+                check(0 <= option < len(key.items[rating.item].systems), "ratings", index, "chosen", position)
+            check(0 < len(set(rating.chosen)) == len(rating.chosen), "ratings", index, "chosen")
+        return self
 
 
 Choices = dict[int, list[int]]
 """By an item's position, the positions of the captions that were chosen: both of a pair where they are equal."""
 
 
-def key_document(design: Design, study: str) -> dict[str, Any]:
+def save_key(path: Path, design: Design, study: str) -> None:
+    """The key to another study is never replaced."""
     items = [
         {"task": item.task, "image_id": item.image_id, "captions": item.captions, "systems": item.systems}
         | ({"question": item.question.question} if item.question else {})
         for item in design.items
     ]
+    if path.exists():
+        old = read_document(path)
+        if not isinstance(old, dict) or (old.get("study"), old.get("items")) != (study, items):
+            raise InputError(
+                f"{path} is the key to another study, whose ratings need it. Choose another --out, or delete it."
+            )
     header = {"format": KEY_FORMAT, "format_version": KEY_VERSION, "written_by": __version__}
-    return header | {"study": study, "systems": list(design.systems), "items": items}
+    document = header | {"study": study, "systems": list(design.systems), "items": items}
+    write_atomically(path, [json.dumps(document, indent=1), "\n"])
 
 
 def load_key(path: Path) -> Key:
-    def parse(root: Node) -> Key:
-        systems = [each.of(str) for each in root["systems"].items()]
-        return Key(root["study"].of(str), systems, [_keyed_item(each, systems) for each in root["items"].items()])
-
     other = "is not a study's key. Give the key.json that `capwap-bench ab page` wrote, and then the ratings."
     fix = "Restore it from a copy, or make the page again with the same files and seed."
-    return read_versioned(read_document(path), str(path), KEY_FORMAT, KEY_VERSION, parse, other, fix)
-
-
-def _keyed_item(node: Node, systems: list[str]) -> KeyedItem:
-    task = node["task"].checked(node["task"].of(str) in TASKS)
-    options = [[each.checked(each.value in systems) for each in option.items()] for option in node["systems"].items()]
-    names = [name for option in options for name in option]
-    sizes = list(map(len, options))
-    node["systems"].checked(len(set(names)) == len(names) and (all(sizes) if task == "best" else sizes == [1, 1]))
-    return KeyedItem(task, options)
+    return read_versioned(read_document(path), str(path), KEY_FORMAT, KEY_VERSION, Key, other, fix)
 
 
 def load_ratings(paths: Sequence[Path], key: Key) -> dict[str, Choices]:
@@ -79,19 +108,9 @@ def load_ratings(paths: Sequence[Path], key: Key) -> dict[str, Choices]:
 
 
 def _one_rater(path: Path, key: Key) -> tuple[str, Choices]:
-    def parse(root: Node) -> tuple[str, Choices]:
-        if root["study"].of(str) != key.study:
-            raise InputError(f"{path} is of another study than the key. Give the key that was written with its page.")
-        choices: Choices = {}
-        for each in root["ratings"].items():
-            position = each["item"].checked(
-                0 <= each["item"].of(int) < len(key.items) and each["item"].value not in choices
-            )
-            options = range(len(key.items[position].systems))
-            chosen = [option.checked(option.of(int) in options) for option in each["chosen"].items()]
-            choices[position] = sorted(each["chosen"].checked(0 < len(set(chosen)) == len(chosen)))
-        return root["rater"].of(str), choices
-
     other = "is not a file of ratings. Give what the rating page's Save button wrote."
     fix = "Ask the rater to save it again."
-    return read_versioned(read_document(path), str(path), RATINGS_FORMAT, RATINGS_VERSION, parse, other, fix)
+    saved = read_versioned(read_document(path), str(path), RATINGS_FORMAT, RATINGS_VERSION, _Ratings, other, fix, key)
+    if saved.study != key.study:
+        raise InputError(f"{path} is of another study than the key. Give the key that was written with its page.")
+    return saved.rater, {each.item: sorted(each.chosen) for each in saved.ratings}

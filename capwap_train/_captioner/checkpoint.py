@@ -5,24 +5,24 @@ New tensors get a new name and checkpoint.json is replaced last, so a kill leave
 
 import hashlib
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
 import safetensors.torch
 import torch
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from capwap_eval._base.disk import write_atomically
-from capwap_eval._base.documents import Node, read_versioned
+from capwap_eval._base.documents import Document, check, read_versioned
 from capwap_eval._base.errors import InputError, describe
 from capwap_eval._base.json_values import read_document
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.discriminator import Discriminator
 from capwap_train._captioner.vocabulary import SPECIALS, Vocabulary
-from capwap_train._features.store import parse_source
-from capwap_train._recipe.schema import Decoding, Discrimination, Model, validated
+from capwap_train._features.store import FeatureHeader
+from capwap_train._recipe.schema import Decoding, Discrimination, Model
 
 FORMAT, FORMAT_VERSION = "capwap-checkpoint", 1
 MANIFEST = "checkpoint.json"
@@ -38,6 +38,28 @@ class Checkpoint:
     extra: dict[str, Tensor]
     """What else a run needs in order to resume."""
     discriminator: Discriminator | None = None
+
+
+class _Weights(Document):
+    file: Annotated[str, Field(pattern=r"^[\w-]+\.safetensors$")]
+    sha256: str
+
+
+class _Manifest(Document):
+    weights: _Weights
+    progress: dict[str, Any]
+    model: Model
+    decoding: Decoding
+    conditional: bool
+    discriminator: Discrimination | None = None
+    features: FeatureHeader
+    vocabulary: list[str]
+
+    @model_validator(mode="after")
+    def _pieces_are_distinct_and_start_with_the_specials(self) -> Self:
+        pieces = self.vocabulary
+        check(tuple(pieces[: len(SPECIALS)]) == SPECIALS and len(set(pieces)) == len(pieces), "vocabulary")
+        return self
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
@@ -80,7 +102,7 @@ def load_checkpoint(place: Path) -> Checkpoint:
     path = find_checkpoint(place) / MANIFEST
     other = "does not describe a checkpoint. Name a folder that `capwap-train run` wrote."
     document = read_document(path, 2**26)
-    return read_versioned(document, str(path), FORMAT, FORMAT_VERSION, lambda root: _parse(root, path), other, _RESTORE)
+    return _restore(read_versioned(document, str(path), FORMAT, FORMAT_VERSION, _Manifest, other, _RESTORE), path)
 
 
 def weights_digest(network: nn.Module) -> str:
@@ -90,22 +112,12 @@ def weights_digest(network: nn.Module) -> str:
     return digest.hexdigest()[:16]
 
 
-def _parse(root: Node, path: Path) -> Checkpoint:
-    pieces = [each.of(str) for each in root["vocabulary"].items()]
-    root["vocabulary"].checked(tuple(pieces[: len(SPECIALS)]) == SPECIALS and len(set(pieces)) == len(pieces))
-    try:
-        size, decoding = validated(Model, root["model"].of(dict)), validated(Decoding, root["decoding"].of(dict))
-        judging = None if root.value.get("discriminator") is None else root["discriminator"].of(dict)
-        discrimination = None if judging is None else validated(Discrimination, judging)
-    except InputError as error:
-        raise InputError(f"{path} is damaged: {error} {_RESTORE}") from None
-    width, source = parse_source(root["features"])
-    name = root["weights"]["file"]
-    name.checked(re.fullmatch(r"[\w-]+\.safetensors", name.of(str)))
-    tensors = _read_tensors(path.with_name(name.value), root["weights"]["sha256"].of(str))
+def _restore(saved: _Manifest, path: Path) -> Checkpoint:
+    tensors = _read_tensors(path.with_name(saved.weights.file), saved.weights.sha256)
+    vocabulary, width, source = Vocabulary(saved.vocabulary), saved.features.width, saved.features.source
     with torch.device("meta"):  # nothing is allocated on the word of the JSON alone
-        captioner = Captioner(size, decoding, Vocabulary(pieces), width, source, root["conditional"].of(bool))
-        discriminator = None if discrimination is None else Discriminator(captioner, discrimination)
+        captioner = Captioner(saved.model, saved.decoding, vocabulary, width, source, saved.conditional)
+        discriminator = None if saved.discriminator is None else Discriminator(captioner, saved.discriminator)
     for prefix, module in ((_NETWORK, captioner.network), (_DISCRIMINATOR, discriminator)):
         own = {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
         try:
@@ -113,7 +125,7 @@ def _parse(root: Node, path: Path) -> Checkpoint:
                 module.load_state_dict(own, assign=True)
         except RuntimeError:
             raise InputError(f"{path} gives other sizes than its weights have. {_RESTORE}") from None
-    return Checkpoint(captioner, root["progress"].of(dict), tensors, discriminator)
+    return Checkpoint(captioner, saved.progress, tensors, discriminator)
 
 
 def _read_tensors(path: Path, digest: str) -> dict[str, Tensor]:

@@ -10,13 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, field_validator
 
 from capwap_eval._base.disk import write_atomically
-from capwap_eval._base.documents import Node, read_versioned
+from capwap_eval._base.documents import Document, check, read_versioned
 from capwap_eval._base.errors import InputError, counted, show, some_of
 from capwap_eval._base.json_values import read_document
 from capwap_train._folders import locked
@@ -36,6 +37,34 @@ class Regions:
     vectors: NDArray[Any]
     boxes: NDArray[Any]
     """Left, top, right and bottom, as shares of the image's width and height."""
+
+
+class _Encoder(Document):
+    kind: Literal["grid", "detector"]
+    model: str
+    revision: str
+    size: int
+
+
+class FeatureHeader(Document):
+    """What made the features, as a feature folder or a checkpoint records it."""
+
+    width: Annotated[int, Field(gt=0, le=MAX_WIDTH)]
+    source: dict[str, Any]
+
+    @field_validator("source")
+    @classmethod
+    def _an_encoder_has_its_settings(cls, source: dict[str, Any]) -> dict[str, Any]:
+        if source.get("kind") != "bottom-up":
+            count = "grid" if _Encoder.model_validate(source).kind == "grid" else "regions"
+            check(type(source.get(count)) is int, count)
+        return source
+
+
+class _IndexLine(Document):
+    id: str
+    regions: Annotated[int, Field(gt=0, le=MAX_REGIONS)]
+    bytes: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,22 +180,14 @@ def is_store(folder: Path) -> bool:
     return (folder / HEADER).is_file()
 
 
-def parse_source(root: Node) -> tuple[int, dict[str, Any]]:
-    """The width and the source, as a feature folder or a checkpoint records them."""
-    source = root["source"]
-    source["kind"].checked(source["kind"].value in ("grid", "detector", "bottom-up"))
-    if source["kind"].value != "bottom-up":
-        source["model"].of(str), source["revision"].of(str), source["size"].of(int)
-        source["grid" if source["kind"].value == "grid" else "regions"].of(int)
-    return root["width"].checked(0 < root["width"].of(int) <= MAX_WIDTH), source.value
-
-
 def _read_header(folder: Path) -> tuple[int, dict[str, Any]]:
     path = folder / HEADER
     if not path.is_file():
         raise InputError(f"{folder} is not a folder of features. Make one with `capwap-train features`.")
     other = "does not describe features. Name a folder that `capwap-train features` wrote."
-    return read_versioned(read_document(path, 2**20), str(path), FORMAT, FORMAT_VERSION, parse_source, other, _REMAKE)
+    document = read_document(path, 2**20)
+    header = read_versioned(document, str(path), FORMAT, FORMAT_VERSION, FeatureHeader, other, _REMAKE)
+    return header.width, header.source
 
 
 def _read_index(path: Path) -> tuple[dict[str, _Entry], int]:
@@ -174,15 +195,13 @@ def _read_index(path: Path) -> tuple[dict[str, _Entry], int]:
     entries: dict[str, _Entry] = {}
     start = size = 0
     for number, line in enumerate(path.read_bytes().splitlines(keepends=True) if path.is_file() else [], 1):
+        if not line.endswith(b"\n"):
+            break
         try:
-            image = json.loads(line) if line.endswith(b"\n") else None
-            if image is None:
-                break
-            key, count = image["id"], image["regions"]
-            if type(key) is not str or key in entries or type(count) is not int or not 0 < count <= MAX_REGIONS:
-                raise ValueError
-            entries[key] = _Entry(start, count, image["bytes"])
-        except (ValueError, KeyError, TypeError, RecursionError):
+            image = _IndexLine.model_validate_json(line)
+            check(image.id not in entries)
+        except ValueError:
             raise InputError(f"{path}, line {number} is damaged. {_REMAKE}") from None
-        start, size = start + count, size + len(line)
+        entries[image.id] = _Entry(start, image.regions, image.bytes)
+        start, size = start + image.regions, size + len(line)
     return entries, size

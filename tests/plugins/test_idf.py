@@ -8,7 +8,7 @@ import pytest
 from benchmarks.coco_captions import coco_captions
 from capwap_eval import InputError, reward, score
 from capwap_plugins.ngrams import save_idf
-from capwap_plugins.ngrams.idf import COCO_TABLE
+from capwap_plugins.ngrams.idf import COCO_TABLE, coco_table, load_idf
 from support import values
 
 TRAINING = {
@@ -41,6 +41,10 @@ def test_the_shipped_table_is_small_and_is_that_of_the_coco_training_captions(tm
     assert gzip.decompress(COCO_TABLE.read_bytes()) == (tmp_path / "table.json").read_bytes()
 
 
+def test_the_shipped_table_passes_the_checks_that_it_is_spared():
+    assert load_idf(COCO_TABLE).digest == coco_table().digest
+
+
 def test_a_table_without_shared_ngrams_weighs_all_alike(tmp_path):
     save_idf([["a dog"], ["two cats"]], tmp_path / "table.json")
     assert values(f"cider:idf={tmp_path / 'table.json'}", ["a dog"], ["a dog"]) == [pytest.approx(5)]
@@ -60,6 +64,12 @@ def test_a_reward_pickles_without_the_table():
     assert len(pickle.dumps(reward("cider:idf=coco"))) < 5000
 
 
+def repeat_a_bigram(table):
+    bigrams = table["ngrams"][1]
+    count = len(bigrams["last_words"])
+    bigrams.update(continuations=[count] + [0] * (len(table["words"]) - 1), last_words=[0] * count)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -67,6 +77,7 @@ def test_a_reward_pickles_without_the_table():
         (lambda table: table.update(format="other"), "not an IDF table"),
         (lambda table: table.update(images="4"), "damaged: images"),
         (lambda table: table["words"].append("a"), "damaged: words"),
+        (repeat_a_bigram, "damaged: the order of last_words"),
         (lambda table: table["ngrams"].pop(), "damaged: ngrams"),
         (lambda table: table["ngrams"][0]["images"].__setitem__(0, 99), "damaged: ngrams/0/images"),
         (lambda table: table["ngrams"][1]["last_words"].__setitem__(0, -1), "damaged: ngrams/1/last_words"),

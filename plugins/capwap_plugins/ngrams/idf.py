@@ -5,7 +5,7 @@ import gzip
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from capwap_eval import InputError
-from capwap_eval.toolkit import load_references, read_text, write_atomically
+from capwap_eval.toolkit import load_references, read_text, user_path, write_atomically
 from capwap_plugins._tokens import SPLITTERS, ReferenceTokens, Tokenizer
-from capwap_plugins.ngrams.counts import ORDERS, Floats, Ints, Trie, run_starts
+from capwap_plugins.ngrams.counts import Floats, Ints, Trie
 from capwap_plugins.ngrams.index import ReferenceIndex
 
 FORMAT = "capwap-idf"
@@ -47,17 +47,34 @@ class IdfTable:
     @functools.cached_property
     def digest(self) -> str:
         arrays = (each.astype("<i8").tobytes() for each in (*self.trie.codes, *self.frequencies))
-        return hashlib.sha256(b"".join([json.dumps([self.images, *self.trie.words]).encode(), *arrays])).hexdigest()[
-            :16
-        ]
+        digest = hashlib.sha256(b"".join([json.dumps([self.images, *self.trie.words]).encode(), *arrays]))
+        return digest.hexdigest()[:16]
 
 
-def save_idf(references: Any, path: str | os.PathLike[str], *, tokenizer: Tokenizer = "ptb") -> None:
-    """Write the IDF table of these references, for `cider:idf=PATH`. A name that ends in .gz is compressed."""
+def save_idf(
+    references: str | os.PathLike[str] | Iterable[object], path: str | os.PathLike[str], *, tokenizer: Tokenizer = "ptb"
+) -> None:
+    """Write the IDF table of a set of references, for `cider:idf=PATH`.
+
+    Args:
+        references: The references of a whole training set, in any form that `score` takes.
+        path: The file to write. A name that ends in .gz is compressed.
+        tokenizer: "ptb", or "none" for text that is tokenized already. Use the one that `cider` will use.
+
+    Raises:
+        InputError: No two images have different references, or `path` is the file of the references.
+
+    Example:
+        >>> from capwap_eval import score
+        >>> save_idf({1: ["a dog runs"], 2: ["a cat sleeps"]}, "idf.json")
+        >>> report = score(["a dog runs"], references=[["a dog runs"]], metrics="cider:idf=idf.json")
+        >>> round(report["cider:idf=idf.json"], 1)
+        7.5
+    """
     if tokenizer not in SPLITTERS:
         raise InputError(f"The tokenizer is {tokenizer!r}. Give 'ptb' or 'none'.")
-    path = Path(path).expanduser()
-    if isinstance(references, str | os.PathLike) and Path(references).expanduser().resolve() == path.resolve():
+    path = user_path(path)
+    if isinstance(references, str | os.PathLike) and user_path(references).resolve() == path.resolve():
         raise InputError(f"Saving the table would overwrite the references in {path}. Choose another path.")
     images = load_references(references)
     # With the end token, so that one table serves with and without `eos`.
@@ -94,7 +111,7 @@ def _document(table: IdfTable) -> dict[str, Any]:
 
 @functools.cache
 def coco_table() -> IdfTable:
-    return load_idf(COCO_TABLE)
+    return _table(json.loads(read_text(COCO_TABLE)))
 
 
 def load_idf(path: Path) -> IdfTable:
@@ -113,40 +130,22 @@ def load_idf(path: Path) -> IdfTable:
         raise InputError(
             f"{path} has format version {version}, and this CapWAP reads {FORMAT_VERSION}. Upgrade CapWAP."
         )
-    try:
-        return _table(document)
-    except _Damaged as error:
-        raise InputError(f"{path} is damaged: {error} is missing or wrong. Write it again with save_idf.") from None
+    from capwap_plugins.ngrams.idf_schema import damaged_part
 
-
-class _Damaged(Exception):
-    pass
+    if not (part := damaged_part(document)):
+        table = _table(document)
+        if all((np.diff(codes) > 0).all() for codes in table.trie.codes):
+            return table
+        part = "the order of last_words"
+    raise InputError(f"{path} is damaged: {part} is missing or wrong. Write it again with save_idf.")
 
 
 def _table(document: dict[str, Any]) -> IdfTable:
-    images, words, ngrams = map(document.get, ("images", "words", "ngrams"))
-    if document.get("format_version") != FORMAT_VERSION:
-        raise _Damaged("format_version")
-    if type(images) is not int or not 1 < images < 2**53:
-        raise _Damaged("images")
-    if not isinstance(words, list) or set(map(type, words)) - {str} or len(set(words)) != len(words):
-        raise _Damaged("words")
-    if not isinstance(ngrams, list) or len(ngrams) != ORDERS:
-        raise _Damaged("ngrams")
-    frequencies, codes = [_integers(ngrams, 0, "images", len(words), range(1, images + 1))], []
-    for order in range(1, ORDERS):
-        continuations = _integers(ngrams, order, "continuations", len(frequencies[-1]), range(len(words) + 1))
-        last = _integers(ngrams, order, "last_words", int(continuations.sum()), range(len(words)))
-        frequencies.append(_integers(ngrams, order, "images", len(last), range(1, images + 1)))
-        codes.append(np.repeat(np.arange(len(continuations)), continuations) * len(words) + last)
-        if not run_starts(np.maximum.accumulate(codes[-1])).all():
-            raise _Damaged(f"the order of ngrams/{order}/last_words")
-    return IdfTable(images, Trie({word: number for number, word in enumerate(words)}, codes), frequencies)
-
-
-def _integers(ngrams: list[Any], order: int, key: str, length: int, allowed: range) -> Ints:
-    values = ngrams[order].get(key) if isinstance(ngrams[order], dict) else None
-    is_whole = isinstance(values, list) and len(values) == length and not set(map(type, values)) - {int}
-    if not is_whole or (values and not (min(values) in allowed and max(values) in allowed)):
-        raise _Damaged(f"ngrams/{order}/{key}")
-    return np.array(values, np.int64)
+    words, ngrams = document["words"], document["ngrams"]
+    codes = [
+        np.repeat(np.arange(len(each["continuations"])), np.array(each["continuations"], np.int64)) * len(words)
+        + np.array(each["last_words"], np.int64)
+        for each in ngrams[1:]
+    ]
+    trie = Trie({word: number for number, word in enumerate(words)}, codes)
+    return IdfTable(document["images"], trie, [np.array(each["images"], np.int64) for each in ngrams])

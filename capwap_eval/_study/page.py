@@ -1,0 +1,53 @@
+"""From systems' captions to a rating page and its key."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from capwap_eval._base.disk import check_outputs, write_atomically
+from capwap_eval._base.errors import InputError
+from capwap_eval._base.pages.rendering import render
+from capwap_eval._inputs.annotations import load_annotations
+from capwap_eval._inputs.assembly import check_lines_up
+from capwap_eval._inputs.coverage import check_usable
+from capwap_eval._inputs.fields import photographs_in
+from capwap_eval._inputs.systems import by_image, load_systems
+from capwap_eval._study.design import MAX_ITEMS, TASKS, Design
+from capwap_eval._study.storage import RATINGS_FORMAT, RATINGS_VERSION, save_key
+
+PAGE, KEY = "rate.html", "key.json"
+
+
+def write_study(
+    files: Mapping[str, Path],
+    *,
+    out: Path,
+    questions: Path | None,
+    images: Path | None,
+    tasks: Sequence[str] | None,
+    items: int,
+    seed: int,
+    common_images: bool,
+    title: str | None,
+) -> int:
+    """Write the page and the key into the folder `out`, and return the number of items."""
+    for name in (PAGE, KEY):
+        check_outputs({"--out": out / name}, [("input", each) for each in (*files.values(), questions)])
+    if len(files) < 2:
+        raise InputError("A study compares systems. Give the captions of two or more.")
+    if not 0 < items <= MAX_ITEMS:
+        raise InputError(f"--items is {items:,}. Give a number from 1 to {MAX_ITEMS:,}.")
+    systems = load_systems(files, common_images)
+    qa_pairs = load_annotations("qa_pairs", questions) if questions else None
+    if qa_pairs:
+        check_usable("qa_pairs", qa_pairs, strict=False)
+        check_lines_up(next(iter(systems.values())), qa_pairs)
+    captions = {name: by_image(each) for name, each in systems.items()}
+    design = Design(captions, qa_pairs.values if qa_pairs else {}, photographs_in(images), seed)
+    given = {None: True, "--questions": qa_pairs, "--images": images}
+    for task in dict.fromkeys(tasks or [name for name, each in TASKS.items() if given[each.needs]]):
+        design.add(task, items)
+
+    data = design.page_data() | {"format": RATINGS_FORMAT, "format_version": RATINGS_VERSION}
+    save_key(out / KEY, design, data["study"])
+    write_atomically(out / PAGE, [render("rating", title or "Rate image captions", data, Path(__file__).parent)])
+    return len(design.items)
