@@ -34,7 +34,7 @@ VALUES = [
 
 
 def damaged(data, count):
-    chance = random.Random(0)
+    rng = random.Random(0)
     try:
         documents = [json.loads(data)]
     except ValueError:
@@ -43,24 +43,24 @@ def damaged(data, count):
         except ValueError:
             documents = None
     for round in range(count):
-        yield with_bad_value(documents, chance) if documents and round % 2 else with_bad_bytes(data, chance)
+        yield with_bad_value(documents, rng) if documents and round % 2 else with_bad_bytes(data, rng)
 
 
-def with_bad_bytes(data, chance):
-    for _ in range(chance.randint(1, 3)):
-        start = chance.randint(0, len(data))
-        end = chance.choice([start, start + 1, start + chance.randint(2, 20), len(data)])
-        data = data[:start] + chance.choice([b"", chance.choice(BYTES), data[start:end] * 2]) + data[end:]
+def with_bad_bytes(data, rng):
+    for _ in range(rng.randint(1, 3)):
+        start = rng.randint(0, len(data))
+        end = rng.choice([start, start + 1, start + rng.randint(2, 20), len(data)])
+        data = data[:start] + rng.choice([b"", rng.choice(BYTES), data[start:end] * 2]) + data[end:]
     return data
 
 
-def with_bad_value(documents, chance):
+def with_bad_value(documents, rng):
     documents = json.loads(json.dumps(documents))
-    holder, key = documents, chance.randrange(len(documents))
-    while isinstance(inner := holder[key], dict | list) and inner and chance.random() < 0.85:
-        holder, key = inner, chance.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
-    if chance.random() < 0.15:
+    holder, key = documents, rng.randrange(len(documents))
+    while isinstance(inner := holder[key], dict | list) and inner and rng.random() < 0.85:
+        holder, key = inner, rng.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
+    if rng.random() < 0.15:
         del holder[key]
     else:
-        holder[key] = chance.choice(VALUES)
+        holder[key] = rng.choice(VALUES)
     return "\n".join(map(json.dumps, documents)).encode()

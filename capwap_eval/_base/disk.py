@@ -31,7 +31,20 @@ def check_writable(path: Path) -> None:
 
 
 def write_atomically(path: Path, chunks: Iterable[str | bytes]) -> None:
-    """Write bytes, or text as UTF-8, so that a failure or a kill leaves the earlier file as it was."""
+    """Write a file whole or not at all, so that a failure or a kill leaves the earlier file as it was.
+
+    Args:
+        path: The file. Missing folders are made.
+        chunks: Its content, as bytes or as text, which is written as UTF-8.
+
+    Raises:
+        InputError: The file cannot be written.
+
+    Example:
+        >>> write_atomically(Path("words.txt"), ["dog", b", cat"])
+        >>> Path("words.txt").read_text()
+        'dog, cat'
+    """
     check_writable(path)
     data = (chunk.encode(errors="backslashreplace") if isinstance(chunk, str) else chunk for chunk in chunks)
     try:

@@ -10,30 +10,75 @@ from types import FrameType
 
 
 class InputError(ValueError):
-    """The caller's data or arguments are wrong. The message names the item and the fix."""
+    """The caller's data or arguments are wrong. The message names the item and the fix.
+
+    Example:
+        >>> from capwap_eval import score
+        >>> try:
+        ...     score("missing.json", metrics="length")
+        ... except InputError as error:
+        ...     print(error)
+        There is no file missing.json. Check the path.
+    """
 
 
 class SetupError(RuntimeError):
-    """Something must be installed or downloaded first."""
+    """Something must be installed or downloaded first. The message says how.
+
+    Example:
+        >>> from capwap_eval.toolkit import require
+        >>> try:
+        ...     require("not_installed", "My metric")
+        ... except SetupError as error:
+        ...     print(str(error).partition(",")[0])
+        My metric needs the package not_installed
+    """
 
 
 class PluginError(RuntimeError):
-    """A metric, a reader or the plugin that ships one broke its contract."""
+    """A metric, a reader or the plugin that ships one broke its contract. The message names it.
+
+    Example:
+        >>> from capwap_eval import score
+        >>> try:
+        ...     score(["a dog"], metrics={"broken": lambda caption: 1 / 0})
+        ... except PluginError as error:
+        ...     print("ZeroDivisionError" in str(error))
+        True
+    """
 
 
 CLEAR_ERRORS = (InputError, SetupError, PluginError)
-"""Those whose message is already fit for the user."""
+"""The errors whose message can be shown to the user as it is."""
 
 
 class CapwapWarning(UserWarning):
-    """The run goes on, but the caller should know something about it."""
+    """The run goes on, but the caller should know something about it.
+
+    Example:
+        >>> from capwap_eval import score
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     report = score(["a dog", ""], metrics="length")
+        >>> caught[0].category is CapwapWarning
+        True
+    """
 
 
 _OWN_MODULES = ("capwap_eval.", "capwap_plugins.", "capwap_train.")
 
 
 def warn(message: str) -> None:
-    """Warn from the first frame outside the library and its plugins, so that Python shows the caller's line."""
+    """Give a `CapwapWarning` that points at the user's own line, not at the library or its plugins.
+
+    Args:
+        message: What the user should know, and what they can do about it.
+
+    Example:
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     warn("3 captions are empty.")
+        >>> caught[0].message
+        CapwapWarning('3 captions are empty.')
+    """
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith(_OWN_MODULES):

@@ -2,11 +2,25 @@
 
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 
-def progress(total: int, label: str, unit: str) -> Any:
-    """A tqdm bar that appears after two seconds. In a log file it updates rarely."""
+def progress(total: int, label: str, unit: str) -> "tqdm[NoReturn]":
+    """Make a tqdm bar that appears after two seconds. It updates rarely in a log file; CAPWAP_PROGRESS=0 hides it.
+
+    Args:
+        total: The number of steps, or 0 if it is unknown.
+        label: The text before the bar.
+        unit: What one step is, such as "caption".
+
+    Example:
+        >>> with progress(2, "Parsing", "caption") as bar:
+        ...     for caption in ["a dog", "a cat"]:
+        ...         _ = bar.update()
+    """
     from tqdm import tqdm
 
     interactive = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
@@ -29,7 +43,7 @@ def announce(message: str) -> None:
 
 
 def stay_quiet() -> None:
-    """For all but one of several processes."""
+    """Turn progress off, as all but one of several processes should."""
     os.environ["CAPWAP_PROGRESS"] = "0"
 
 

@@ -16,9 +16,18 @@ from capwap_eval._report.summary import summary_tables
 
 
 class Report(Mapping[str, float]):
-    """Each metric's score on its natural scale. Everything else is worked out when it is first asked for.
+    """A mapping from each metric to its score, on the metric's natural scale. Printing it gives a table.
 
-    Reports come from `score` and `Report.load`; the constructor is not public.
+    Reports come from `score` and `Report.load`; the constructor is not public. Intervals and evidence are
+    computed when they are first asked for.
+
+    Example:
+        >>> from capwap_eval import score
+        >>> report = score({1: "a dog", 2: "a red sofa"}, metrics="length")
+        >>> report["length"]
+        2.5
+        >>> report.per_caption[0]
+        {'image_id': 1, 'caption': 'a dog', 'length': 2.0}
     """
 
     def __init__(self, results: Results) -> None:
@@ -35,7 +44,7 @@ class Report(Mapping[str, float]):
 
     @cached_property
     def per_caption(self) -> list[dict[str, Any]]:
-        """In the caller's order: `image_id`, `caption` and each metric's value, None where its input is lacking."""
+        """A row for each caption, in the order given: `image_id`, `caption` and each metric's value, or None."""
         columns = {key: column.per_caption for key, column in self._results.columns.items()}
         return [
             {"image_id": image_id, "caption": caption, **{key: values[position] for key, values in columns.items()}}
@@ -44,11 +53,24 @@ class Report(Mapping[str, float]):
 
     @property
     def intervals(self) -> dict[str, tuple[float, float] | None]:
-        """95% bootstrap intervals, resampled by image. None for a single image and for a set-level metric."""
+        """Each metric's 95% bootstrap interval over images. It is None for one image or a set-level metric."""
         return {key: column.interval for key, column in self._results.columns.items()}
 
     def evidence(self, metric: str) -> list[dict[str, Any]]:
-        """The findings behind a metric's score, each with its `image_id` and `caption`."""
+        """List the findings behind a metric's score, such as the reader's answers or the hallucinated words.
+
+        Args:
+            metric: One of the report's keys.
+
+        Returns:
+            A dict for each finding, with its `image_id` and `caption`.
+
+        Example:
+            >>> from capwap_eval import score
+            >>> report = score(["a red sofa"], [[("What colour?", "red")]], metrics="answer_present")
+            >>> report.evidence("answer_present")[0]["question"]
+            'What colour?'
+        """
         column = self._results.columns[find_key(metric, self._results.columns)]
         return [
             {"image_id": image_id, "caption": caption, **finding}
@@ -68,17 +90,34 @@ class Report(Mapping[str, float]):
 
     @property
     def signature(self) -> dict[str, dict[str, Any]]:
-        """For each metric, whatever fixes its number apart from the captions."""
+        """Each metric's version, options, models and hashed inputs. Equal signatures mean comparable scores."""
         return {key: copy.deepcopy(column.signature) for key, column in self._results.columns.items()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole report as JSON, atomically."""
+        """Write the whole report as JSON, atomically.
+
+        Args:
+            path: The file to write. `Report.load` opens it again.
+        """
         text = json.dumps(to_document(self._results), ensure_ascii=False, allow_nan=False)
         write_atomically(user_path(path), [text, "\n"])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
-        """Open a saved report. It needs none of the metrics or models that made it."""
+        """Open a saved report. It needs none of the metrics or models that made it.
+
+        Args:
+            path: A file that `save` wrote.
+
+        Raises:
+            InputError: The file is not a report, is damaged, or is from a newer CapWAP.
+
+        Example:
+            >>> from capwap_eval import score
+            >>> score(["a dog"], metrics="length").save("report.json")
+            >>> Report.load("report.json")
+            Report({'length': 2.0})
+        """
         return cls(read_report(user_path(path)))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""From a caption to its tokens, sparing the lexer for the few captions that need it."""
+"""From a caption to its tokens, with fast paths that let most captions skip the lexer."""
 
 import functools
 import re
@@ -14,9 +14,17 @@ _PLAIN_CHUNK = re.compile(r"""\"?([a-z]{2,}(?:-[a-z]+)*|a(?!\.))('s)?[.,]?\"?"""
 
 
 def tokenize(text: str) -> list[str]:
-    """Lower-cased Penn Treebank tokens without punctuation, as pycocoevalcap makes them with Java.
+    """Split a text into lower-cased Penn Treebank tokens without punctuation, as pycocoevalcap does with Java.
 
-    A text with no letter or digit has none. A token such as "2 1/2" is joined by a no-break space.
+    Args:
+        text: A caption or a reference.
+
+    Returns:
+        The tokens. A text with no letter or digit has none. A token such as "2 1/2" has a no-break space inside.
+
+    Example:
+        >>> tokenize("A dog's ball, on the grass.")
+        ['a', 'dog', "'s", 'ball', 'on', 'the', 'grass']
     """
     body = text.removesuffix(".").replace(", ", " ")
     if body.isascii() and body.encode().translate(None, b" ").isalpha():

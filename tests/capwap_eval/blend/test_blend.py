@@ -25,8 +25,8 @@ def counting_metrics(tmp_path, monkeypatch, own_registry):
 
 
 def ratings(images, sign=1, seed=0):
-    chance = random.Random(seed)
-    counts = [(image, *(chance.randint(0, 6) for _ in range(3))) for image in images for _ in range(3)]
+    rng = random.Random(seed)
+    counts = [(image, *(rng.randint(0, 6) for _ in range(3))) for image in images for _ in range(3)]
     return [
         {
             "image_id": image,
@@ -88,6 +88,19 @@ def test_correlate_knows_the_ratings_that_a_blend_was_fitted_on_under_any_name(c
 
 
 def test_named_sets_are_found_in_subfolders_and_pairs_are_learned_from(capsys):
+    Path("sets/pascal").mkdir(parents=True)
+    pairs = [
+        {"image": f"{n}.jpg", "captions": [f"n{n} good", f"n{n} bad"][:: 1 - n % 2 * 2], "label": n % 2}
+        | {"references": ["a dog"]}
+        for n in range(40)
+    ]
+    Path("sets/pascal/pascal_50s.json").write_text(json.dumps({"HC": pairs}))
+    output = fitted(capsys, "pascal-50s", "--data", "sets", "--metrics", "good", "bad")
+    assert [np.sign(term["weight"]) for term in output["terms"]] == [1, -1]
+    assert output["held_out"]["pascal-50s"]["correlations"]["blend"]["accuracy"] == 1
+
+
+def test_a_blend_of_real_sets_agrees_with_people(capsys):
     output = fitted(capsys, "pascal-50s", "thumb", "--data", real_data("human"), "--metrics", "bleu_1", "chair_s")
     assert [np.sign(term["weight"]) for term in output["terms"]] == [1, -1]
     assert output["held_out"]["pascal-50s"]["correlations"]["blend"]["accuracy"] > 0.75

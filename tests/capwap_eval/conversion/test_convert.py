@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 
@@ -92,6 +93,16 @@ def test_coco_images_follow_karpathy(name, vqa, json_of):
     assert dropped(counts) == {"not_in_split_file": 1, "other_split": 2}
 
 
+def test_gzipped_files_give_the_same_questions(vqa, output_of):
+    output_of("convert", "vqa", *vqa, *OUT)
+    expected = written()
+    for name in vqa:
+        Path(f"{name}.gz").write_bytes(gzip.compress(Path(name).read_bytes()))
+    output_of("convert", "vqa", *(f"{name}.gz" for name in vqa), "--out", "packed.jsonl")
+    assert len(expected) == 5
+    assert Path("packed.jsonl").read_bytes() == Path("out.jsonl").read_bytes()
+
+
 def test_lists_of_held_out_images_leave_the_rest_for_training(vqa, output_of, error_of):
     Path("k_val.txt").write_text("val2014/COCO_val2014_000000000003.jpg 3\r\n\r\n")
     Path("k_test.txt").write_text("4\n")
@@ -110,6 +121,12 @@ def test_visual7w_moves_an_image_to_its_karpathy_split(output_of):
         output_of("convert", "visual7w", "v7w.json", "--split", split, *MAPPED, *OUT)
         assert written("image_id") == images
     assert written()[0] == {"image_id": 14, "question": "Who?", "answers": ["A man."], "group": "who"}
+
+
+def test_coco_ids_let_visual_genome_questions_score_coco_captions(json_of):
+    save("gqa.json", {str(id): {"imageId": str(id), "question": "What?", "answer": "dog"} for id in (13, 14, 15)})
+    assert dropped(json_of("convert", "gqa", "gqa.json", "--coco-ids", *MAPPED[2:], *OUT)) == {"not_in_coco": 1}
+    assert score({3: "a dog", 4: "a cat"}, "out.jsonl", metrics="answer_present")["answer_present"] == 0.5
 
 
 def test_gqa_drops_what_would_leak_and_halves_its_validation_images(json_of):
