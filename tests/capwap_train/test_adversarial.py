@@ -189,6 +189,7 @@ def distance_from_the_language(captioner, features):
     return max(distances)
 
 
+@pytest.mark.slow
 def test_rairl_approaches_a_known_language_with_the_discriminator_near_a_half(recipe, tmp_path):
     captions = {
         key: [text for text, share in each.items() for _ in range(int(8 * share))] for key, each in LANGUAGE.items()
@@ -219,10 +220,12 @@ def start(request, recipe, tmp_path_factory):
     return train(recipe, settings | {"mle.learning_rate": 1e-2})["mle"]
 
 
+@pytest.mark.slow
 def test_each_architecture_learns(start):
     assert load_checkpoint(start).progress["best"]["dev"] > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method", ["self-critical", "gan", "airl", "rairl", "rairl-mle", "rairl-rl", "rairl-mismatched"]
 )

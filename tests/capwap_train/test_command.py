@@ -9,6 +9,7 @@ from capwap_eval.bench._main import main as capwap_bench
 from support import write_lines
 
 
+@pytest.mark.slow
 def test_the_smoke_recipe_goes_from_photographs_to_a_scored_file(command, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_pictures(tmp_path / "photos", write_annotations(tmp_path, {"train": 12, "dev": 12}))

@@ -37,6 +37,7 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
+@pytest.mark.slow
 def test_a_grid_is_the_models_own_output(command, photos, tmp_path):
     command("features", photos, "--out", tmp_path / "out", *SMALL)
     processor = transformers.AutoImageProcessor.from_pretrained("facebook/dinov2-small", backend="pil")
@@ -51,6 +52,7 @@ def test_a_grid_is_the_models_own_output(command, photos, tmp_path):
     assert regions.boxes[[0, 2]].tolist() == [[0, 0, 1, 1], [0.5, 0, 1, 0.5]]
 
 
+@pytest.mark.slow
 def test_a_detector_gives_its_most_confident_objects_first():
     photo = Drawing(1, "circle", "red").picture().resize((300, 224))
     encoder = load_encoder("facebook/detr-resnet-50", "cpu", size=224, regions=5)
@@ -64,6 +66,7 @@ def test_a_detector_gives_its_most_confident_objects_first():
     assert regions.vectors == pytest.approx(output.last_hidden_state[0, order].numpy(), abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "sizes"),
     [
@@ -82,6 +85,7 @@ def test_a_classifier_in_a_folder_gives_a_grid(command, photos, tmp_path, kind, 
     assert Features(tmp_path / "out")["1"].vectors.shape == (17, 8)
 
 
+@pytest.mark.slow
 def test_a_broken_photograph_is_named_skipped_and_tried_again(command, photos, tmp_path):
     (photos / "cut.png").write_bytes((photos / "1.png").read_bytes()[:80])
     (photos / "empty.jpg").touch()
@@ -95,6 +99,7 @@ def test_a_broken_photograph_is_named_skipped_and_tried_again(command, photos, t
     assert {key: stored(tmp_path / "out")[key] for key in before} == before
 
 
+@pytest.mark.slow
 def test_other_settings_and_other_images_are_not_mixed_in(command, photos, tmp_path):
     command("features", photos, "--out", tmp_path / "out", *SMALL)
     assert "Use the same settings" in command("features", photos, "--out", tmp_path / "out", "--size", 56, status=2).err
@@ -173,6 +178,7 @@ def test_a_broken_line_is_named_and_skipped_but_another_kind_of_file_is_refused(
     )
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_features(command, tmp_path):
     (tmp_path / "big.tsv").write_text("".join(tsv_line(key, count=8, width=512) for key in range(2000)))
     tracemalloc.start()

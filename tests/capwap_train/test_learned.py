@@ -23,6 +23,8 @@ from capwap_train._learned.diagnosis import locate
 from capwap_train._main import main
 from support import write_lines
 
+pytestmark = pytest.mark.slow
+
 DRAWINGS = [Drawing(number, SHAPES[number % 3], COLOURS[number % 4]) for number in range(1, 25)]
 FIRST = DRAWINGS[0]
 HOSTILE = '<img src=x onerror="alert(1)"> </script> {{7*7}} \x1b[2J'

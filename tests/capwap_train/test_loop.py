@@ -31,6 +31,7 @@ def without_times(stage):
     return [{key: value for key, value in line.items() if "second" not in key} for line in log_of(stage)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["rl", "adversarial"])
 def test_after_kill_9_a_run_resumes_to_the_same_result(recipe, tmp_path, name):
     settings = {"stages": ["mle", name], "mle.steps": 40, f"{name}.steps": 40, "rl.kl_weight": 0.1}
@@ -51,6 +52,7 @@ def test_after_kill_9_a_run_resumes_to_the_same_result(recipe, tmp_path, name):
     assert without_times(stage) == without_times(whole)
 
 
+@pytest.mark.slow
 def test_two_processes_compute_the_one_process_gradient(recipe, tmp_path):
     """After one step, Adam's first moment is a tenth of the gradient. Odd batches split unevenly."""
     stages = ["mle", "adversarial", "rl"]
@@ -78,6 +80,7 @@ def test_two_processes_compute_the_one_process_gradient(recipe, tmp_path):
         assert all(first[key] == pytest.approx(second[key], rel=1e-3, abs=1e-5) for key in first.keys() - {"samples"})
 
 
+@pytest.mark.slow
 def test_under_accelerates_launcher_the_recipe_still_sets_the_precision(recipe, tmp_path):
     launcher = [Path(sys.executable).with_name("accelerate"), "launch", "--num_processes=1", "--mixed_precision=no"]
     settings = ["precision=bf16", 'stages=["mle"]', "mle.steps=3"]
@@ -86,6 +89,7 @@ def test_under_accelerates_launcher_the_recipe_still_sets_the_precision(recipe, 
     assert weights_of(tmp_path / "launched" / "mle" / "last") == weights_of(tmp_path / "plain" / "mle" / "last")
 
 
+@pytest.mark.slow
 def test_mixed_precision_learns_too(recipe, tmp_path):
     run(
         *COMMAND,
@@ -131,6 +135,7 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(tune, tmp_p
     assert all(each.isfinite().all() for each in kept.captioner.network.parameters())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rollouts", ["beams", "samples"])
 @pytest.mark.parametrize("save_every", [1, 50])
 def test_a_wild_learning_rate_is_named(tune, rollouts, save_every):
@@ -138,6 +143,7 @@ def test_a_wild_learning_rate_is_named(tune, rollouts, save_every):
         tune({"rl.learning_rate": 1e30, "rl.rollouts": rollouts, "rl.save_every": save_every})
 
 
+@pytest.mark.slow
 def test_a_failing_reward_is_named_and_the_run_can_go_on(tune, tmp_path):
     left = [200]
 

@@ -34,6 +34,7 @@ def test_likelihood_learns_the_generic_caption_of_each_image(recipe, mle):
     assert colours_named(recipe, mle) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rollouts", "candidates", "keep", "baseline"),
     [
@@ -48,6 +49,7 @@ def test_reinforcement_learns_to_answer(recipe, tune, rollouts, candidates, keep
     assert colours_named(recipe, tune(settings | {"rl.steps": 60, "rl.batch_size": 24})) > 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("anchor", [{"rl.kl_weight": 20}, {"rl.supervised_weight": 20, "rl.supervised_batch_size": 48}])
 def test_a_heavy_anchor_holds_the_captioner_back(recipe, tune, anchor):
     assert colours_named(recipe, tune(anchor)) < 0.2 < colours_named(recipe, tune(out="free"))
@@ -68,6 +70,7 @@ def says_there(caption):
 """
 
 
+@pytest.mark.slow
 def test_a_third_party_plugin_changes_the_captions(recipe, mle, tmp_path):
     """A new process finds it through its entry point, as after `pip install`."""
     (tmp_path / "third_party.py").write_text(PLUGIN)
@@ -80,6 +83,7 @@ def test_a_third_party_plugin_changes_the_captions(recipe, mle, tmp_path):
         assert {each["caption"].split()[0] for each in dev_captions(recipe, stage)} == {word}
 
 
+@pytest.mark.slow
 def test_a_lower_is_better_metric_of_this_process_is_trained_and_selected_on(recipe, tune):
     @metric("says_grey", direction="lower", bounds=(0, 1))
     def says_grey(caption):
@@ -106,6 +110,7 @@ def lines_of(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_generated_questions_survive_the_round_trip(synthetic):
     kept = lines_of(synthetic["conditional"] / "questions.jsonl")
     assert 2 < len(kept) < 32
@@ -114,6 +119,7 @@ def test_generated_questions_survive_the_round_trip(synthetic):
     assert [QAPair.words(each.text) for each in answers] == [QAPair.words(each["answer"]) for each in kept]
 
 
+@pytest.mark.slow
 def test_the_conditional_captioner_learns_to_use_its_answer(synthetic, recipe):
     writer = load_checkpoint(synthetic["conditional"]).captioner
     features, encode = Features(recipe.parent / "features"), writer.vocabulary.encode
@@ -127,6 +133,7 @@ def test_the_conditional_captioner_learns_to_use_its_answer(synthetic, recipe):
         dev_captions(recipe, synthetic["conditional"])
 
 
+@pytest.mark.slow
 def test_synthetic_captions_pass_the_filter_and_teach_the_captioner(synthetic, recipe):
     kept = lines_of(synthetic["syn"] / "captions.jsonl")
     assert len(kept) > 40
@@ -135,6 +142,7 @@ def test_synthetic_captions_pass_the_filter_and_teach_the_captioner(synthetic, r
     assert colours_named(recipe, synthetic["syn"]) > 0.9
 
 
+@pytest.mark.slow
 def test_a_filter_that_nothing_passes_is_an_error(synthetic, recipe, mle, tmp_path):
     settings = {"out": tmp_path, "start": mle, "stages": "syn", "syn.conditional": synthetic["conditional"]}
     with pytest.raises(InputError, match=r"No synthetic caption reaches syn\.threshold"):
