@@ -22,7 +22,7 @@ def open_reader(name: str, device: str | None, precision: str) -> Reader:
     if precision != "fp32":
         require_torch(f"precision {precision!r}")
     files = find_model(name)
-    config = read_config(files)
+    config = _read_config(files)
     if config.get("is_encoder_decoder") and "QuestionAnswering" not in str(config.get("architectures")):
         if precision == "fp16":
             raise InputError(f"The generative reader {files.name} overflows in fp16. Use fp32 or bf16.")
@@ -39,7 +39,7 @@ def open_reader(name: str, device: str | None, precision: str) -> Reader:
     return ExtractiveReader(windower, engine, {"model": files.name, "revision": files.revision, "precision": precision})
 
 
-def read_config(files: ModelFiles) -> dict[str, Any]:
+def _read_config(files: ModelFiles) -> dict[str, Any]:
     """From the file, since importing transformers would slow every start."""
     try:
         return dict(json.loads((files.folder / "config.json").read_bytes()))

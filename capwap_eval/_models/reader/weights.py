@@ -24,7 +24,9 @@ class Weights:
             if not (files.folder / "model.safetensors").is_file():
                 index = json.loads((files.folder / "model.safetensors.index.json").read_bytes())
                 names = set(index["weight_map"].values())
-            shards = [safe_open(path, "numpy") for path in sorted(files.folder.iterdir()) if path.name in names]
+            shards: list[Any] = [
+                safe_open(path, "numpy") for path in sorted(files.folder.iterdir()) if path.name in names
+            ]
         except (OSError, ValueError, SafetensorError) as error:
             raise cannot_load(files, READER, error) from error
         self._places = {_plain_name(name): (shard, name) for shard in shards for name in shard.keys()}  # noqa: SIM118

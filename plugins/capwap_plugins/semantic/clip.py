@@ -59,6 +59,7 @@ class ClipScore(Metric):
     def _cosines(self, batch: Sequence[Example]) -> list[float]:
         network = self.model.network
         tokens = self._tokens(batch, padding=True, truncation=True, max_length=self.window, return_tensors="pt")
+        assert self.model.image_processor is not None  # prepare checked it
         pixels = self.model.image_processor([each.image for each in batch], return_tensors="pt")["pixel_values"]
         inputs = {"input_ids": tokens["input_ids"], "attention_mask": tokens["attention_mask"], "pixel_values": pixels}
         with fp32_inference(self.model):
