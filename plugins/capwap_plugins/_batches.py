@@ -1,4 +1,4 @@
-"""Work on texts in batches: with progress, without padding, and without doing a text twice."""
+"""What the metrics that run a model share: batches without padding, progress, and a cache of texts."""
 
 import threading
 from collections import OrderedDict
@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from more_itertools import constrained_batches
 
-from capwap_eval import Example
+from capwap_eval import Example, Metric
 from capwap_eval.toolkit import Model, equal_length_batches, progress
 
 BATCH_TOKENS = 1024
@@ -17,6 +17,16 @@ CHUNK_CHARACTERS = 200_000
 Batch = TypeVar("Batch", bound=Sized)
 Tokens = TypeVar("Tokens", bound=tuple[Any, ...])
 Result = TypeVar("Result")
+
+
+class ModelMetric(Metric):
+    """A metric whose `prepare` loads a pretrained model, which its signature names."""
+
+    bounds = (0, 1)
+    model: Model
+
+    def provenance(self) -> dict[str, str]:
+        return self.model.signature
 
 
 def with_progress(batches: Iterable[Batch], total: int, label: str, unit: str = "caption") -> Iterator[Batch]:

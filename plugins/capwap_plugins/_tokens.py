@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias
 
 from capwap_eval import Corpus, Example, Metric, shared
-from capwap_eval.toolkit import tokenize
+from capwap_eval.toolkit import sentence_form, tokenize
 
 Tokens: TypeAlias = Sequence[str]
 Tokenizer: TypeAlias = Literal["ptb", "none"]
@@ -20,6 +20,11 @@ FUNCTION_WORDS = word_set(
     """a an the of in on at to with and is are was were be has have its it his her their there that this some as by for
     from while s"""
 )
+
+
+def as_prose(caption: str) -> str:
+    """One way of writing a caption, so that no system is ranked on its casing or its final punctuation."""
+    return sentence_form(caption.lower().rstrip(" .!?…,;:"))
 
 
 def _split_at_spaces(text: str) -> list[str]:

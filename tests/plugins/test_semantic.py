@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from capwap_eval import CapwapWarning, InputError, correlate, reward, score
 from capwap_eval._base.text import clean_text
 from capwap_eval.testing import check_metric
+from capwap_eval.toolkit import load_model
 from capwap_plugins._batches import TextCache
 from capwap_plugins.semantic import inference, similarity
 from capwap_plugins.semantic.claims import LONGEST_CLAIM, claims_of
@@ -81,7 +82,8 @@ def test_entailment_names_the_unsupported_claim_of_a_long_caption():
 
 @pytest.mark.slow
 def test_a_prediction_is_that_of_the_whole_model():
-    model, claim = inference.load_classifier(inference.DEFAULT_MODEL, "cpu"), "A dog rests indoors."
+    model = load_model(inference.DEFAULT_MODEL, "AutoModelForSequenceClassification", "cpu")
+    claim = "A dog rests indoors."
     predictions = inference.infer([((each,), claim) for each in REFERENCES], model)
     with torch.no_grad():
         whole = model.network(

@@ -8,10 +8,10 @@ from typing import Any
 
 from more_itertools import sliced
 
-from capwap_eval import Corpus, Example, InputError, Metric, shared
+from capwap_eval import Corpus, Example, InputError, shared
 from capwap_eval.toolkit import Model, load_model
-from capwap_plugins._batches import TextCache, run_by_length
-from capwap_plugins.language.prose import as_prose
+from capwap_plugins._batches import ModelMetric, TextCache, run_by_length
+from capwap_plugins._tokens import as_prose
 
 DEFAULT_MODEL = "distilbert/distilgpt2"
 WINDOW = 256
@@ -76,11 +76,10 @@ def _without_repeats(ids: Sequence[int], scores: Sequence[float]) -> Iterator[tu
             yield pair
 
 
-class Fluency(Metric):
+class Fluency(ModelMetric):
     """The geometric mean of the probabilities of a caption's tokens under a language model: one over its perplexity."""
 
     name = "fluency"
-    bounds = (0, 1)
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         self.model_name = model
@@ -110,9 +109,6 @@ class Fluency(Metric):
             [{"token": decode([token]).strip(), "probability": math.exp(score)} for token, score in each]
             for each in least
         ]
-
-    def provenance(self) -> dict[str, str]:
-        return self.model.signature
 
 
 class Disfluency(Fluency):

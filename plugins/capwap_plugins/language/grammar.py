@@ -7,8 +7,8 @@ from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, shared
 from capwap_plugins._batches import TextCache
+from capwap_plugins._tokens import as_prose
 from capwap_plugins.language.languagetool import LanguageTool, RuleMatch, check, server_command
-from capwap_plugins.language.prose import as_prose
 
 # Rules are named one by one: LanguageTool's own category "grammar" also covers capitals, hyphens and brand names.
 RULES = {

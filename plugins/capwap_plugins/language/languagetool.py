@@ -38,16 +38,15 @@ class LanguageTool(Resource):
         return super().find() / self.release
 
     def install(self, draft: Path) -> None:
-        def from_maven() -> None:
-            # With every language: the server does not start on English alone.
-            with_maven(dependency("org.languagetool", "languagetool-server", self.version), draft / self.release)
-
-        def from_makers() -> None:
-            take(downloaded(self.url, draft), [self.release], draft)
-
         require("language_tool_python", "Checking grammar")
+        # With every language: the server does not start on English alone.
+        server = dependency("org.languagetool", "languagetool-server", self.version)
+        ways = [
+            lambda: with_maven(server, draft / self.release),
+            lambda: take(downloaded(self.url, draft), [self.release], draft),
+        ]
         advice = f"Or unpack {self.release}.zip, and set LTP_JAR_DIR_PATH to its folder."
-        first_that_works("LanguageTool", draft, [from_maven, from_makers], advice)
+        first_that_works("LanguageTool", draft, ways, advice)
 
 
 def server_command() -> list[str]:

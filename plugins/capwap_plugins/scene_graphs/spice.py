@@ -38,18 +38,11 @@ class CoreNlp(Resource):
         return own if all((own / jar).is_file() for jar in self.jars) else super().find()
 
     def install(self, draft: Path) -> None:
-        def from_maven() -> None:
-            parts = (
-                dependency("edu.stanford.nlp", "stanford-corenlp", self.version, kind, alone=True)
-                for kind in ("", "models")
-            )
-            with_maven("".join(parts), draft)
-
-        def from_makers() -> None:
-            take(downloaded(self.url, draft), self.jars, draft)
-
         lib = pycocoevalcap_folder("SPICE") / "spice" / "lib"
-        first_that_works("CoreNLP", draft, [from_maven, from_makers], f"Or put {' and '.join(self.jars)} in {lib}.")
+        artifact = "edu.stanford.nlp", "stanford-corenlp", self.version
+        parts = dependency(*artifact, alone=True) + dependency(*artifact, "models", alone=True)
+        ways = [lambda: with_maven(parts, draft), lambda: take(downloaded(self.url, draft), self.jars, draft)]
+        first_that_works("CoreNLP", draft, ways, f"Or put {' and '.join(self.jars)} in {lib}.")
 
 
 def java_with_spice() -> list[str]:

@@ -5,21 +5,20 @@ from typing import Any
 
 from more_itertools import sliced
 
-from capwap_eval import Corpus, Example, InputError, Metric
+from capwap_eval import Corpus, Example, InputError
 from capwap_eval.toolkit import load_model, warn
-from capwap_plugins._batches import fp32_inference, with_progress
+from capwap_plugins._batches import ModelMetric, fp32_inference, with_progress
 
 DEFAULT_MODEL = "openai/clip-vit-base-patch32@c237dc49a33fc61debc9276459120b7eac67e7ef"
 """The hub's conversion to safetensors. The main branch has only pickled weights."""
 BATCH_SIZE = 16
 
 
-class ClipScore(Metric):
+class ClipScore(ModelMetric):
     """The cosine of a caption's and its photograph's CLIP embeddings, or 0 where that is negative."""
 
     name = "clip_score"
     needs = ("image",)
-    bounds = (0, 1)
 
     def __init__(self, model: str = DEFAULT_MODEL, prefix: str = "") -> None:
         self.model_name, self.prefix = model, prefix
@@ -48,9 +47,6 @@ class ClipScore(Metric):
         """Of a caption that is too long, how much was not read."""
         lengths = map(len, self._tokens(examples, verbose=False)["input_ids"])
         return [[{"tokens_not_read": each - self.window}] if each > self.window else [] for each in lengths]
-
-    def provenance(self) -> dict[str, str]:
-        return self.model.signature
 
     def _tokens(self, examples: Sequence[Example], **options: Any) -> Any:
         texts = [f"{self.prefix} {each.caption}".strip() for each in examples]

@@ -8,8 +8,7 @@ import numpy.typing as npt
 
 from capwap_eval.toolkit import Model
 from capwap_plugins._batches import run_by_length, window_of
-from capwap_plugins._tokens import FUNCTION_WORDS
-from capwap_plugins.language.prose import as_prose
+from capwap_plugins._tokens import FUNCTION_WORDS, as_prose
 
 WINDOW = 128
 """What sentence-transformers gives the default model. A longer text is read in several windows, and never cut."""

@@ -7,12 +7,12 @@ from itertools import islice
 from statistics import fmean
 from typing import Any
 
-from capwap_eval import Corpus, Example, Metric, shared
-from capwap_eval.toolkit import Model
-from capwap_plugins._batches import in_chunks
+from capwap_eval import Corpus, Example, shared
+from capwap_eval.toolkit import Model, load_model
+from capwap_plugins._batches import ModelMetric, in_chunks
 from capwap_plugins._tokens import FUNCTION_WORDS
 from capwap_plugins.semantic.claims import claims_of
-from capwap_plugins.semantic.inference import DEFAULT_MODEL, Prediction, infer, load_classifier
+from capwap_plugins.semantic.inference import DEFAULT_MODEL, Prediction, infer, label_indices
 
 CLOSEST = 2
 MOST_JOINED = 3
@@ -67,24 +67,21 @@ def _stems(text: str) -> Stems:
     return frozenset(word[:STEM] for word in re.findall(r"\w+", text.lower()) if word not in FUNCTION_WORDS)
 
 
-class ClaimMetric(Metric):
+class ClaimMetric(ModelMetric):
     """A mean over a caption's claims, whose evidence has each one's `probability`."""
 
     needs = ("references",)
-    bounds = (0, 1)
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         self.model_name = model
 
     def prepare(self, corpus: Corpus) -> None:
-        self.model = load_classifier(self.model_name, corpus.device)
+        self.model = load_model(self.model_name, "AutoModelForSequenceClassification", corpus.device)
+        label_indices(self.model)  # refuses another kind of model before any work
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
         worst = float(self.direction == "lower")
         return [fmean([each["probability"] for each in found] or [worst]) for found in self.evidence(examples)]
-
-    def provenance(self) -> dict[str, str]:
-        return self.model.signature
 
 
 class Entailment(ClaimMetric):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from capwap_eval import InputError
-from capwap_eval.toolkit import Model, load_model
+from capwap_eval.toolkit import Model
 from capwap_plugins._batches import run_by_length, window_of
-from capwap_plugins.language.prose import as_prose
+from capwap_plugins._tokens import as_prose
 
 DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 TEMPERATURE = 2.0
@@ -23,12 +23,6 @@ class Prediction:
     premise: tuple[str, ...]
     entailment: float
     contradiction: float
-
-
-def load_classifier(name: str, device: str | None) -> Model:
-    model = load_model(name, "AutoModelForSequenceClassification", device)
-    _labels(model)
-    return model
 
 
 def infer(cases: Sequence[tuple[tuple[str, ...], str]], model: Model) -> list[Prediction]:
@@ -54,7 +48,7 @@ def infer(cases: Sequence[tuple[tuple[str, ...], str]], model: Model) -> list[Pr
     with _first_token_only_at_the_top(model.network):
         found = run_by_length(model, texts, forward)
     logits = np.array([found[text] for text in texts], np.float64)
-    entails, contradicts = _labels(model)
+    entails, contradicts = label_indices(model)
     entailed = np.exp(logits[:, entails] - np.logaddexp.reduce(logits, axis=1))
     against = logits[:, contradicts] - np.logaddexp.reduce(np.delete(logits, contradicts, axis=1), axis=1)
     contradicted = np.exp(-np.logaddexp(0, -against / TEMPERATURE))
@@ -72,7 +66,7 @@ def _first_token_only_at_the_top(network: Any) -> AbstractContextManager[Any]:
     return hook
 
 
-def _labels(model: Model) -> tuple[int, int]:
+def label_indices(model: Model) -> tuple[int, int]:
     found = {name.lower(): int(index) for index, name in model.network.config.id2label.items()}
     if not {"entailment", "contradiction"} <= found.keys():
         raise InputError(

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from more_itertools import sliced
 
-from capwap_eval import Corpus, Example, Metric, shared
+from capwap_eval import Corpus, Example, shared
 from capwap_eval.toolkit import Model, load_model
-from capwap_plugins._batches import TextCache, in_chunks
+from capwap_plugins._batches import ModelMetric, TextCache, in_chunks
 from capwap_plugins.semantic.encoder import Embedding, Vectors, embed, unit
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
@@ -63,9 +63,8 @@ def _worst(text: Embedding, matches: Vectors) -> dict[str, Any]:
     return {"word": text.words[int(matches.argmin())], "cosine": float(matches.min())}
 
 
-class EncoderMetric(Metric):
+class EncoderMetric(ModelMetric):
     needs = ("references",)
-    bounds = (0, 1)
     part: str
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
@@ -81,9 +80,6 @@ class EncoderMetric(Metric):
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         return [[each[self.part][1]] if each else [] for each in similarities(examples, self.encoder)]
-
-    def provenance(self) -> dict[str, str]:
-        return self.model.signature
 
 
 class SemanticSimilarity(EncoderMetric):
