@@ -113,7 +113,7 @@ def files_in(working_folder):
 
 
 FIFTY_CALLS = """
-import json, os, signal, sys, psutil
+import json, os, signal, psutil
 from capwap_eval import score
 pids = set()
 for number in range(50):
@@ -121,14 +121,12 @@ for number in range(50):
     pids |= {child.pid for child in psutil.Process().children(recursive=True)}
 addresses = [each.laddr.ip for pid in pids for each in psutil.Process(pid).net_connections() if each.status == "LISTEN"]
 print(json.dumps([list(pids), addresses]), flush=True)
-if sys.argv[1] == "killed":
-    os.kill(os.getpid(), signal.SIGKILL)
+os.kill(os.getpid(), signal.SIGKILL)
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("ending", "status"), [("normal", 0), ("killed", -9)])
-def test_fifty_calls_use_one_local_server_and_no_proxy_and_it_is_gone_at_exit(ending, status):
+def test_fifty_calls_use_one_local_server_and_no_proxy_and_it_is_gone_even_after_a_kill():
     heard = []
 
     class Proxy(BaseHTTPRequestHandler):
@@ -139,12 +137,18 @@ def test_fifty_calls_use_one_local_server_and_no_proxy_and_it_is_gone_at_exit(en
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{proxy.server_port}"
         proxies = {"http_proxy": address, "HTTP_PROXY": address, "all_proxy": address, "no_proxy": "", "NO_PROXY": ""}
-        done = run(sys.executable, "-c", FIFTY_CALLS, ending, status=status, **proxies)
+        done = run(sys.executable, "-c", FIFTY_CALLS, status=-9, **proxies)
         proxy.shutdown()
     (pid,), (listening,) = json.loads(done.stdout)
     assert heard == []
     assert listening.endswith("127.0.0.1")
     assert has_ended(pid)
+
+
+def test_at_a_normal_exit_even_a_program_that_ignores_its_input_is_ended():
+    script = """from capwap_plugins._programs.process import Program
+with Program("Sleeper", lambda: ["sleep", "60"]).running() as process: print(process.popen.pid)"""
+    assert has_ended(int(run(sys.executable, "-c", script).stdout))
 
 
 def has_ended(pid):

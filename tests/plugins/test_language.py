@@ -102,6 +102,8 @@ def test_wrong_articles_go_by_sound_and_leave_what_is_unsure():
 @pytest.mark.slow
 def test_wrong_articles_agrees_with_languagetool_on_human_captions():
     captions = [text for texts in list(coco_captions("val").values())[:300] for text in texts]
+    # LanguageTool is sent lower case, and then takes "an suv" for an error.
+    captions = [text for text in captions if not re.search(r"\b[Aa]n? [A-Z][A-Z.]", text)]
     report = score(captions, metrics=["wrong_articles", "grammar_article"])
     ours = {each["image_id"] for each in report.evidence("wrong_articles")}
     theirs = {each["image_id"] for each in report.evidence("grammar_article") if each["rule"] == "EN_A_VS_AN"}
