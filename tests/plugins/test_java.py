@@ -146,8 +146,10 @@ def test_fifty_calls_use_one_local_server_and_no_proxy_and_it_is_gone_even_after
 
 
 def test_at_a_normal_exit_even_a_program_that_ignores_its_input_is_ended():
-    script = """from capwap_plugins._programs.process import Program
-with Program("Sleeper", lambda: ["sleep", "60"]).running() as process: print(process.popen.pid)"""
+    script = """import sys
+from capwap_plugins._programs.process import Program
+command = [sys.executable, "-c", "import time; time.sleep(60)"]
+with Program("Sleeper", lambda: command).running() as process: print(process.popen.pid)"""
     assert has_ended(int(run(sys.executable, "-c", script).stdout))
 
 
