@@ -17,7 +17,7 @@ from benchmarks.agreement.human_ratings import SETS, measured
 from benchmarks.common import record
 from capwap_eval import Agreement, CapwapWarning, correlate
 from capwap_eval._agreement.result import Scored
-from capwap_eval._fit.fitting import Measured, fit_all, held_out
+from capwap_eval._fit.fit import Measured, fit_all, held_out
 from capwap_plugins.learned.blend import SHIPPED
 
 WITHOUT_MODELS = ["chair_s", "length"]
