@@ -266,8 +266,8 @@ def _measure(metrics: Mapping[str, Metric], gts: Texts, res: Texts) -> list[_Res
     evaluator = Evaluator(dict(metrics), {}, (), Settings.checked()).copy_for(metrics)  # a scorer keeps nothing
     batch, results = evaluator.batch_of(examples, {}), []
     for key, needs in batch.needs.items():
-        for need in set(needs) - {"caption", "image_id", "references"}:
-            raise InputError(f"{assembly.missing_input(key, need, examples)} That takes score(), not a Scorer.")
+        if others := [need for need in needs if need not in ("caption", "image_id", "references")]:
+            raise InputError(f"{assembly.missing_input(key, others[0], examples)} That takes score(), not a Scorer.")
     evaluator.prepare(evaluator.corpus(references=[example.references for example in examples]))
     for key, metric in evaluator.metrics.items():
         rows = evaluator.measure(key, batch)
