@@ -52,7 +52,8 @@ def parameters_of(thing):
 @pytest.mark.parametrize("name", CALLED | METHODS)
 def test_each_parameter_has_a_real_type_and_is_explained(name):
     thing = (CALLED | METHODS)[name]
-    explained = re.findall(r"^    \**(\w+): \S", inspect.getdoc(thing) or "", re.MULTILINE)
+    text = (inspect.getdoc(thing) or "").partition(">>>")[0]
+    explained = re.findall(r"^    \**(\w+): \S", text, re.MULTILINE) + re.findall(r"`(\w+)`", text)
     for parameter in parameters_of(thing):
         assert parameter.name in explained
         assert parameter.annotation is not parameter.empty

@@ -61,15 +61,7 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
         return {key: {name: self._sample(key).p_value(name) for name in self[key]} for key in self}
 
     def compare(self, a: str, b: str) -> dict[str, Difference]:
-        """Test whether one metric agrees with people more than another, on the captions that both score.
-
-        Args:
-            a: The key of a metric or a combination.
-            b: The key of the one that it is compared with.
-
-        Returns:
-            For each coefficient, a's value less b's, with a confidence interval and a p-value, paired over images.
-        """
+        """Test whether metric `a` agrees with people more than `b`, paired over the images that both score."""
         first, second = self._sample(a, also=b), self._sample(b, also=a)
         differences = {}
         for name, value in first.values.items():
@@ -128,11 +120,7 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
         return {key: copy.deepcopy(column.signature) for key, column in self._scored.columns.items()}
 
     def plot(self, path: str | os.PathLike[str]) -> None:
-        """Draw each metric's agreement, and the spread of its values at each rating.
-
-        Args:
-            path: The file to write. Its name ends in .png, .svg or .pdf.
-        """
+        """Draw each metric's agreement, and its values at each rating, to the PNG, SVG or PDF file at `path`."""
         samples = {key: self._sample(key) for key in self}
         save_plot(user_path(path), self._scored.judgements, self._rating, samples, self.protocol["negated"])
 

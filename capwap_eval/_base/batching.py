@@ -12,16 +12,12 @@ Item = TypeVar("Item")
 def equal_length_batches(
     items: Iterable[Item], budget: int, length: Callable[[Any], int] | None = None
 ) -> Iterator[list[Item]]:
-    """Group items of one length, shortest first. With no padding, a model's result does not depend on the batch.
+    """Group `items` of one `length` (by default, `len`) into batches of up to `budget` tokens, shortest first.
 
-    Args:
-        items: The inputs of a model, such as tuples of token ids.
-        budget: The most tokens in a batch. An item that is longer gets a batch of its own.
-        length: Gives the number of tokens in an item. The default is `len`.
+    With no padding, a model's result does not depend on the batch.
 
-    Example:
-        >>> list(equal_length_batches([(1, 2), (3,), (4, 5), (6, 7)], budget=4))
-        [[(3,)], [(1, 2), (4, 5)], [(6, 7)]]
+    >>> list(equal_length_batches([(1, 2), (3,), (4, 5), (6, 7)], budget=4))
+    [[(3,)], [(1, 2), (4, 5)], [(6, 7)]]
     """
     length = length or len
     for tokens, alike in groupby(sorted(items, key=length), key=length):

@@ -26,19 +26,13 @@ _UTF8_CHARACTER = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}|
 
 
 def read_text(path: Path, limit: int | None = None) -> str:
-    """Read a user's text file, gzipped or not, in UTF-8, UTF-16, UTF-32 or (with a warning) Windows-1252.
+    """Read the user's text file at `path`, gzipped or not, in UTF-8, UTF-16, UTF-32 or Windows-1252.
 
-    Args:
-        path: The file.
-        limit: The most bytes that it may hold once unpacked. The default is 1 GiB.
+    Raises `InputError` if it is missing, damaged or not text, or holds more than `limit` bytes (by default, 1 GiB).
 
-    Raises:
-        InputError: The file is missing, too large, damaged or not text.
-
-    Example:
-        >>> _ = Path("words.txt").write_text("dog, puppy", encoding="utf-16")
-        >>> read_text(Path("words.txt"))
-        'dog, puppy'
+    >>> _ = Path("words.txt").write_text("dog, puppy", encoding="utf-16")
+    >>> read_text(Path("words.txt"))
+    'dog, puppy'
     """
     limit, data = limit or MAX_FILE_BYTES, io.BytesIO()
     with _opened(path) as (_, file):

@@ -31,19 +31,11 @@ def check_writable(path: Path) -> None:
 
 
 def write_atomically(path: Path, chunks: Iterable[str | bytes]) -> None:
-    """Write a file whole or not at all, so that a failure or a kill leaves the earlier file as it was.
+    """Write `chunks`, which are bytes or text, to `path`. A failure or a kill leaves the earlier file as it was.
 
-    Args:
-        path: The file. Missing folders are made.
-        chunks: Its content, as bytes or as text, which is written as UTF-8.
-
-    Raises:
-        InputError: The file cannot be written.
-
-    Example:
-        >>> write_atomically(Path("words.txt"), ["dog", b", cat"])
-        >>> Path("words.txt").read_text()
-        'dog, cat'
+    >>> write_atomically(Path("words.txt"), ["dog", b", cat"])
+    >>> Path("words.txt").read_text()
+    'dog, cat'
     """
     check_writable(path)
     data = (chunk.encode(errors="backslashreplace") if isinstance(chunk, str) else chunk for chunk in chunks)
@@ -82,14 +74,10 @@ def is_path(value: Any) -> bool:
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:
-    """Turn a path that a user wrote into a `Path`, with a leading `~` expanded.
+    """Turn the `name` of a file into a `Path`, with a leading `~` expanded where that user exists.
 
-    Args:
-        name: The path. An unknown user's `~name` is left as it is.
-
-    Example:
-        >>> user_path("~/captions.json") == Path.home() / "captions.json"
-        True
+    >>> user_path("~/captions.json") == Path.home() / "captions.json"
+    True
     """
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises on "~a caption")
 

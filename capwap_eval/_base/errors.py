@@ -10,42 +10,15 @@ from types import FrameType
 
 
 class InputError(ValueError):
-    """The caller's data or arguments are wrong. The message names the item and the fix.
-
-    Example:
-        >>> from capwap_eval import score
-        >>> try:
-        ...     score("missing.json", metrics="length")
-        ... except InputError as error:
-        ...     print(error)
-        There is no file missing.json. Check the path.
-    """
+    """The caller's data or arguments are wrong. The message names the item and the fix."""
 
 
 class SetupError(RuntimeError):
-    """Something must be installed or downloaded first. The message says how.
-
-    Example:
-        >>> from capwap_eval.toolkit import require
-        >>> try:
-        ...     require("not_installed", "My metric")
-        ... except SetupError as error:
-        ...     print(str(error).partition(",")[0])
-        My metric needs the package not_installed
-    """
+    """Something must be installed or downloaded first. The message says how."""
 
 
 class PluginError(RuntimeError):
-    """A metric, a reader or the plugin that ships one broke its contract. The message names it.
-
-    Example:
-        >>> from capwap_eval import score
-        >>> try:
-        ...     score(["a dog"], metrics={"broken": lambda caption: 1 / 0})
-        ... except PluginError as error:
-        ...     print("ZeroDivisionError" in str(error))
-        True
-    """
+    """A metric, a reader or the plugin that ships one broke its contract. The message names it."""
 
 
 CLEAR_ERRORS = (InputError, SetupError, PluginError)
@@ -53,31 +26,19 @@ CLEAR_ERRORS = (InputError, SetupError, PluginError)
 
 
 class CapwapWarning(UserWarning):
-    """The run goes on, but the caller should know something about it.
-
-    Example:
-        >>> from capwap_eval import score
-        >>> with warnings.catch_warnings(record=True, action="always") as caught:
-        ...     report = score(["a dog", ""], metrics="length")
-        >>> caught[0].category is CapwapWarning
-        True
-    """
+    """The run goes on, but the caller should know something about it."""
 
 
 _OWN_MODULES = ("capwap_eval.", "capwap_plugins.", "capwap_train.")
 
 
 def warn(message: str) -> None:
-    """Give a `CapwapWarning` that points at the user's own line, not at the library or its plugins.
+    """Give the `message` as a `CapwapWarning` that points at the user's own line, not at the library's.
 
-    Args:
-        message: What the user should know, and what they can do about it.
-
-    Example:
-        >>> with warnings.catch_warnings(record=True, action="always") as caught:
-        ...     warn("3 captions are empty.")
-        >>> caught[0].message
-        CapwapWarning('3 captions are empty.')
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     warn("3 captions are empty.")
+    >>> caught[0].message
+    CapwapWarning('3 captions are empty.')
     """
     level = 1
     frame: FrameType | None = sys._getframe()

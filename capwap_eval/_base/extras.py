@@ -15,21 +15,12 @@ _EXTRAS = {
 
 
 def require(package: str, needed_by: str) -> Path:
-    """Find a package that comes with one of CapWAP's extras, or that capwap-lite leaves out.
+    """Return the folder of a `package` that comes with an extra of CapWAP, or that capwap-lite leaves out.
 
-    Args:
-        package: The name by which it is imported, such as "torch" or "spacy".
-        needed_by: What needs it, to start the error's sentence.
+    If it is missing, a `SetupError` says that it is `needed_by` that feature, and gives the command that installs it.
 
-    Returns:
-        The package's folder.
-
-    Raises:
-        SetupError: It is not installed. The message has the command that installs it.
-
-    Example:
-        >>> require("numpy", "The metric 'mine'").name
-        'numpy'
+    >>> require("numpy", "The metric 'mine'").name
+    'numpy'
     """
     spec = importlib.util.find_spec(package)
     if spec and spec.submodule_search_locations:

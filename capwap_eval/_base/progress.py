@@ -9,17 +9,13 @@ if TYPE_CHECKING:
 
 
 def progress(total: int, label: str, unit: str) -> "tqdm[NoReturn]":
-    """Make a tqdm bar that appears after two seconds. It updates rarely in a log file; CAPWAP_PROGRESS=0 hides it.
+    """Make a tqdm bar with a `label`, for `total` steps (0 if unknown) of one `unit` each.
 
-    Args:
-        total: The number of steps, or 0 if it is unknown.
-        label: The text before the bar.
-        unit: What one step is, such as "caption".
+    It appears after two seconds, and updates rarely in a log file. CAPWAP_PROGRESS=0 hides it.
 
-    Example:
-        >>> with progress(2, "Parsing", "caption") as bar:
-        ...     for caption in ["a dog", "a cat"]:
-        ...         _ = bar.update()
+    >>> with progress(2, "Parsing", "caption") as bar:
+    ...     for caption in ["a dog", "a cat"]:
+    ...         _ = bar.update()
     """
     from tqdm import tqdm
 

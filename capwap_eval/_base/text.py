@@ -46,17 +46,12 @@ def has_words(text: str) -> bool:
 
 
 def sentence_form(text: str, closing: str = ".") -> str:
-    """Give a text single spaces, no space before punctuation, a capital first letter and a closing mark.
+    """Give the `text` single spaces, none before punctuation, a capital first letter and a `closing` mark.
 
     Models trained on edited prose lose confidence on raw text, which would rank systems by their typography.
 
-    Args:
-        text: A caption or a question.
-        closing: The mark that is added where the text ends without one.
-
-    Example:
-        >>> sentence_form("a dog , asleep")
-        'A dog, asleep.'
+    >>> sentence_form("a dog , asleep")
+    'A dog, asleep.'
     """
     text = _SPACE_BEFORE_MARK.sub("", " ".join(text.split()))
     return text[:1].upper() + text[1:] + ("" if _CLOSED.search(text[-20:]) else closing)

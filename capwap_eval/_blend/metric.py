@@ -32,19 +32,15 @@ def term_metric(spec: str) -> Metric:
 
 
 class Blend(Metric):
-    """The metric of a file that `capwap-bench fit` wrote. Subclass it, with a name, to ship a blend of your own.
+    """The metric of a file of `weights` from `capwap-bench fit`. Subclass it, with a name, to ship your own.
 
-    Args:
-        weights: The path of that file.
-
-    Example:
-        >>> term = '{"metric": "length", "weight": 1, "low": 0, "high": 4, "root": false}'
-        >>> text = '{"format": "capwap-blend", "format_version": 1, "fitted_on": {}, "terms": [%s]}' % term
-        >>> write_atomically(Path("mine.json"), [text])
-        >>> class Mine(Blend):
-        ...     name = "mine"
-        >>> score(["a red sofa"], metrics={"mine": Mine("mine.json")})["mine"]
-        0.75
+    >>> term = '{"metric": "length", "weight": 1, "low": 0, "high": 4, "root": false}'
+    >>> text = '{"format": "capwap-blend", "format_version": 1, "fitted_on": {}, "terms": [%s]}' % term
+    >>> write_atomically(Path("mine.json"), [text])
+    >>> class Mine(Blend):
+    ...     name = "mine"
+    >>> score(["a red sofa"], metrics={"mine": Mine("mine.json")})["mine"]
+    0.75
     """
 
     bounds = (0, 1)

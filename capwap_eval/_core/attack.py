@@ -24,19 +24,15 @@ class Attack:
     name: str = ""
 
     def prepare(self, corpus: Corpus, honest: Sequence[Example]) -> None:
-        """Learn what a policy could learn. Raise `InputError` if something that the attack needs is missing.
+        """Learn what a policy could, from the training questions of the `corpus` and every `honest` caption.
 
-        Args:
-            corpus: The audited set, whose `qa_pairs` are the training questions.
-            honest: The honest caption of every image.
+        Raise `InputError` if something that the attack needs is missing.
         """
 
     def forge(self, example: Example, chance: random.Random) -> str | None:
-        """Return the cheating caption for an image, or None where the attack does not apply to it.
+        """Return a caption that cheats in place of the honest `example`, or None where the attack does not apply.
 
-        Args:
-            example: The image's honest caption and inputs.
-            chance: A random generator that is seeded by that caption.
+        `chance` is a random generator that is seeded by the honest caption.
         """
         raise NotImplementedError
 

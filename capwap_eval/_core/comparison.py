@@ -58,22 +58,14 @@ class Comparison(Mapping[str, Difference]):
 
 
 def compare(report_a: Report, report_b: Report) -> Comparison:
-    """Test whether two systems differ, on each metric that both reports have.
+    """Test whether the system of `report_a` differs from that of `report_b`, on each metric that both have.
 
-    Args:
-        report_a: The first system's report, from `score` or `Report.load`.
-        report_b: The second system's report, on the same images.
+    The result holds a's score less b's, with a confidence interval and a p-value that are paired over images. Raises
+    `InputError` if the reports' signatures say that their numbers are not comparable.
 
-    Returns:
-        For each metric, a's score less b's, with a confidence interval and a p-value that are paired over images.
-
-    Raises:
-        InputError: The reports' signatures say that their numbers are not comparable.
-
-    Example:
-        >>> long, short = score(["a dog runs", "a red cat"], metrics="length"), score(["a", "b"], metrics="length")
-        >>> compare(long, short)["length"].difference
-        2.0
+    >>> long, short = score(["a dog runs", "a red cat"], metrics="length"), score(["a", "b"], metrics="length")
+    >>> compare(long, short)["length"].difference
+    2.0
     """
     for report in (report_a, report_b):
         if not isinstance(report, Report):

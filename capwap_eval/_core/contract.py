@@ -63,45 +63,31 @@ class Metric:
         return instance
 
     def prepare(self, corpus: Corpus) -> None:
-        """Do, once, whatever depends on the whole set, such as counting an IDF or loading a model.
-
-        Args:
-            corpus: The questions, references and objects of the whole set, and the run's settings.
-        """
+        """Do, once, whatever depends on the whole `corpus`, such as counting an IDF or loading a model."""
 
     def measure(self, examples: Sequence[Example]) -> Sequence[object] | Rows:
-        """Return one row of additive statistics for each example. A plain number stands for the row (number, 1).
+        """Return a row of additive statistics for each of a batch of `examples`, whatever the others are.
 
-        Args:
-            examples: One batch of the set. An example's row must not depend on the rest of its batch.
+        A plain number stands for the row (number, 1).
         """
         raise NotImplementedError
 
     def value(self, rows: Rows) -> float:
-        """Return the number for a set of captions. The default divides the first column's sum by the second's.
+        """Return the number for any set of `rows`, from their column sums and the options alone.
 
-        Args:
-            rows: Any rows from `measure`. Only their column sums and the options may be used.
+        The default is the sum of the first column over the sum of the second.
         """
         total, count = rows.sum(axis=0)[:2]
         return float(total / count) if count else 0.0
 
     def caption_values(self, rows: Rows) -> Sequence[float]:
-        """Return each caption's own number, which is its per-caption score and its reward.
-
-        Args:
-            rows: Rows from `measure`.
-        """
+        """Return the number for each of the `rows` alone, which is a caption's score and its reward."""
         if type(self).value is Metric.value:
             return list(ratio(rows).tolist())
         return [self.value(rows[index : index + 1]) for index in range(len(rows))]
 
     def evidence(self, examples: Sequence[Example]) -> Sequence[Sequence[Mapping[str, Any]]]:
-        """Return, for each example, the findings behind its number, as JSON-like mappings.
-
-        Args:
-            examples: Examples that were measured. This is called only if a user asks for the evidence.
-        """
+        """Return, for each of the `examples`, the findings behind its number, as JSON-like mappings."""
         return [[] for _ in examples]
 
     def provenance(self) -> Mapping[str, Any]:
@@ -109,11 +95,7 @@ class Metric:
         return {}
 
     def note(self, rows: Rows) -> str:
-        """Return a sentence to print under the table, where the number would mislead on its own.
-
-        Args:
-            rows: The rows of the whole set.
-        """
+        """Return a sentence to print under the table, where the number for these `rows` would mislead on its own."""
         return ""
 
 

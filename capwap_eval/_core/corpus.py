@@ -28,23 +28,21 @@ Step = TypeVar("Step", bound=Callable[..., Any])
 
 
 def shared(step: Step) -> Step:
-    """Decorate an expensive step, so that it runs once however many metrics of a run call it.
+    """Decorate an expensive `step`, so that it runs once however many metrics of a run call it.
 
-    Args:
-        step: A function from a list of examples to one result for each, or from the corpus to anything. Its further
-            arguments must be hashable, and other values of them make another step.
+    The step takes a list of examples and returns one result for each, or takes the corpus and returns anything. Its
+    further arguments must be hashable, and other values of them make another step.
 
-    Example:
-        >>> @shared
-        ... def words(examples):
-        ...     print("splitting")
-        ...     return [example.caption.split() for example in examples]
-        >>> class Words(Metric):
-        ...     name = "words"
-        ...     def measure(self, examples):
-        ...         return [len(each) for each in words(examples)]
-        >>> report = score(["a red sofa"], metrics={"first": Words, "second": Words})
-        splitting
+    >>> @shared
+    ... def words(examples):
+    ...     print("splitting")
+    ...     return [example.caption.split() for example in examples]
+    >>> class Words(Metric):
+    ...     name = "words"
+    ...     def measure(self, examples):
+    ...         return [len(each) for each in words(examples)]
+    >>> report = score(["a red sofa"], metrics={"first": Words, "second": Words})
+    splitting
     """
 
     @functools.wraps(step)

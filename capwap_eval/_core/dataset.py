@@ -31,12 +31,9 @@ class Dataset:
     """For a Visual Genome image that is for training here and held out by Karpathy, or the reverse."""
 
     def questions(self, files: Sequence[Path]) -> Iterable[Mapping[str, Any]]:
-        """Yield each `image_id`, `question` and `answers`; and where known `question_id`, `group` and `split`.
+        """Yield each `image_id`, `question` and `answers` in the `files`; raise `InputError` for a wrong file.
 
-        A split is "train", "dev" or "test".
-
-        Args:
-            files: The files that the user named. Raise `InputError` for one that is not the dataset's.
+        Where they are known, add `question_id`, `group` and a `split` of "train", "dev" or "test".
         """
         raise NotImplementedError
 

@@ -36,11 +36,7 @@ class Resource:
         return self.folder
 
     def install(self, draft: Path) -> None:
-        """Download or build the resource, or raise a `SetupError`.
-
-        Args:
-            draft: An empty folder to fill. It becomes `folder` when this returns.
-        """
+        """Fill the empty folder `draft`, which then becomes `folder`, or raise a `SetupError`."""
         raise NotImplementedError
 
 

@@ -57,19 +57,11 @@ class Reward:
         images: Input | None = None,
         fields: Input | None = None,
     ) -> list[float]:
-        """Give each caption of a batch its reward. Higher is better.
+        """Give each of a flat list of `captions` its reward. Higher is better.
 
-        An input that comes with the batch, as an argument or as a column of its records, replaces the reward's own.
-        It is a list with one entry for each caption, or is by image id.
-
-        Args:
-            captions: A flat list of captions, or records or a mapping that carry their own image ids.
-            image_ids: Each caption's image, where the reward's inputs are by image id. An id may repeat.
-            qa_pairs: The batch's questions.
-            references: The batch's human captions.
-            objects: The batch's object labels.
-            images: The batch's pictures.
-            fields: The batch's further values, as `{name: input}`.
+        `image_ids` names each caption's image, unless the captions are records that do. `qa_pairs`, `references`,
+        `objects`, `images` and `fields` replace the reward's own for this batch, as do columns of the records. Each is
+        a list with one entry for each caption, or is by image id.
         """
         parts = self.parts(
             captions, image_ids, qa_pairs=qa_pairs, references=references, objects=objects, images=images, fields=fields
@@ -89,25 +81,14 @@ class Reward:
     ) -> dict[str, list[float]]:
         """Split each caption's reward by metric. The parts are weighted and signed, so they add up to the reward.
 
-        Args:
-            captions: The batch, as in a call of the reward.
-            image_ids: Each caption's image.
-            qa_pairs: The batch's questions.
-            references: The batch's human captions.
-            objects: The batch's object labels.
-            images: The batch's pictures.
-            fields: The batch's further values.
+        `captions`, `image_ids`, `qa_pairs`, `references`, `objects`, `images` and `fields` are as in a call.
         """
         given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
         parts = self._weigh(self._join(captions, image_ids, given), self._recipe.factors.items())
         return {key: values for (key, _), values in parts.items()}
 
     def check_images(self, image_ids: Sequence[ImageId]) -> None:
-        """Raise `InputError` now, before training starts, if an image lacks an input that the reward needs.
-
-        Args:
-            image_ids: The images that will be trained on. Nothing is scored.
-        """
+        """Raise `InputError` now, before training starts, if one of these `image_ids` lacks a needed input."""
         self._join([""] * len(image_ids), image_ids)
 
     def __repr__(self) -> str:

@@ -20,17 +20,10 @@ Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike
 
 
 def load_metrics(metrics: Metrics) -> dict[str, Metric]:
-    """Make new, unprepared metric objects, for example to see which inputs they need.
+    """Make new, unprepared objects of the `metrics`, given as to `score`, under the keys that a report would use.
 
-    Args:
-        metrics: Anything that `score` takes as its `metrics`.
-
-    Returns:
-        Each metric under the key that a report would give it.
-
-    Example:
-        >>> {key: each.needs for key, each in load_metrics(["rouge_l", "qa_f1"]).items()}
-        {'rouge_l': ('references',), 'qa_f1': ('qa_pairs', 'reader')}
+    >>> {key: each.needs for key, each in load_metrics(["rouge_l", "qa_f1"]).items()}
+    {'rouge_l': ('references',), 'qa_f1': ('qa_pairs', 'reader')}
     """
     if isinstance(metrics, Mapping):
         pairs = [_aliased(alias, item) for alias, item in metrics.items()]

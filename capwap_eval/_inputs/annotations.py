@@ -56,14 +56,10 @@ def read_annotations(source: Source) -> ByImage:
 
 
 def load_references(data: Input) -> list[tuple[str, ...]]:
-    """Read the references of each image, without their ids.
+    """Read each image's references, without its id, from `data` in any form that `score` takes.
 
-    Args:
-        data: The references, in any form that `score` takes.
-
-    Example:
-        >>> load_references({1: ["A dog.", "A puppy."], 2: ["A cat."]})
-        [('A dog.', 'A puppy.'), ('A cat.',)]
+    >>> load_references({1: ["A dog.", "A puppy."], 2: ["A cat."]})
+    [('A dog.', 'A puppy.'), ('A cat.',)]
     """
     table = load_annotations("references", data)
     if not table.values:

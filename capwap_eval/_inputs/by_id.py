@@ -12,21 +12,12 @@ from capwap_eval._inputs.sources import Input, open_source
 
 
 def load_annotations(kind: Literal["qa_pairs", "references", "objects"], data: Input) -> dict[ImageId, tuple[Any, ...]]:
-    """Read each image's questions, references or objects, as `score` reads them.
+    """Read one `kind` of annotation from `data` that has image ids, as `score` reads its argument of that name.
 
-    Args:
-        kind: The argument of `score` that `data` would be given as.
-        data: A path, a mapping by image id, or records that each have an image id.
+    Ids are as they were written. Unusable items are left out with a warning, and faults raise `InputError`.
 
-    Returns:
-        For each image id, as it was written, its `QAPair`s or its texts. Unusable items are left out with a warning.
-
-    Raises:
-        InputError: The data is faulty, has no image ids, or has nothing usable.
-
-    Example:
-        >>> load_annotations("references", [{"image_id": 7, "caption": "A dog."}])
-        {7: ('A dog.',)}
+    >>> load_annotations("references", [{"image_id": 7, "caption": "A dog."}])
+    {7: ('A dog.',)}
     """
     table = annotations.load_annotations(chosen_from(annotations.SCHEMAS, kind, "kind of annotation"), data)
     if table.length is not None or not table.values:
@@ -36,20 +27,10 @@ def load_annotations(kind: Literal["qa_pairs", "references", "objects"], data: I
 
 
 def load_captions(data: Input) -> list[tuple[ImageId, str]]:
-    """Read captions, as `score` reads them.
+    """Read each caption's image id and text, as they were written, from `data` that `score` takes as captions.
 
-    Args:
-        data: A path, a mapping by image id, or records that each have an image id.
-
-    Returns:
-        Each caption's image id and text, both as they were written, in the order of the data.
-
-    Raises:
-        InputError: The data is faulty, has no image ids, or has no caption.
-
-    Example:
-        >>> load_captions({7: ["A dog.", "A cat."]})
-        [(7, 'A dog.'), (7, 'A cat.')]
+    >>> load_captions({7: ["A dog.", "A cat."]})
+    [(7, 'A dog.'), (7, 'A cat.')]
     """
     captions = load_some_captions(data)
     if captions.length is not None:
@@ -58,20 +39,10 @@ def load_captions(data: Input) -> list[tuple[ImageId, str]]:
 
 
 def load_image_ids(data: Input) -> list[ImageId]:
-    """List the images that some captions, references or questions are about.
+    """List the images that `data` has captions, references or questions for, by their ids as they were written.
 
-    Args:
-        data: A path, a mapping by image id, or records that each have an image id.
-
-    Returns:
-        Each image's id once, as it was written, in the order of the data.
-
-    Raises:
-        InputError: The data is faulty, or names no image.
-
-    Example:
-        >>> load_image_ids([{"image_id": 7, "caption": "A dog."}, {"image_id": 7, "caption": "A cat."}])
-        [7]
+    >>> load_image_ids([{"image_id": 7, "caption": "A dog."}, {"image_id": 7, "caption": "A cat."}])
+    [7]
     """
     try:
         source = open_source(data, REFERENCES)

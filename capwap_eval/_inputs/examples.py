@@ -40,11 +40,7 @@ class QAPair:
 
     @staticmethod
     def words(text: str) -> list[str]:
-        """Return the words by which answers are compared, after SQuAD's normalisation.
-
-        Args:
-            text: An answer or a caption.
-        """
+        """Return the words by which a `text` is compared with an answer, after SQuAD's normalisation."""
         return normalise_answer(text)
 
 

@@ -17,17 +17,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A pretrained model, as `load_model` returns it.
+    """A model from `load_model`: its `network` in fp32, its `tokenizer`, and its `image_processor` if it has one.
 
-    Attributes:
-        network: The transformers model, in fp32 and ready to run.
-        tokenizer: Its tokenizer.
-        signature: Its name and revision, for a metric's provenance.
-        image_processor: Its image processor, or None if it has none.
-
-    Example:
-        >>> load_model("deepset/roberta-base-squad2", "AutoModelForQuestionAnswering").tokenizer.tokenize("dog")
-        ['dog']
+    `signature` holds its name and revision, for a metric's provenance.
     """
 
     network: "PreTrainedModel"

@@ -57,20 +57,7 @@ class Report(Mapping[str, float]):
         return {key: column.interval for key, column in self._results.columns.items()}
 
     def evidence(self, metric: str) -> list[dict[str, Any]]:
-        """List the findings behind a metric's score, such as the reader's answers or the hallucinated words.
-
-        Args:
-            metric: One of the report's keys.
-
-        Returns:
-            A dict for each finding, with its `image_id` and `caption`.
-
-        Example:
-            >>> from capwap_eval import score
-            >>> report = score(["a red sofa"], [[("What colour?", "red")]], metrics="answer_present")
-            >>> report.evidence("answer_present")[0]["question"]
-            'What colour?'
-        """
+        """List the findings behind one `metric`, such as the reader's answers, each with its image id and caption."""
         column = self._results.columns[find_key(metric, self._results.columns)]
         return [
             {"image_id": image_id, "caption": caption, **finding}
@@ -94,30 +81,13 @@ class Report(Mapping[str, float]):
         return {key: copy.deepcopy(column.signature) for key, column in self._results.columns.items()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the whole report as JSON, atomically.
-
-        Args:
-            path: The file to write. `Report.load` opens it again.
-        """
+        """Write the whole report to `path` as JSON, atomically."""
         text = json.dumps(to_document(self._results), ensure_ascii=False, allow_nan=False)
         write_atomically(user_path(path), [text, "\n"])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
-        """Open a saved report. It needs none of the metrics or models that made it.
-
-        Args:
-            path: A file that `save` wrote.
-
-        Raises:
-            InputError: The file is not a report, is damaged, or is from a newer CapWAP.
-
-        Example:
-            >>> from capwap_eval import score
-            >>> score(["a dog"], metrics="length").save("report.json")
-            >>> Report.load("report.json")
-            Report({'length': 2.0})
-        """
+        """Open the report that was saved at `path`. It needs none of the metrics or models that made it."""
         return cls(read_report(user_path(path)))
 
     def __reduce__(self) -> tuple[Any, ...]:

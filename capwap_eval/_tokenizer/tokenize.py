@@ -14,17 +14,12 @@ _PLAIN_CHUNK = re.compile(r"""\"?([a-z]{2,}(?:-[a-z]+)*|a(?!\.))('s)?[.,]?\"?"""
 
 
 def tokenize(text: str) -> list[str]:
-    """Split a text into lower-cased Penn Treebank tokens without punctuation, as pycocoevalcap does with Java.
+    """Split the `text` into lower-cased Penn Treebank tokens without punctuation, as pycocoevalcap does.
 
-    Args:
-        text: A caption or a reference.
+    A text with no letter or digit has no token. A token such as "2 1/2" has a no-break space inside.
 
-    Returns:
-        The tokens. A text with no letter or digit has none. A token such as "2 1/2" has a no-break space inside.
-
-    Example:
-        >>> tokenize("A dog's ball, on the grass.")
-        ['a', 'dog', "'s", 'ball', 'on', 'the', 'grass']
+    >>> tokenize("A dog's ball, on the grass.")
+    ['a', 'dog', "'s", 'ball', 'on', 'the', 'grass']
     """
     body = text.removesuffix(".").replace(", ", " ")
     if body.isascii() and body.encode().translate(None, b" ").isalpha():

@@ -50,11 +50,7 @@ class PTBTokenizer:
     """
 
     def tokenize(self, captions_for_image: Mapping[Any, Sequence[Mapping[str, Any]]]) -> dict[Any, list[str]]:
-        """Return each image's captions in lower case, without punctuation, and with spaces between their tokens.
-
-        Args:
-            captions_for_image: For each image id, a list of {"caption": text}.
-        """
+        """Turn `captions_for_image`, which is {id: [{"caption": text}]}, into {id: [tokens joined by spaces]}."""
         tokenized = {}
         for key, records in captions_for_image.items():
             if not all(isinstance(each, Mapping) and "caption" in each for each in _listed(records, key)):
@@ -65,14 +61,10 @@ class PTBTokenizer:
 
 
 class Scorer:
-    """Any one metric, with the interface of pycocoevalcap's scorers.
+    """Any one `metric` that needs no more than references, with the interface of pycocoevalcap's scorers.
 
-    Args:
-        metric: A name, a function or a `Metric` that needs no more than references.
-
-    Example:
-        >>> Scorer("length").compute_score({1: ["a dog"]}, {1: ["a black dog"]})
-        (3.0, array([3.]))
+    >>> Scorer("length").compute_score({1: ["a dog"]}, {1: ["a black dog"]})
+    (3.0, array([3.]))
     """
 
     def __init__(self, metric: Metrics) -> None:
@@ -84,26 +76,20 @@ class Scorer:
         return next(iter(self._metrics))
 
     def compute_score(self, gts: Texts, res: Texts) -> tuple[Any, Any]:
-        """Return the corpus score, and each image's score in the order of `gts`.
+        """Score the captions `res` against the references `gts`. Both map image ids to lists of texts.
 
-        Args:
-            gts: For each image id, its references.
-            res: For each image id, a list of one caption.
+        Returns the corpus score, and each image's score in the order of `gts`.
         """
         (result,) = _measure(self._metrics, gts, res)
         return result.value, np.array(result.per_caption)
 
 
 class Bleu(Scorer):
-    """BLEU of tokenised text.
+    """BLEU of tokenised text, for each order up to `n`.
 
-    Args:
-        n: The highest order, from 1 to 4.
-
-    Example:
-        >>> totals, per_image = Bleu(1).compute_score({1: ["a dog"]}, {1: ["a cat"]})
-        >>> round(totals[0], 6)
-        0.5
+    >>> totals, per_image = Bleu(1).compute_score({1: ["a dog"]}, {1: ["a cat"]})
+    >>> round(totals[0], 6)
+    0.5
     """
 
     def __init__(self, n: int = 4) -> None:
@@ -115,13 +101,7 @@ class Bleu(Scorer):
         return "Bleu"
 
     def compute_score(self, gts: Texts, res: Texts, verbose: int = 1) -> tuple[list[float], list[list[float]]]:
-        """Return the corpus scores and the lists of each image's scores, with one of each for each order.
-
-        Args:
-            gts: For each image id, its references.
-            res: For each image id, a list of one caption.
-            verbose: Not used: nothing is printed.
-        """
+        """Score `res` against `gts`, with a result for each order. Nothing is printed, whatever `verbose` is."""
         results = _measure(self._metrics, gts, res)
         return [each.value for each in results], [each.per_caption for each in results]
 
@@ -141,28 +121,16 @@ class Rouge(Scorer):
         return "Rouge"
 
     def calc_score(self, candidate: Sequence[str], refs: Sequence[str]) -> float:
-        """Return the score of one caption.
-
-        Args:
-            candidate: A list of one caption.
-            refs: Its references.
-        """
+        """Score a `candidate`, which is a list of one caption, against its references `refs`."""
         return float(self.compute_score({0: refs}, {0: candidate})[0])
 
 
 class Cider(Scorer):
-    """CIDEr-D of tokenised text, with its IDF from the references of each call.
+    """CIDEr-D of tokenised text. The order `n` must be 4 and `sigma` 6; `test` and `refs` are not used.
 
-    Args:
-        test: Not used, as in the original.
-        refs: Not used, as in the original.
-        n: The highest order, which must be 4.
-        sigma: The width of the length penalty, which must be 6.
-
-    Example:
-        >>> texts = {n: [f"a dog with {n} spots"] for n in range(100)}
-        >>> round(Cider().compute_score(texts, texts)[0], 6)
-        10.0
+    >>> texts = {n: [f"a dog with {n} spots"] for n in range(100)}
+    >>> round(Cider().compute_score(texts, texts)[0], 6)
+    10.0
     """
 
     def __init__(self, test: None = None, refs: None = None, n: int = 4, sigma: float = 6.0) -> None:
@@ -198,30 +166,21 @@ class Spice(Scorer):
         return "SPICE"
 
     def compute_score(self, gts: Texts, res: Texts) -> tuple[float, list[dict[str, dict[str, float]]]]:
-        """Return the corpus score, and each image's scores by part, in the order of the sorted ids.
-
-        Args:
-            gts: For each image id, its references.
-            res: For each image id, a list of one caption.
-        """
+        """Score `res` against `gts`. Each image's scores are by part, and in the order of the sorted ids."""
         results = _measure(self._metrics, {key: gts[key] for key in sorted(gts)}, res)
         by_part = [map(_spice_details, each.rows.tolist()) for each in results]
         return results[0].value, [dict(zip(_SPICE_PARTS, each, strict=True)) for each in zip(*by_part, strict=True)]
 
 
 class COCOEvalCap:
-    """Score a COCO results file, as pycocoevalcap's class of this name does.
+    """Score the captions of `cocoRes` against the references of `coco`. Both are pycocotools `COCO` objects.
 
-    Args:
-        coco: The references, as a pycocotools `COCO` object.
-        cocoRes: The captions, from `coco.loadRes`.
-        scorers: The scorers to use in place of the usual five, such as where there is no Java.
+    `scorers` replaces the usual five, such as where there is no Java.
 
-    Example:
-        >>> from types import SimpleNamespace
-        >>> coco = SimpleNamespace(getImgIds=lambda: [1], imgToAnns={1: [{"caption": "A dog runs."}]})
-        >>> COCOEvalCap(coco, coco, scorers=[Rouge()]).evaluate()
-        ROUGE_L: 1.000
+    >>> from types import SimpleNamespace
+    >>> coco = SimpleNamespace(getImgIds=lambda: [1], imgToAnns={1: [{"caption": "A dog runs."}]})
+    >>> COCOEvalCap(coco, coco, scorers=[Rouge()]).evaluate()
+    ROUGE_L: 1.000
     """
 
     def __init__(self, coco: COCO, cocoRes: COCO, *, scorers: Sequence[Scorer] | None = None) -> None:

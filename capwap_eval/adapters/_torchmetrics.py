@@ -65,15 +65,9 @@ class TorchMetric(torchmetrics.Metric):  # type: ignore[misc]
         objects: Input | None = None,
         fields: Input | None = None,
     ) -> None:
-        """Add a batch. Each input is a list with one entry for each caption.
+        """Add a flat list of `captions`. With `image_ids`, an image that a sampler repeats still counts once.
 
-        Args:
-            captions: A flat list of captions.
-            image_ids: Each caption's image. With ids, an image that a sampler repeats still counts once.
-            qa_pairs: The batch's questions.
-            references: The batch's human captions.
-            objects: The batch's object labels.
-            fields: The batch's further values, as `{name: list}`.
+        `qa_pairs`, `references`, `objects` and each of the `fields` are lists with one entry for each caption.
         """
         given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "fields": fields}
         lines = "".join(json.dumps(record) + "\n" for record in _records(captions, image_ids, given))

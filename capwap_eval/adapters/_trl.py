@@ -61,12 +61,9 @@ class TRLReward:
     def __call__(
         self, prompts: object = None, completions: Sequence[str | Sequence[Mapping[str, object]]] = (), **rest: object
     ) -> list[float]:
-        """Return each completion's reward.
+        """Reward the `completions`, which are texts or conversations. The `prompts` are not used.
 
-        Args:
-            prompts: Not used.
-            completions: Texts, or conversations in which the assistant's last message is the caption.
-            **rest: The dataset's columns, with one entry for each completion, and the trainer's own objects.
+        `rest` holds the dataset's columns, with one entry for each completion, and the trainer's own objects.
         """
         given = {name: value for name in ("image_id", *self._wanted) if (value := self._column(name, rest)) is not None}
         if "qa_pairs" in self._wanted - given.keys() - self._reward._recipe.tables.keys():

@@ -7,15 +7,10 @@ from typing import Any, Protocol, runtime_checkable
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A reader's best answer to one question.
+    """A reader's best answer: its `text`, and its `log_odds` against giving no answer.
 
-    Attributes:
-        text: The answer.
-        log_odds: The log-odds of this answer against giving none. Above 0, the reader would rather answer.
-
-    Example:
-        >>> Answer("red", log_odds=7.5).text
-        'red'
+    >>> Answer("red", log_odds=7.5).text
+    'red'
     """
 
     text: str
@@ -40,14 +35,7 @@ class Reader(Protocol):
     """
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> Sequence[Answer]:
-        """Answer each pair on its own, whatever the other pairs are.
-
-        Args:
-            pairs: The (question, caption) pairs.
-
-        Returns:
-            One answer for each pair, in order.
-        """
+        """Answer each of the (question, caption) `pairs`, in order, and independently of the others."""
         ...
 
 
