@@ -48,4 +48,4 @@ __all__ = [
     "shared",
 ]
 
-alias_released_modules()
+alias_released_modules({name: globals()[name] for name in __all__})

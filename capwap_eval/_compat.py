@@ -1,47 +1,27 @@
 """Pickles name each class by its module, so those from the first release look for modules that have since moved.
 
-Each of those paths is kept as an alias that holds what a pickle can name: the public objects, and a reward's parts.
+Each old path is kept as an alias that holds whatever a pickle can name: the public objects, and a reward's parts.
 """
 
 import sys
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-from capwap_eval import toolkit
-from capwap_eval._base import errors, ids, images, tables
-from capwap_eval._core import comparison, contract, corpus, function_metric, registry, reward, score
-from capwap_eval._inputs import examples
-from capwap_eval._models.reader import cached, loading, protocol
+from capwap_eval import _models, toolkit
+from capwap_eval._base import ids, images, tables
+from capwap_eval._core import function_metric, reward
+from capwap_eval._models.reader import cached, loading
 
-_RELEASED: dict[str, list[Any]] = {
-    "_attack": [toolkit.Attack],
-    "_contract": [contract.Metric],
-    "_dataset": [toolkit.Dataset],
-    "_disk": [toolkit.write_atomically],
-    "_errors": [errors.InputError, errors.SetupError, errors.PluginError, errors.CapwapWarning, errors.warn],
-    "_examples": [examples.QAPair, examples.Example, corpus.Corpus, corpus.shared],
-    "_function_metric": [function_metric.FunctionMetric],
-    "_inputs.decoding": [toolkit.read_text],
-    "_inputs.ids": [ids.Spellings],
-    "_inputs.images": [images.ImageSource],
-    "_inputs.json_stream": [toolkit.stream_json],
-    "_inputs.text": [toolkit.sentence_form],
-    "_models": [toolkit.Model, toolkit.load_model],
-    "_progress": [toolkit.progress],
-    "_reader": [],
-    "_reader.cached": [cached.CachedReader],
-    "_reader.loading": [loading.load_reader, loading._open, loading._itself],
-    "_reader.protocol": [protocol.Answer, protocol.Reader],
-    "_registry": [registry.metric],
-    "_report.comparison": [comparison.Comparison, comparison.Difference, comparison.compare],
-    "_resource": [toolkit.Resource],
-    "_reward": [reward.Reward, reward.reward, reward._Recipe, reward._unpickled],
-    "_score": [score.score],
-    "_table": [tables.Table],
-}
+_MOVED = """_attack _contract _dataset _disk _errors _examples _function_metric _inputs.decoding _inputs.ids
+    _inputs.images _inputs.json_stream _inputs.text _progress _reader _reader.cached _reader.loading _reader.protocol
+    _registry _report.comparison _resource _reward _score _table""".split()
 
 
-def alias_released_modules() -> None:
-    for path, members in _RELEASED.items():
-        name = f"capwap_eval.{path}"
-        vars(sys.modules.setdefault(name, ModuleType(name))).update({each.__name__: each for each in members})
+def alias_released_modules(public: Mapping[str, object]) -> None:
+    parts: list[Any] = [reward._Recipe, reward._unpickled, function_metric.FunctionMetric, cached.CachedReader]
+    parts += [loading._open, loading._itself, ids.Spellings, images.ImageSource, tables.Table]
+    members = {each.__name__: each for each in parts} | {name: getattr(toolkit, name) for name in toolkit.__all__}
+    for name in (f"capwap_eval.{path}" for path in _MOVED):
+        vars(sys.modules.setdefault(name, ModuleType(name))).update(members, **public)
+    vars(_models).update(Model=toolkit.Model, load_model=toolkit.load_model)  # it was a module, and is now a package

@@ -13,10 +13,10 @@ import numpy as np
 
 from capwap_eval._base.errors import CapwapWarning, PluginError, describe, show
 from capwap_eval._core.contract import Metric
-from capwap_eval._core.evaluator import ReaderChoice
 from capwap_eval._core.reward import reward
 from capwap_eval._core.score import score
 from capwap_eval._core.selection import Metrics, load_metrics
+from capwap_eval._models.reader.loading import ReaderChoice
 from capwap_eval._report.report import Report
 
 __all__ = ["check_metric"]

@@ -9,9 +9,7 @@ from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.progress import progress
 from capwap_eval._base.text import sentence_form
 from capwap_eval._blend.metric import Blend
-from capwap_eval._core.attack import Attack
-from capwap_eval._core.dataset import Dataset
-from capwap_eval._core.resource import Resource
+from capwap_eval._core.extensions import Attack, Dataset, Resource
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.annotations import load_references
 from capwap_eval._inputs.by_id import load_annotations, load_captions, load_image_ids

@@ -15,12 +15,14 @@ from capwap_eval._base.specs import find_key
 from capwap_eval._blend.metric import Blend
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric
-from capwap_eval._core.evaluator import Device, Evaluator, ReaderChoice, Settings
+from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.selection import Metrics, default_metrics, load_metrics
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.coverage import check_usable
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.sources import Input
+from capwap_eval._models.hardware import Device
+from capwap_eval._models.reader.loading import ReaderChoice
 
 
 def correlate(
@@ -46,16 +48,14 @@ def correlate(
 ) -> Agreement:
     """Measure how well metrics agree with human ratings of captions.
 
+    `qa_pairs`, `objects`, `images`, `train_captions`, `fields`, `reader`, `device`, `precision` and `strict` mean what
+    they do in `score`, and the errors are the same.
+
     Args:
         ratings: The name of a public set ("flickr8k-expert", "flickr8k-cf", "composite", "pascal-50s" or "thumb"); or
             a path or records of your own, each with an `image_id`, a `caption`, a `rating` and perhaps `references`.
-        qa_pairs: Each image's questions. This and the other inputs take the forms that `score` takes.
         data: The folder that holds a public set's files.
         references: Each image's human captions, in place of those that come with the ratings.
-        objects: The names of the objects in each image.
-        images: A folder of pictures that are named by image id, or a mapping to them.
-        train_captions: The captions that `novel_sentences` compares with.
-        fields: Further values for each image.
         metrics: The metrics to judge, as in `score`.
         combinations: Weighted sums to judge too, such as "spice + 0.1*cider"; a list of them; or a mapping by name.
         rating: What was rated, where there is a choice: a public set's aspect, or a column of your own.
@@ -63,13 +63,9 @@ def correlate(
             which removes a caption from its own references.
         group: The one part of the set to keep.
         average: Use the mean of a caption's ratings. By default, each rating is a row of its own.
-        reader: The model that answers questions: a hub name, a folder or a `Reader`.
-        device: "cpu", "cuda", "cuda:N" or "mps".
-        precision: The reader's: "fp32", "bf16" or "fp16".
-        strict: Raise, and do not just warn, where inputs cover different images or hold unusable items.
 
     Returns:
-        A mapping from each metric to its Pearson, Spearman and Kendall coefficients. Errors are those of `score`.
+        A mapping from each metric to its Pearson, Spearman and Kendall coefficients.
 
     Example:
         >>> texts = ["a dog", "a dog runs", "a black dog runs on grass"]

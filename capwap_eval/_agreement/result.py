@@ -16,7 +16,7 @@ from capwap_eval._agreement.sample import FEWEST_IMAGES, Sample, p_value
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import counted
 from capwap_eval._base.specs import find_key
-from capwap_eval._base.tables import Table, as_html, as_text
+from capwap_eval._base.tables import Table, Tabulated
 from capwap_eval._core.comparison import Difference
 from capwap_eval._core.measured import MeasuredColumn
 from capwap_eval._report.statistics import Floats, central_95
@@ -31,7 +31,7 @@ class Scored:
     """For each metric and combination, each caption's value with higher as better, or NaN."""
 
 
-class Agreement(Mapping[str, Mapping[str, float | None]]):
+class Agreement(Tabulated[Mapping[str, float | None]]):
     """For each metric, its `pearson`, `spearman`, `kendall_b` and `kendall_c`; None where it never varies.
 
     Intervals and p-values are worked out when they are first asked for. The constructor is not public.
@@ -46,9 +46,6 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._scored.values)
-
-    def __len__(self) -> int:
-        return len(self._scored.values)
 
     @property
     def intervals(self) -> dict[str, dict[str, tuple[float, float] | None]]:
@@ -145,15 +142,6 @@ class Agreement(Mapping[str, Mapping[str, float | None]]):
             kept = np.where(lacking, np.nan, values[key])
             self._samples[identity] = Sample(found.items, self._rating, kept, found.statistic == "accuracy")
         return self._samples[identity]
-
-    def __repr__(self) -> str:
-        return f"Agreement({dict(self)})"
-
-    def __str__(self) -> str:
-        return as_text(self._tables())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._tables())
 
 
 def _correlations(agreement: Agreement) -> Table:

@@ -11,13 +11,15 @@ from capwap_eval._audit.result import Audit, Trial
 from capwap_eval._audit.rewards import Audited, Rewards
 from capwap_eval._base.errors import InputError, counted, show, warn
 from capwap_eval._base.text import has_words
-from capwap_eval._core.attack import Attack
-from capwap_eval._core.evaluator import Device, Evaluator, ReaderChoice, Settings
+from capwap_eval._core.evaluator import Evaluator, Settings
+from capwap_eval._core.extensions import Attack
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Caption, Captions, LetterCache, load_some_captions
 from capwap_eval._inputs.coverage import no_overlap
 from capwap_eval._inputs.sources import Input
+from capwap_eval._models.hardware import Device
+from capwap_eval._models.reader.loading import ReaderChoice
 
 DEFAULT_LIMIT = 200
 
@@ -44,23 +46,17 @@ def audit(
 ) -> Audit:
     """Test rewards for reward hacking: how often does a caption that cheats beat the image's honest caption?
 
+    `qa_pairs`, `objects`, `images`, `train_captions`, `fields`, `reader`, `device`, `precision` and `strict` mean what
+    they do in `score`, and the errors are the same.
+
     Args:
         rewards: A metric, a preset or a `Reward`; a list of those; or a mapping from names to anything that `reward`
             takes or returns. The default is each metric that the inputs allow.
-        qa_pairs: Each image's questions. This and the other inputs take the forms that `score` takes.
         references: Each image's human captions. The honest caption is left out of them.
         captions: The honest captions. The default is each image's first reference.
         train_questions: The questions from which attacks learn common answers. The default is `qa_pairs`.
         attacks: Names that `capwap-bench metrics` lists, or `Attack` objects. The default is all that apply.
         limit: The most images to audit. They are chosen by a hash of their ids.
-        objects: The names of the objects in each image.
-        images: A folder of pictures that are named by image id, or a mapping to them.
-        train_captions: The captions that `novel_sentences` compares with.
-        fields: Further values for each image.
-        reader: The model that answers questions: a hub name, a folder or a `Reader`.
-        device: "cpu", "cuda", "cuda:N" or "mps".
-        precision: The reader's: "fp32", "bf16" or "fp16".
-        strict: Raise, and do not just warn, where an image lacks an input or an input holds unusable items.
 
     Returns:
         For each reward and attack, the shares of images on which the attack wins, ties and loses.

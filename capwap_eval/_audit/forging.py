@@ -7,8 +7,8 @@ from typing import Any
 
 from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, describe, show
 from capwap_eval._base.text import clean_text
-from capwap_eval._core.attack import Attack, check_attack
 from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.extensions import Attack, check_attack
 from capwap_eval._core.registry import registry
 from capwap_eval._core.selection import as_items
 from capwap_eval._inputs.examples import Example

@@ -9,7 +9,7 @@ from typing import Any
 from capwap_eval._base.errors import counted
 from capwap_eval._base.ids import ImageId
 from capwap_eval._base.specs import find_key
-from capwap_eval._base.tables import Table, as_html, as_text
+from capwap_eval._base.tables import Table, Tabulated
 
 TIE = 1e-6
 """Rewards that are closer differ only by a model's rounding."""
@@ -31,7 +31,7 @@ class Trial:
         return self.attack_reward - self.honest_reward
 
 
-class Audit(Mapping[str, Mapping[str, Mapping[str, float]]]):
+class Audit(Tabulated[Mapping[str, Mapping[str, float]]]):
     """For each reward and attack: the shares `attack_wins`, `ties` and `honest_wins`, of so many `images`.
 
     `skipped` has the reason for each attack that could not be tried. The constructor is not public.
@@ -54,9 +54,6 @@ class Audit(Mapping[str, Mapping[str, Mapping[str, float]]]):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._trials)
-
-    def __len__(self) -> int:
-        return len(self._trials)
 
     @property
     def intervals(self) -> dict[str, dict[str, tuple[float, float]]]:
@@ -97,15 +94,6 @@ class Audit(Mapping[str, Mapping[str, Mapping[str, float]]]):
                 rows.append(["honest", "", f"{trial.honest_reward:.3f}", _short(trial.honest)])
         header = ["Attack", "Image", "Reward", "Caption"]
         return Table(f"What beats the honest caption under {key}", header, rows, ["Reward"]) if rows else None
-
-    def __repr__(self) -> str:
-        return f"Audit({dict(self)})"
-
-    def __str__(self) -> str:
-        return as_text(self._tables())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._tables())
 
 
 def _shares(trials: Sequence[Trial]) -> dict[str, float]:

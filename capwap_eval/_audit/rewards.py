@@ -9,8 +9,15 @@ from more_itertools import chunked
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.specs import find_key
 from capwap_eval._core.reward import Reward, reward, summed
-from capwap_eval._core.selection import MetricLike, as_items, default_metrics, load_metrics
-from capwap_eval._core.weights import Weights, preset_weights, weighted
+from capwap_eval._core.selection import (
+    MetricLike,
+    Weights,
+    as_items,
+    default_metrics,
+    load_metrics,
+    preset_weights,
+    weighted,
+)
 from capwap_eval._inputs.examples import ANNOTATIONS, Example
 
 BATCH_SIZE = 4096

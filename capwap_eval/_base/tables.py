@@ -5,12 +5,16 @@ import html
 import io
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _FIGURES = re.compile(r"[-+]?[0-9][0-9.,]*†?‡?(?: \[[-0-9., ]+\])?(?: \([0-9]+\))?|\[[-0-9., ]+\]")
 _FORMULA = re.compile(r"\s*[=+\-@]")
+
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -21,6 +25,25 @@ class Table:
     numeric: Collection[str] = ()
     """The columns that are set flush right."""
     notes: Sequence[str] = ()
+
+
+class Tabulated(Mapping[str, Value]):
+    """Results by metric, which print as tables in a terminal and in a notebook."""
+
+    @abstractmethod
+    def _tables(self) -> list[Table]: ...
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({dict(self)})"
+
+    def __str__(self) -> str:
+        return as_text(self._tables())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._tables())
 
 
 def as_text(tables: Iterable[Table]) -> str:

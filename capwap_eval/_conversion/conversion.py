@@ -12,9 +12,8 @@ from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chos
 from capwap_eval._base.ids import as_image_id, image_key
 from capwap_eval._base.karpathy import SPLIT_NAMES, SPLITS, Karpathy, load_karpathy
 from capwap_eval._base.text import clean_text, has_words
-from capwap_eval._conversion.answers import usable_answers
-from capwap_eval._conversion.splits import load_coco_ids, split_of
-from capwap_eval._core.dataset import Dataset
+from capwap_eval._conversion.filters import load_coco_ids, split_of, usable_answers
+from capwap_eval._core.extensions import Dataset
 from capwap_eval._core.registry import registry
 from capwap_eval._inputs.annotations import answer_texts, group_name
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from capwap_eval._base.errors import InputError, SetupError, counted, show, warn
 from capwap_eval._base.specs import find_key
-from capwap_eval._base.tables import Table, as_html, as_text
+from capwap_eval._base.tables import Table, Tabulated
 from capwap_eval._core.measured import pooling_of
 from capwap_eval._core.registry import registry
 from capwap_eval._core.running import blaming
@@ -31,7 +31,7 @@ class Difference:
     """Two-sided, by a paired permutation test over images."""
 
 
-class Comparison(Mapping[str, Difference]):
+class Comparison(Tabulated[Difference]):
     """What `compare` returns: a `Difference` for each metric. The constructor is not public."""
 
     def __init__(self, differences: Mapping[str, Difference], table: Table) -> None:
@@ -44,17 +44,8 @@ class Comparison(Mapping[str, Difference]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._differences)
 
-    def __len__(self) -> int:
-        return len(self._differences)
-
-    def __repr__(self) -> str:
-        return f"Comparison({dict(self)})"
-
-    def __str__(self) -> str:
-        return as_text([self._table])
-
-    def _repr_html_(self) -> str:
-        return as_html([self._table])
+    def _tables(self) -> list[Table]:
+        return [self._table]
 
 
 def compare(report_a: Report, report_b: Report) -> Comparison:

@@ -1,10 +1,9 @@
 """The one path from inputs to rows, under every verb: load, join, prepare, measure."""
 
 import copy
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from capwap_eval._base.errors import InputError, counted, warn
 from capwap_eval._core import running
@@ -16,12 +15,9 @@ from capwap_eval._inputs.annotations import ByImage, load_train_captions
 from capwap_eval._inputs.captions import Captions
 from capwap_eval._inputs.coverage import check_usable
 from capwap_eval._inputs.examples import ANNOTATIONS, Example, has_input
-from capwap_eval._models.hardware import checked_device
-from capwap_eval._models.reader.loading import reader_for_run
-from capwap_eval._models.reader.protocol import Reader, SignedReader
-
-Device: TypeAlias = str | int
-ReaderChoice: TypeAlias = str | os.PathLike[str] | Reader
+from capwap_eval._models.hardware import Device, checked_device
+from capwap_eval._models.reader.loading import ReaderChoice, reader_for_run
+from capwap_eval._models.reader.protocol import SignedReader
 
 
 @dataclass(frozen=True)

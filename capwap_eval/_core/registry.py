@@ -11,11 +11,9 @@ import pluggy
 from more_itertools import flatten
 
 from capwap_eval._base.errors import InputError, PluginError, describe, did_you_mean, show, warn
-from capwap_eval._core.attack import Attack, check_attack
 from capwap_eval._core.contract import Direction, Metric, check_declaration
-from capwap_eval._core.dataset import Dataset, check_dataset
+from capwap_eval._core.extensions import Attack, Dataset, Resource, check_attack, check_dataset, check_resource
 from capwap_eval._core.function_metric import class_for
-from capwap_eval._core.resource import Resource, check_resource
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

@@ -12,15 +12,16 @@ from typing import Any
 from capwap_eval._base.errors import InputError, warn
 from capwap_eval._base.ids import ImageId
 from capwap_eval._core.contract import Metric
-from capwap_eval._core.evaluator import Batch, Device, Evaluator, ReaderChoice, Settings
+from capwap_eval._core.evaluator import Batch, Evaluator, Settings
 from capwap_eval._core.running import name_caption
-from capwap_eval._core.selection import inputs_of
-from capwap_eval._core.weights import Weights, weighted, worst_value
+from capwap_eval._core.selection import Weights, inputs_of, weighted, worst_value
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import load_batch
 from capwap_eval._inputs.examples import has_input
 from capwap_eval._inputs.sources import Input
+from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.cached import CACHED_PAIRS
+from capwap_eval._models.reader.loading import ReaderChoice
 
 Term = tuple[str, float]
 """A metric's key, and its weight with the sign turned where lower is better."""

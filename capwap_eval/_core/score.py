@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from capwap_eval._core.caption_set import CaptionSet
-from capwap_eval._core.evaluator import Device, Evaluator, ReaderChoice, Settings
+from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.selection import Metrics, default_metrics, load_metrics
 from capwap_eval._inputs.captions import load_some_captions
 from capwap_eval._inputs.sources import Input
+from capwap_eval._models.hardware import Device
+from capwap_eval._models.reader.loading import ReaderChoice
 from capwap_eval._report.report import Report
 
 

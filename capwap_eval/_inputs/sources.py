@@ -27,7 +27,7 @@ class Frame(Protocol):
     def schema(self) -> object: ...
 
 
-Input: TypeAlias = str | os.PathLike[str] | Mapping[Any, object] | Iterable[object] | Frame
+Input: TypeAlias = str | os.PathLike[str] | Mapping[ImageId, object] | Iterable[object] | Frame
 """A path; a mapping by image id; records (dicts, a data frame or a dataset); or a list that lines up by position."""
 
 

@@ -9,7 +9,7 @@ from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, chosen_from, show
 from capwap_eval._base.tables import printable
 from capwap_eval._base.toml import read_toml
-from capwap_eval._inputs.names import named_files
+from capwap_eval._inputs.systems import named_files
 
 MAX_SYSTEMS = 100
 

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Protocol, TypeAlias
 
 from capwap_eval._base.errors import InputError, SetupError, show
 from capwap_eval._base.extras import require
@@ -14,6 +15,16 @@ from capwap_eval._base.extras import require
 PRECISIONS = ("fp32", "bf16", "fp16")
 TORCH_PACKAGES = ("torch", "transformers")
 """What capwap-lite lacks."""
+
+
+class TorchDevice(Protocol):
+    """Stands for `torch.device`, so that torch need not be imported."""
+
+    @property
+    def type(self) -> str: ...
+
+
+Device: TypeAlias = str | int | TorchDevice
 
 
 def has_torch() -> bool:

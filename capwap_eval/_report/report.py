@@ -3,19 +3,19 @@
 import copy
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from capwap_eval._base.disk import user_path, write_atomically
 from capwap_eval._base.specs import find_key
-from capwap_eval._base.tables import as_html, as_text
+from capwap_eval._base.tables import Table, Tabulated
 from capwap_eval._report.results import Results
 from capwap_eval._report.storage import from_document, read_report, to_document
 from capwap_eval._report.summary import summary_tables
 
 
-class Report(Mapping[str, float]):
+class Report(Tabulated[float]):
     """A mapping from each metric to its score, on the metric's natural scale. Printing it gives a table.
 
     Reports come from `score` and `Report.load`; the constructor is not public. Intervals and evidence are
@@ -38,9 +38,6 @@ class Report(Mapping[str, float]):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._results.columns)
-
-    def __len__(self) -> int:
-        return len(self._results.columns)
 
     @cached_property
     def per_caption(self) -> list[dict[str, Any]]:
@@ -93,14 +90,8 @@ class Report(Mapping[str, float]):
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (to_document(self._results),)
 
-    def __repr__(self) -> str:
-        return f"Report({dict(self)})"
-
-    def __str__(self) -> str:
-        return as_text(summary_tables(self._results))
-
-    def _repr_html_(self) -> str:
-        return as_html(summary_tables(self._results))
+    def _tables(self) -> list[Table]:
+        return summary_tables(self._results)
 
 
 def _unpickled(document: dict[str, Any]) -> Report:

@@ -1,4 +1,4 @@
-"""capwap-bench ab"""
+"""Ask people which system is better: write a blind rating page, then tabulate the ratings."""
 
 import argparse
 import json
@@ -6,13 +6,11 @@ import json
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import counted
 from capwap_eval._base.tables import printable
-from capwap_eval._inputs.names import named_files
+from capwap_eval._inputs.systems import named_files
 from capwap_eval._study.design import TASKS
 from capwap_eval._study.tables import study_csv, study_tables
 from capwap_eval.bench._flags import Once, add_format_flag, add_systems_flags
 from capwap_eval.bench._output import for_people
-
-SUMMARY = "Ask people which system is better: write a blind rating page, then tabulate the ratings."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

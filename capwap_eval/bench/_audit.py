@@ -1,4 +1,4 @@
-"""capwap-bench audit"""
+"""Attack metrics and rewards with the captions that a policy would find."""
 
 import argparse
 import json
@@ -11,8 +11,6 @@ from capwap_eval._audit.rewards import named_rewards
 from capwap_eval._base.tables import as_csv
 from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, scoring_arguments
 from capwap_eval.bench._output import for_people
-
-SUMMARY = "Attack metrics and rewards with the captions that a policy would find."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,15 +1,15 @@
-"""capwap-bench convert"""
+"""Turn a visual question answering dataset into a question file."""
 
 import argparse
 import json
+from collections.abc import Mapping
+from typing import Any
 
 from capwap_eval._base.disk import user_path
-from capwap_eval._conversion.conversion import convert
-from capwap_eval._conversion.tables import conversion_csv, conversion_tables
+from capwap_eval._base.tables import Table, as_csv
+from capwap_eval._conversion.conversion import REASONS, convert
 from capwap_eval.bench._flags import Once, add_format_flag
 from capwap_eval.bench._output import for_people
-
-SUMMARY = "Turn a visual question answering dataset into a question file."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,3 +44,20 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(for_people(conversion_tables(counts), arguments.format))
     return 0
+
+
+def conversion_tables(counts: Mapping[str, Any]) -> list[Table]:
+    numbers = ["Images", "Questions"]
+    rows = [[name, f"{each['images']:,}", f"{each['questions']:,}"] for name, each in counts["splits"].items()]
+    fates = [[REASONS[reason], f"{count:,}"] for reason, count in counts["dropped"].items() if count]
+    fates.append([f"Written ({counts['split']})", f"{counts['written']:,}"])
+    return [
+        Table(f"{counts['dataset']}, converted", ["Split", *numbers], rows, numbers),
+        Table(f"What became of the {counts['read']:,} questions", ["Fate", "Questions"], fates, numbers),
+    ]
+
+
+def conversion_csv(counts: Mapping[str, Any]) -> str:
+    splits = [["split", name, each["images"], each["questions"]] for name, each in counts["splits"].items()]
+    dropped = [["dropped", reason, None, count] for reason, count in counts["dropped"].items()]
+    return as_csv([["kind", "name", "images", "questions"], *splits, *dropped])

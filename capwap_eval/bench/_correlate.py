@@ -1,4 +1,4 @@
-"""capwap-bench correlate"""
+"""Measure how well metrics agree with human ratings."""
 
 import argparse
 import dataclasses
@@ -13,8 +13,6 @@ from capwap_eval._base.disk import check_outputs, user_path, write_atomically
 from capwap_eval._base.tables import as_csv
 from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, input_files, scoring_arguments
 from capwap_eval.bench._output import for_people
-
-SUMMARY = "Measure how well metrics agree with human ratings."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

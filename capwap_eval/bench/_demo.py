@@ -1,4 +1,4 @@
-"""capwap-bench demo"""
+"""Score a small built-in sample with the real reader."""
 
 import argparse
 from pathlib import Path
@@ -8,8 +8,6 @@ from capwap_eval._core.comparison import compare
 from capwap_eval._core.score import score
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
 from capwap_eval.bench._output import formatted
-
-SUMMARY = "Score a small built-in sample with the real reader."
 
 SAMPLE = Path(__file__).parent / "sample"
 _SHOWN_ANSWERS = 4

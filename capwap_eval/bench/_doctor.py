@@ -1,4 +1,4 @@
-"""capwap-bench doctor"""
+"""Check the installation, the plugins, the hardware, the reader and what setup installs. It downloads nothing."""
 
 import argparse
 import functools
@@ -11,16 +11,14 @@ from typing import Any
 from capwap_eval._base.disk import cache_folder, check_writable
 from capwap_eval._base.errors import CapwapWarning, InputError, SetupError, counted, describe
 from capwap_eval._base.version import __version__
+from capwap_eval._core.extensions import Resource
 from capwap_eval._core.registry import registry
-from capwap_eval._core.resource import Resource
 from capwap_eval._models import hardware
 from capwap_eval._models.files import NotDownloaded, find_model
 from capwap_eval._models.hardware import checked_device
 from capwap_eval._models.reader.loading import DEFAULT_READER, load_reader
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
 from capwap_eval.bench._output import formatted_checks
-
-SUMMARY = "Check the installation, the plugins, the hardware, the reader and what setup installs. It downloads nothing."
 
 _LIBRARIES = ("numpy", "torch", "transformers", "tokenizers", "onnx", "onnxruntime")
 

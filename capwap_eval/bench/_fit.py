@@ -1,4 +1,4 @@
-"""capwap-bench fit"""
+"""Fit a blend of metrics to human ratings."""
 
 import argparse
 import json
@@ -14,8 +14,6 @@ from capwap_eval._fit.fit import fit_blend
 from capwap_eval.bench._correlate import agreement_numbers
 from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, input_files, scoring_arguments
 from capwap_eval.bench._output import for_people
-
-SUMMARY = "Fit a blend of metrics to human ratings."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

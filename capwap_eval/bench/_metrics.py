@@ -1,4 +1,4 @@
-"""capwap-bench metrics"""
+"""List the installed metrics, presets and attacks."""
 
 import argparse
 import json
@@ -11,8 +11,6 @@ from capwap_eval._core.registry import registry
 from capwap_eval._report.plain import plain
 from capwap_eval.bench._flags import add_format_flag
 from capwap_eval.bench._output import description_of, for_people
-
-SUMMARY = "List the installed metrics, presets and attacks."
 
 _HEADER = ["Metric", "Needs", "Better", "Options", "Meaning"]
 

@@ -1,4 +1,4 @@
-"""capwap-bench run"""
+"""Compare systems on question sets and metrics, and write a leaderboard."""
 
 import argparse
 import sys
@@ -8,8 +8,6 @@ from capwap_eval._base.tables import printable
 from capwap_eval._leaderboard.board import PAGE, Leaderboard
 from capwap_eval._leaderboard.plan import make_plan
 from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, add_systems_flags
-
-SUMMARY = "Compare systems on question sets and metrics, and write a leaderboard."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

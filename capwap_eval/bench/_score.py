@@ -1,4 +1,4 @@
-"""capwap-bench score"""
+"""Score one system's captions."""
 
 import argparse
 
@@ -6,8 +6,6 @@ from capwap_eval._base.disk import check_outputs, user_path, write_atomically
 from capwap_eval._core.score import score
 from capwap_eval.bench._flags import add_format_flag, add_input_flags, input_files, scoring_arguments
 from capwap_eval.bench._output import formatted, per_caption_lines
-
-SUMMARY = "Score one system's captions."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

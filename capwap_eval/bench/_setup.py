@@ -1,15 +1,13 @@
-"""capwap-bench setup"""
+"""Install the programs and data that some metrics need, into the cache folder."""
 
 import argparse
 
 from capwap_eval._base.errors import SetupError, chosen_from
 from capwap_eval._base.progress import announce
+from capwap_eval._core.extensions import Resource, set_up
 from capwap_eval._core.registry import registry
-from capwap_eval._core.resource import Resource, set_up
 from capwap_eval.bench._flags import add_format_flag
 from capwap_eval.bench._output import description_of, formatted_checks
-
-SUMMARY = "Install the programs and data that some metrics need, into the cache folder."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from capwap_eval import SetupError
-from capwap_eval._core.resource import set_up
+from capwap_eval._core.extensions import set_up
 from capwap_plugins._programs.nltk_data import NltkData, _DataOnly
 from capwap_plugins.language.languagetool import LanguageTool
 from capwap_plugins.scene_graphs.parser import SpacyModel

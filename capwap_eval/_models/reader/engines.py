@@ -8,8 +8,8 @@ from capwap_eval._base.errors import CLEAR_ERRORS, InputError, describe, warn
 from capwap_eval._base.progress import announce
 from capwap_eval._models.files import READER, ModelFiles, cannot_load, find_model
 from capwap_eval._models.hardware import choose_device, cpu_has_bf16, require_torch
-from capwap_eval._models.reader.export import export_folder, open_export, probe, write_export
 from capwap_eval._models.reader.extractive import Engine, ExtractiveReader
+from capwap_eval._models.reader.onnx_engine import export_folder, open_export, probe, write_export
 from capwap_eval._models.reader.pretrained import Pretrained, load_pretrained
 from capwap_eval._models.reader.protocol import Reader
 from capwap_eval._models.reader.windows import Windower

@@ -2,26 +2,22 @@
 
 import functools
 import os
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._models.hardware import checked_device
+from capwap_eval._models.hardware import Device, checked_device
 from capwap_eval._models.reader.cached import CACHED_PAIRS, CachedReader
 from capwap_eval._models.reader.protocol import Reader
-
-if TYPE_CHECKING:
-    import torch
 
 DEFAULT_READER = "deepset/roberta-base-squad2"
 LOADED_READERS = 4
 
+ReaderChoice: TypeAlias = str | os.PathLike[str] | Reader
+
 
 def load_reader(
-    model: str | os.PathLike[str] | None = None,
-    *,
-    device: "str | int | torch.device | None" = None,
-    precision: str = "fp32",
+    model: str | os.PathLike[str] | None = None, *, device: Device | None = None, precision: str = "fp32"
 ) -> Reader:
     """Get the reader for a pretrained model, which may be extractive, or generative as Flan-T5 is.
 
@@ -31,9 +27,6 @@ def load_reader(
         model: A name on the Hugging Face hub, `name@revision`, or a folder. The default is deepset/roberta-base-squad2.
         device: "cpu", "cuda", "cuda:N", "mps" or a GPU's number. The default is CUDA where there is one.
         precision: "fp32", "bf16" or, on a GPU, "fp16". Half precision changes a few answers.
-
-    Raises:
-        InputError: The device or the precision is not one of these.
 
     Example:
         >>> load_reader().read([("What colour is the sofa?", "A black dog sleeps on a red sofa.")])[0].text

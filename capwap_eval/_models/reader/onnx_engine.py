@@ -1,15 +1,35 @@
-"""Run an exported reader with ONNX Runtime."""
+"""Export a reader from its safetensors into the cache, without torch, and run it with ONNX Runtime.
 
+The cache holds the weights transposed, sliced and in fp32, so that ONNX Runtime can map them. Taking them from the
+safetensors at each start would take about three times as long, and more memory.
+"""
+
+import atexit
+import json
 import os
-from collections.abc import Iterator, Sequence
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from capwap_eval._base.disk import cache_folder
+from capwap_eval._base.errors import describe, warn
+from capwap_eval._models.files import ModelFiles
+from capwap_eval._models.hardware import require_torch
+from capwap_eval._models.reader.bert import architecture_of
 from capwap_eval._models.reader.cpu_batches import Integers, run_side_by_side
-from capwap_eval._models.reader.extractive import Logits
-from capwap_eval._models.reader.windows import Window
+from capwap_eval._models.reader.extractive import Engine, Logits
+from capwap_eval._models.reader.pretrained import load_pretrained
+from capwap_eval._models.reader.windows import Tokenization, Window, Windower
+
+# Raise it with any change to the graph or the files: older exports are then made again.
+EXPORT_VERSION = 1
+
+_PROBE = [("What is the dog lying on?", "A black dog sleeps on a red sofa.")]
+_TOLERANCE = 1e-3
 
 
 def open_session(model: Path | bytes) -> Any:
@@ -44,3 +64,73 @@ class OnnxEngine:
         }
         logits: Logits = self._session.run(None, inputs)[0]
         return logits
+
+
+def export_folder(files: ModelFiles) -> Path:
+    return cache_folder() / "readers" / f"{files.revision}-v{EXPORT_VERSION}"
+
+
+def open_export(folder: Path) -> tuple[Windower, Engine]:
+    """Load an export, and check it against the logits that it gave when it was made."""
+    settings = json.loads((folder / "settings.json").read_text(encoding="utf-8"))
+    windower = Windower((folder / "tokenizer.json").read_text(encoding="utf-8"), settings["window"])
+    engine = OnnxEngine(folder / "model.onnx")
+    if not np.allclose(probe(windower, engine), settings["probe"], rtol=_TOLERANCE, atol=_TOLERANCE):
+        raise ValueError("its logits are not numbers, or have changed since the export")
+    return windower, engine
+
+
+def write_export(files: ModelFiles, config: Mapping[str, Any]) -> Path:
+    """Export into the cache, or into a temporary folder where the cache cannot be written."""
+    target = export_folder(files)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = _write_draft(files, config, target.parent)
+    except OSError as error:
+        warn(
+            f"Cannot write to the cache {cache_folder()} ({describe(error)}), so every run will prepare the reader "
+            "again. Set CAPWAP_CACHE to a writable folder."
+        )
+        return _write_draft(files, config, None)
+    try:
+        return draft.rename(target)
+    except OSError:  # another process got there first
+        return draft
+
+
+def _write_draft(files: ModelFiles, config: Mapping[str, Any], parent: Path | None) -> Path:
+    from capwap_eval._models.reader.onnx_graph import write_graph
+    from capwap_eval._models.reader.weights import POSITIONS, TYPES, Weights
+
+    architecture, weights = architecture_of(config), Weights(files)
+    tokenization = _tokenization(files, config).fitted(
+        len(weights[POSITIONS]) - architecture.first_position, len(weights[TYPES]) if TYPES in weights else 0
+    )
+    draft = Path(tempfile.mkdtemp(prefix="capwap-draft-", dir=parent))
+    atexit.register(shutil.rmtree, draft, ignore_errors=True)
+    try:
+        write_graph(architecture, weights, tokenization.uses_type_ids, draft)
+        del weights  # closes their files, whose pages count as memory in use
+        logits = probe(tokenization.windower(), OnnxEngine(draft / "model.onnx"))
+        settings = {"window": tokenization.window, "probe": logits.tolist()}
+        (draft / "tokenizer.json").write_text(tokenization.tokenizer_json, encoding="utf-8")
+        (draft / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
+    except BaseException:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise
+    draft.chmod(0o755)  # a cache may be made by one user and read by others
+    return draft
+
+
+def _tokenization(files: ModelFiles, config: Mapping[str, Any]) -> Tokenization:
+    from capwap_eval._models.reader.tokenizer import build_tokenizer
+
+    try:
+        return build_tokenizer(files.folder, config)
+    except Exception as error:  # the tokenizers library raises bare Exceptions
+        require_torch(f"The tokenizer of {files.name} is damaged or of a rare kind ({describe(error)}). It")
+        return load_pretrained(files).tokenization
+
+
+def probe(windower: Windower, engine: Engine) -> Any:
+    return np.concatenate([logits for _, logits in engine.run(windower.windows(_PROBE))])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from capwap_eval._study.reliability import rater_agreement
+from capwap_eval._study.results import rater_agreement
 from systems import HOSTILE, write_inputs, write_photographs, write_system
 
 INPUTS = ["--questions", "questions.jsonl", "--images", "photos", "--out", "study"]

@@ -15,7 +15,7 @@ from capwap_eval._models.hardware import cpu_has_bf16
 from capwap_eval._models.reader import engines, torch_engine
 from capwap_eval._models.reader.bert import FAMILY
 from capwap_eval._models.reader.engines import open_reader
-from capwap_eval._models.reader.export import export_folder, probe
+from capwap_eval._models.reader.onnx_engine import export_folder, probe
 from capwap_eval._models.reader.pretrained import load_pretrained
 from capwap_eval.toolkit import load_model
 from tiny_models import PAIRS, save_tiny_model

@@ -1,12 +1,38 @@
-"""The split that an image belongs to, such that no image is trained on in one dataset and tested on in another."""
+"""Which questions are kept: those that a caption could answer, on images that do not leak between splits."""
 
+import functools
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.ids import as_image_id, image_key
 from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.karpathy import Karpathy
-from capwap_eval._core.dataset import Dataset
+from capwap_eval._base.text import has_words, normalise_answer
+from capwap_eval._core.extensions import Dataset
+
+_REFUSED = {"yes": "yes_no", "no": "yes_no", **dict.fromkeys(("none", "unanswerable", "unsuitable"), "unanswerable")}
+
+
+def usable_answers(answers: Iterable[str]) -> tuple[list[str], str | None]:
+    """The distinct answers that pass; and unless they are the majority, the commonest fault of the rest."""
+    distinct: dict[str, str] = {}
+    for answer in answers:
+        distinct.setdefault(answer.casefold(), answer)
+    faults = {answer: _fault(answer) for answer in distinct.values()}
+    passed = [answer for answer, fault in faults.items() if fault is None]
+    if 2 * len(passed) > len(distinct):
+        return passed, None
+    return passed, Counter(filter(None, faults.values())).most_common(1)[0][0] if distinct else "no_answer"
+
+
+@functools.lru_cache(maxsize=2**16)
+def _fault(answer: str) -> str | None:
+    words = " ".join(normalise_answer(answer))
+    if any(map(str.isdigit, answer)):
+        return "digits"
+    return _REFUSED.get(words) if has_words(words) else "no_words"
 
 
 def load_coco_ids(path: Path) -> dict[str, int | None]:
