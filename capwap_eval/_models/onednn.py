@@ -1,4 +1,8 @@
-"""Run a network's linear layers on oneDNN. torch's own fp32 product is several times slower on AMD processors."""
+"""Run a network's linear layers on oneDNN.
+
+torch's own fp32 product is several times slower on some AMD processors, though a little faster on a Zen 3.
+benchmarks/speed/engines.py times both.
+"""
 
 import contextlib
 import platform

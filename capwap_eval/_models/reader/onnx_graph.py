@@ -1,7 +1,7 @@
 """Write a BERT-family reader as an ONNX graph.
 
-Tracing the torch model would give a general graph. This one is built for one job: a batch has one length, so
-there is no padding and no mask, and the last layer is finished only for the tokens that can be part of an answer.
+A traced export would need torch. This graph is also built for its one job: a batch has one length, so there is no
+padding and no mask, and the last layer is finished only for the tokens that can be part of an answer.
 """
 
 from pathlib import Path
