@@ -1,6 +1,6 @@
 """Run some work on the CPU and on the device, see where it really ran, and measure how far the results differ."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
@@ -15,7 +15,8 @@ def full_check(*values):
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 # cuDNN runs fp32 convolutions in TF32 by default, which has the 10-bit mantissa of fp16.
-ERRORS = {"fp32": 1e-3, "tf32": 3e-2, "fp16": 3e-2, "bf16": 0.2}
+# A gradient jumps where rounding moves a ReLU's input across 0.
+ERRORS = {"fp32": 1e-3, "fp32 gradient": 1e-2, "tf32": 3e-2, "fp16": 3e-2, "bf16": 0.2}
 """The largest root-mean-square difference, in standard deviations of the CPU's values. Unrelated values give 1.4."""
 MISMATCHES = {"fp32": 0.05, "tf32": 0.2, "fp16": 0.2, "bf16": 0.5}
 """The largest share of texts that may differ. Random weights leave many near ties, which rounding decides."""
@@ -50,7 +51,8 @@ class Device:
 
     def run(self, work, precision="fp32", autocast=None, name="cuda"):
         """With `autocast`, as a trainer would call it. That must not change the precision."""
-        with linear_outputs() as seen, torch.autocast(self.type, DTYPES[autocast or "bf16"], enabled=bool(autocast)):
+        # A disabled autocast would not do: it keeps an inner one's cache of cast weights from step to step.
+        with linear_outputs() as seen, torch.autocast(self.type, DTYPES[autocast]) if autocast else nullcontext():
             result = work(name)
         self.assert_ran(seen, precision)
         return result

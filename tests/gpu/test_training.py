@@ -97,6 +97,9 @@ def traced_run(world, settings, reference=None):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Loop, "take_step", traced_step)
+        patch.setattr(
+            Loop, "_save_last", lambda loop: None
+        )  # it would take most of the time; resuming has its own test
         for kind, name in ((Captioner, "search"), (Captioner, "sample"), (QuestionGenerator, "ask")):
             patch.setattr(kind, name, traced(getattr(kind, name)))
         world.train(settings)
@@ -118,13 +121,14 @@ def settings_for(world, architecture, out):
 
 def assert_same_training(device, found, expected, precision):
     assert found.gradients.keys() == expected.gradients.keys()
+    limit = "fp32 gradient" if precision == "fp32" else precision
     for stage in expected.gradients:
         device.assert_ran(found.layers[stage], precision)
         steps = list(zip(found.gradients[stage], expected.gradients[stage], strict=True))
         finite = [pair for pair in steps if pair[0] is not None]
         assert len(finite) >= (1 if precision == "fp16" else len(steps)), f"the gradients of {stage} overflow"
         label = f"{stage}, gradients of {len(finite)} of {len(steps)} steps"
-        device.assert_close(label, *map(torch.cat, zip(*finite, strict=True)), precision)
+        device.assert_close(label, *map(torch.cat, zip(*finite, strict=True)), limit)
     device.assert_close("losses", *(list(chain(*each.losses.values())) for each in (found, expected)), precision)
     for method in sorted({name for name, _ in expected.decoded}):
         results = ([each for name, own in run.decoded if name == method for each in own] for run in (found, expected))
@@ -155,7 +159,7 @@ def test_stages(device, world, references, tmp_path, architecture, precision):
 def test_the_checks_catch_a_wrong_gradient(device, world, tmp_path):
     settings = settings_for(world, "up-down", tmp_path / "run") | {"stages": ["mle"]}
     expected = traced_run(world, settings)
-    found = traced_run(world, settings | {"device": "auto", "mle.label_smoothing": 0.11}, expected)
+    found = traced_run(world, settings | {"device": "auto", "mle.label_smoothing": 0.15}, expected)
     with pytest.raises(AssertionError, match=r"mle, gradients .* and the limit is"):
         assert_same_training(Device(device.type, lambda *entry: None), found, expected, "fp32")
 
@@ -169,11 +173,11 @@ def test_a_run_that_is_stopped_resumes_and_learns(device, tmp_path, monkeypatch,
         "device": "auto",
         "precision": precision,
         "mle.steps": 60,
-        "mle.save_every": 30,
+        "mle.save_every": 10,
     }
 
     def stop(loop, number):
-        if number > 30:
+        if number > 10:
             raise KeyboardInterrupt
         take_step(loop, number)
 
@@ -181,7 +185,7 @@ def test_a_run_that_is_stopped_resumes_and_learns(device, tmp_path, monkeypatch,
         patch.setattr(Loop, "take_step", stop)
         train(recipe, settings)
     stopped = load_checkpoint(tmp_path / "run" / "mle" / "last").progress
-    assert stopped["step"] == 30
+    assert stopped["step"] == 10
     if precision == "auto":
         has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         precision = "bf16" if has_bf16 else "fp16" if device.type == "cuda" else "fp32"
@@ -191,4 +195,6 @@ def test_a_run_that_is_stopped_resumes_and_learns(device, tmp_path, monkeypatch,
     assert last.progress["best"]["dev"] > 0.8
     assert last.captioner.network.output_bias.dtype == torch.float32
     if precision == "fp16":
-        assert last.progress["scaler"]["scale"] <= stopped["scaler"]["scale"] < 2**16
+        before, after = stopped["scaler"], last.progress["scaler"]
+        # The scaler goes on from its saved state: it has counted 50 more good steps, or has come down further.
+        assert after["_growth_tracker"] == before["_growth_tracker"] + 50 or after["scale"] < before["scale"]
