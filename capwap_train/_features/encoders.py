@@ -9,7 +9,6 @@ import torch
 from PIL import Image
 from transformers.models.auto.modeling_auto import MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES
 
-from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, describe
 from capwap_eval._base.json_values import read_document
 from capwap_eval._models.files import ModelFiles, Role, find_model
@@ -107,7 +106,7 @@ class Detector(Encoder):
 def load_encoder(
     model: str, device: str | None, size: int | None = None, grid: int | None = None, regions: int | None = None
 ) -> Encoder:
-    files = find_model(str(user_path(model)) if model.startswith("~") else model, role=ROLE)
+    files = find_model(model, role=ROLE)
     config = read_document(files.folder / "config.json")
     if isinstance(config, dict) and config.get("model_type") in MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES:
         if grid is not None:

@@ -34,7 +34,9 @@ def assert_same_answers(device, found, expected, precision):
 @pytest.mark.parametrize(
     ("model", "precision", "autocast"),
     [
-        *(("reader", precision, None) for precision in ("fp32", "bf16", "fp16")),
+        ("reader", "fp32", None),
+        ("reader", "bf16", None),
+        full_check("reader", "fp16", None),
         full_check("reader", "fp32", "bf16"),
         full_check("generator", "fp32", None),
         ("generator", "bf16", None),  # it refuses fp16

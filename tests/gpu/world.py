@@ -1,6 +1,7 @@
 """Drawn pictures, their features from a random image model, and captioners that were briefly trained on the CPU."""
 
 import functools
+import gc
 from contextlib import contextmanager
 from unittest import mock
 
@@ -38,9 +39,11 @@ def fresh_accelerator():
         GradientState._reset_state()
 
     reset()
+    gc.freeze()  # Accelerate collects garbage after each stage, which takes longer than a tiny stage does
     try:
         yield
     finally:
+        gc.unfreeze()
         reset()
 
 
