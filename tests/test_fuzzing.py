@@ -13,7 +13,7 @@ from capwap_eval import InputError, Report, correlate, score
 from capwap_eval._leaderboard.plan import make_plan
 from capwap_eval.bench._main import build_parser
 from capwap_eval.toolkit import stream_json
-from capwap_plugins.learned.vectors import glove_vectors
+from capwap_plugins.learned._compactness import glove_vectors
 from capwap_train._features.bottom_up import store_tables
 from capwap_train._features.store import Features
 from capwap_train._recipe.reading import load_recipe

@@ -16,8 +16,7 @@ from typing import Any
 from benchmarks.coco_captions import by_image
 from benchmarks.common import record
 from capwap_eval import CapwapWarning, score
-from capwap_plugins.hallucination.context import CONTEXTUAL, ORIGINAL
-from capwap_plugins.hallucination.mentions import MentionFinder
+from capwap_plugins.hallucination.mentions import CONTEXTUAL, ORIGINAL, MentionFinder
 from capwap_plugins.hallucination.vocabulary import built_in, load_vocabulary
 
 METRICS = ("chair_s", "chair_i", "object_recall")

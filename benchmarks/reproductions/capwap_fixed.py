@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.reproductions.capwap_runs import FOLDER, TARGETS
 from capwap_eval import QAPair, load_reader
 from capwap_eval._base.disk import write_atomically
-from capwap_plugins.attacks.guessing import search
+from capwap_plugins.attacks import search
 
 QUESTIONS = 600
 

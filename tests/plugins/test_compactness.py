@@ -6,7 +6,7 @@ import pytest
 from capwap_eval import InputError
 from capwap_plugins.hallucination.swaps import Substitutes, first_slot, names
 from capwap_plugins.learned import compactness
-from capwap_plugins.learned.vectors import glove_vectors, spacy_vectors
+from capwap_plugins.learned._compactness import glove_vectors, spacy_vectors
 
 PLACES = {"dog": 0, "puppy": 1, "poodle": 3, "cat": 10, "kitten": 14, "bike": 30, "bicycle": 30.5}
 LINES = "the 9 9\n" + "".join(f"{word} {place} 1.5\n" for word, place in PLACES.items())

@@ -16,12 +16,12 @@ from capwap_eval import Metric, SetupError, score
 from capwap_plugins import _batches
 from capwap_plugins._programs import process
 from capwap_plugins._programs.java import Java
-from capwap_plugins.language import languagetool
+from capwap_plugins.language import grammar
 from capwap_plugins.ngrams import meteor
 from capwap_plugins.scene_graphs import spice
 from support import ROOT, run, values
 
-PROGRAMS = {"meteor": meteor.PROGRAM, "spice": spice.PROGRAM, "grammar_errors": languagetool.PROGRAM}
+PROGRAMS = {"meteor": meteor.PROGRAM, "spice": spice.PROGRAM, "grammar_errors": grammar.PROGRAM}
 CAPTION, REFERENCES = ["It is a dogs running on the grass"], ["A dog runs in the grass."]
 ECHO = [sys.executable, "-uc", "import sys\nfor line in sys.stdin: print(line.strip())"]
 each_program = pytest.mark.parametrize("metric", PROGRAMS)

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.coco_captions import coco_captions
 from capwap_eval import CapwapWarning, InputError, SetupError, reward, score
 from capwap_eval.toolkit import load_model
-from capwap_plugins.language import fluency, grammar, languagetool
+from capwap_plugins.language import fluency, grammar
 from capwap_plugins.language.fluency import DEFAULT_MODEL
 from capwap_plugins.language.grammar import CLASS_OF, RULES
 from support import MODEL_FREE, ROOT, slow_unless, values
@@ -51,7 +51,7 @@ def test_casing_and_final_punctuation_do_not_count(metric, caption):
 def test_a_caption_gets_the_same_findings_alone_as_in_a_request_with_others(monkeypatch):
     captions = [*FAULTY, *SOUND, "a man and", "and a dog", 'he said "a', "dogs"]
     together = score(captions, metrics="grammar_errors").evidence("grammar_errors")
-    monkeypatch.setattr(languagetool, "REQUEST_CHARACTERS", 1)
+    monkeypatch.setattr(grammar, "REQUEST_CHARACTERS", 1)
     assert score(captions, metrics="grammar_errors").evidence("grammar_errors") == together
 
 
@@ -65,7 +65,7 @@ def test_a_long_text_is_checked_to_its_end():
 
 @pytest.mark.slow
 def test_every_rule_exists_and_is_in_the_docs():
-    folder = languagetool.LanguageTool().find()
+    folder = grammar.LanguageTool().find()
     path = "org/languagetool/rules/en/grammar.xml"
     jar = next(folder.glob("language-en-*.jar"), None)
     xml = zipfile.ZipFile(jar).read(path) if jar else (folder / path).read_bytes()

@@ -12,8 +12,8 @@ from capwap_eval._base.text import clean_text
 from capwap_eval.testing import check_metric
 from capwap_eval.toolkit import load_model
 from capwap_plugins._batches import TextCache
-from capwap_plugins.semantic import inference, similarity
-from capwap_plugins.semantic.claims import LONGEST_CLAIM, claims_of
+from capwap_plugins.semantic import entailment, similarity
+from capwap_plugins.semantic.entailment import LONGEST_CLAIM, claims_of
 from support import LONG_MARKDOWN, real_data, values
 from tiny_models import save_tiny_model
 
@@ -82,9 +82,9 @@ def test_entailment_names_the_unsupported_claim_of_a_long_caption():
 
 @pytest.mark.slow
 def test_a_prediction_is_that_of_the_whole_model():
-    model = load_model(inference.DEFAULT_MODEL, "AutoModelForSequenceClassification", "cpu")
+    model = load_model(entailment.DEFAULT_MODEL, "AutoModelForSequenceClassification", "cpu")
     claim = "A dog rests indoors."
-    predictions = inference.infer([((each,), claim) for each in REFERENCES], model)
+    predictions = entailment.infer([((each,), claim) for each in REFERENCES], model)
     with torch.no_grad():
         whole = model.network(
             **model.tokenizer(REFERENCES, [claim] * 2, padding=True, return_tensors="pt"), output_hidden_states=True

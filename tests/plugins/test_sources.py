@@ -12,7 +12,7 @@ import pytest
 from capwap_eval import SetupError
 from capwap_eval._core.extensions import set_up
 from capwap_plugins._programs.nltk_data import NltkData, _DataOnly
-from capwap_plugins.language.languagetool import LanguageTool
+from capwap_plugins.language.grammar import LanguageTool
 from capwap_plugins.scene_graphs.parser import SpacyModel
 from capwap_plugins.scene_graphs.spice import CoreNlp
 

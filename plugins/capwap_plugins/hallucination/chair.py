@@ -9,8 +9,7 @@ from typing import Any
 from capwap_eval import Corpus, Example, Metric, Rows, shared
 from capwap_eval.toolkit import user_path
 from capwap_plugins._tokens import caption_tokens
-from capwap_plugins.hallucination.context import CONTEXTUAL, ORIGINAL
-from capwap_plugins.hallucination.mentions import MentionFinder
+from capwap_plugins.hallucination.mentions import CONTEXTUAL, ORIGINAL, MentionFinder
 from capwap_plugins.hallucination.vocabulary import built_in, load_vocabulary
 
 

@@ -1,10 +1,117 @@
-"""Find the objects that a text names."""
+"""Find the objects that a text names, and leave out a name that does not mean its object: "an orange cat"."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from capwap_plugins.hallucination.context import Mention, Rules
-from capwap_plugins.hallucination.vocabulary import LONGEST_NAME, WORD, Phrase, Vocabulary
+from capwap_plugins._tokens import word_set
+from capwap_plugins.hallucination.vocabulary import LONGEST_NAME, WORD, Phrase, Vocabulary, forms_of
+
+
+@dataclass(frozen=True)
+class Mention:
+    object: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Rules:
+    other_things: frozenset[Phrase]
+    """Phrases that hold an object's name and are something else."""
+    is_meant: Callable[[Sequence[str], Mention, Sequence[Mention]], bool]
+    """Given the words, a mention, and the next two mentions."""
+
+
+def _phrases(text: str) -> frozenset[Phrase]:
+    return frozenset(form for name in text.split(",") for form in forms_of(tuple(name.split())))
+
+
+_ANIMALS = word_set("bird cat dog horse sheep cow elephant bear zebra giraffe")
+_ANIMAL_WORDS = _phrases(f"{','.join(_ANIMALS)},animal,cub")
+_OTHER_ANIMALS = _phrases("deer,goat,lion,monkey")
+_CARRIERS = _phrases("jet,train")
+_LINKS = word_set("and a an her its the")
+_VEHICLES = word_set("airplane boat bus car train truck")
+_AGES_AND_SEXES = word_set("adult baby father female infant male mother mom")
+_COLOURS = word_set("beige black blue brown cream gold gray green grey pink purple red silver tan teal white yellow")
+_BEFORE_A_COLOUR = word_set(
+    "is are was were be in of painted bright dark light pale neon burnt vibrant colored coloured mostly all turning"
+)
+_AFTER_A_FRUIT = word_set(
+    """and or on in at with next beside near by inside atop from to into for is are was that which has sits sitting
+    rests resting lies lying laying placed cut sliced peeled being hanging half halves slice slices wedge wedges
+    segment segments peel peels"""
+)
+
+
+def _in_original(words: Sequence[str], mention: Mention, following: Sequence[Mention]) -> bool:
+    word, after = " ".join(words[mention.start : mention.end]), tuple(words[mention.end : mention.end + 1])
+    if word in ("baby", "babies", "adult", "adults"):
+        return after not in _ANIMAL_WORDS
+    if word in ("passenger", "passengers"):
+        return after not in _CARRIERS
+    return word not in ("seat", "seats") or not ("toilet" in words or "toilets" in words)
+
+
+def _in_context(words: Sequence[str], mention: Mention, following: Sequence[Mention]) -> bool:
+    word = words[mention.start]
+    if word == "orange":
+        return _is_fruit(words[max(mention.start - 2, 0) : mention.start], words[mention.end : mention.end + 2])
+    if word in _AGES_AND_SEXES:
+        return not _describes_animal(words, mention, following)
+    if word in ("passenger", "commuter", "tourist"):
+        return not any(each.start == mention.end and each.object in _VEHICLES for each in following)
+    return True
+
+
+def _is_fruit(before: Sequence[str], after: Sequence[str]) -> bool:
+    joiners = ("and", "or", ",", "/", "&")
+    if _COLOURS.intersection(pair[1] for pair in (before[::-1], after) if len(pair) == 2 and pair[0] in joiners):
+        return False
+    if after and after[0].isalnum() and after[0] not in _AFTER_A_FRUIT:
+        return False
+    is_piece = before[-1:] == ["of"] and before[0].startswith(("slice", "piece", "wedge", "half", "segment"))
+    is_cut = bool(after) and after[0].startswith(("slice", "wedge", "hal", "segment", "peel"))
+    return is_piece or is_cut or not (before and before[-1] in _BEFORE_A_COLOUR)
+
+
+def _describes_animal(words: Sequence[str], mention: Mention, following: Sequence[Mention]) -> bool:
+    """As in "a baby polar bear" and "a mother and her baby giraffe", but not in "a baby and a dog"."""
+    position = ahead = mention.end
+    while ahead < min(position + 2, len(words)) and words[ahead] in _LINKS:
+        ahead += 1
+    if ahead < len(words) and words[ahead] in _AGES_AND_SEXES:
+        position = ahead + 1
+    if position < len(words) and (words[position] in _COLOURS or words[position] in ("polar", "african", "asian")):
+        position += 1
+    word = tuple(words[position : position + 1])
+    is_named = any(each.start == position and each.object in _ANIMALS for each in following)
+    return is_named or word in _ANIMAL_WORDS or word in _OTHER_ANIMALS
+
+
+ORIGINAL = Rules(_phrases("train track"), _in_original)
+"""Those of Rohrbach et al.'s script, for a table from a file."""
+
+CONTEXTUAL = Rules(
+    _phrases(
+        """train track, train station, train platform, train yard, train crossing, bus stop, bus station, bus lane,
+        bus terminal, bike lane, bike rack, bike path, bike trail, bicycle rack, bicycle lane, car seat, car park,
+        cable car, boat dock, jet ski, jet bridge, truck bed, flower bed, river bed, garden bed, dog bed, cat bed,
+        pet bed, bed of rice, bed of lettuce, bed room, dog park, bird feeder, bird bath, bird house, bird cage,
+        horse trailer, zebra crossing, zebra print, ski slope, ski lift, ski pole, ski resort, ski gear, ski suit,
+        ski jacket, ski boot, ski goggle, ski trail, ski run, ski area, ski lodge, ski hill, ski jump, ski outfit,
+        skateboard park, skateboard ramp, chair lift, ball game, ball park, ball field, ball cap, at bat, to bat,
+        pizza box, pizza cutter, pizza place, pizza sauce, cake stand, donut shop, doughnut shop, apple juice,
+        apple pie, apple tree, apple logo, apple computer, banana peel, banana tree, banana leaf, banana bread,
+        coffee table, end table, side table, bedside table, night table, pool table, table cloth, table lamp,
+        toilet paper, toilet brush, mouse pad, mickey mouse, oven mitt, remote area, remote location, phone booth,
+        phone number, pay phone, book shelf, book case, dvd player, cd player, record player, pitcher of, fork lift,
+        water pitcher, pedestrian crossing, pedestrian bridge, pedestrian walkway, cowboy hat, cowboy boot,
+        baby bottle, baby stroller, baby carriage, passenger seat, passenger side, man made"""
+    ),
+    _in_context,
+)
 
 
 class MentionFinder:

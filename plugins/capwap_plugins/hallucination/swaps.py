@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
-from capwap_plugins.hallucination.context import CONTEXTUAL
-from capwap_plugins.hallucination.mentions import MentionFinder
+from capwap_plugins.hallucination.mentions import CONTEXTUAL, MentionFinder
 from capwap_plugins.hallucination.vocabulary import built_in, forms_of
 
 _ARTICLE = re.compile(r"\b(a)n?(\s+)\Z", re.IGNORECASE)

@@ -6,8 +6,7 @@ from capwap_plugins._programs.java import Java
 from capwap_plugins.language.articles import WrongArticles
 from capwap_plugins.language.endings import DanglingEndings
 from capwap_plugins.language.fluency import Disfluency, Fluency
-from capwap_plugins.language.grammar import Agreement, Article, GrammarErrors, Incomplete, Redundancy
-from capwap_plugins.language.languagetool import LanguageTool
+from capwap_plugins.language.grammar import Agreement, Article, GrammarErrors, Incomplete, LanguageTool, Redundancy
 from capwap_plugins.language.wordiness import Brevity, Wordiness
 
 

@@ -2,10 +2,9 @@
 
 from capwap_eval import Metric, hookimpl
 from capwap_eval.toolkit import Resource
-from capwap_plugins.learned._compactness import compactness
+from capwap_plugins.learned._compactness import SpacyVectors, compactness
 from capwap_plugins.learned.airl import Airl
 from capwap_plugins.learned.blend import FittedBlend
-from capwap_plugins.learned.vectors import SpacyVectors
 
 __all__ = ["compactness"]
 

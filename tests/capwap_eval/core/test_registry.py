@@ -155,4 +155,4 @@ def test_a_plugin_adds_a_dataset_but_cannot_take_anothers_name(install, tmp_path
     (tmp_path / "in.json").write_text('[[1, "What?", "tea"], [2, "Is it?", "yes"]]')
     assert main(["convert", "mine", str(tmp_path / "in.json"), "--out", str(tmp_path / "out.jsonl")]) == 0
     assert (tmp_path / "out.jsonl").read_text() == '{"image_id": 1, "question": "What?", "answers": ["tea"]}\n'
-    assert "'gqa' is claimed by both capwap_plugins.datasets.visual_genome and rival" in capsys.readouterr().err
+    assert "'gqa' is claimed by both capwap_plugins.datasets and rival" in capsys.readouterr().err
