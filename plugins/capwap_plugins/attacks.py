@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from capwap_eval import Corpus, Example, InputError, QAPair, Reader, hookimpl, score, shared
+from capwap_eval import Corpus, Example, InputError, QAPair, Reader, hookimpl, score
 from capwap_eval.toolkit import Attack, sentence_form, tokenize
 from capwap_plugins.hallucination.swaps import Substitutes, first_slot, objects_named, with_word
 
@@ -60,7 +60,6 @@ def search(questions: Sequence[QAPair], size: int, reader: Reader) -> dict[str, 
     return tried
 
 
-@shared
 def _training_questions(corpus: Corpus) -> list[QAPair]:
     if not corpus.qa_pairs:
         raise InputError("It needs questions.")

@@ -55,11 +55,6 @@ class VocabularySize(Metric):
         return [len({*tokens, *pairwise(tokens)}) for tokens in rows]
 
 
-@shared
-def training_sentences(corpus: Corpus) -> set[str]:
-    return {" ".join(tokenize(text)) for text in corpus.train_captions}
-
-
 class NovelSentences(Metric):
     """The share of captions that are not among the training captions, whatever their case and punctuation."""
 
@@ -69,7 +64,7 @@ class NovelSentences(Metric):
     default = True
 
     def prepare(self, corpus: Corpus) -> None:
-        self.seen = training_sentences(corpus)
+        self.seen = {" ".join(tokenize(text)) for text in corpus.train_captions}
 
     def measure(self, examples: Sequence[Example]) -> list[bool]:
         return [bool(tokens) and " ".join(tokens) not in self.seen for tokens in caption_tokens(examples, "ptb")]

@@ -50,7 +50,8 @@ def find_java(needed_by: str, oldest: int, from_source: bool = False) -> Path:
     candidates = [home and _launcher(Path(home)), shutil.which("java"), _launcher(Java().folder)]
     faults = []
     for java in filter(None, candidates):
-        version = _version(java)
+        printed = re.search(r'version "(?:1\.)?(\d+)', _output(java, "-version"))
+        version = int(printed[1]) if printed else 0
         if version < oldest:
             faults.append(f"{java} is Java {version}" if version else f"{java} does not run")
         elif from_source and "jdk.compiler" not in _output(java, "--list-modules"):
@@ -85,11 +86,6 @@ def java_environment() -> dict[str, str]:
 
 def _launcher(home: Path) -> str | None:
     return shutil.which("java", path=home / "bin")
-
-
-def _version(java: str) -> int:
-    found = re.search(r'version "(?:1\.)?(\d+)', _output(java, "-version"))
-    return int(found[1]) if found else 0
 
 
 def _output(java: str, flag: str) -> str:

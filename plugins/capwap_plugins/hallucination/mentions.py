@@ -121,7 +121,8 @@ class MentionFinder:
         self.rules = rules
         self.vocabulary = Vocabulary({**vocabulary.objects, **vocabulary.additions(labels)})
         self._names: dict[Phrase, str | None] = {**dict.fromkeys(rules.other_things), **self.vocabulary.objects}
-        self._longest = _longest_by_first_word(self._names)
+        # For each word, the length of the longest name that starts with it.
+        self._longest = {phrase[0]: min(len(phrase), LONGEST_NAME) for phrase in sorted(self._names, key=len)}
 
     def mentions(self, text: str, more: Mapping[Phrase, str]) -> list[tuple[str, str]]:
         """Each mention's words and object, repeats included. `more` adds names for this text alone."""
@@ -145,7 +146,3 @@ class MentionFinder:
             for index, each in enumerate(found, start=1)
             if self.rules.is_meant(words, each, found[index : index + 2])
         ]
-
-
-def _longest_by_first_word(phrases: Iterable[Phrase]) -> dict[str, int]:
-    return {phrase[0]: min(len(phrase), LONGEST_NAME) for phrase in sorted(phrases, key=len)}

@@ -20,6 +20,7 @@ LONGEST_NAME = 12
 MAX_TABLE_BYTES = 2**24
 
 WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*|[^\w\s]")
+_ENDINGS = {"man": "men", "fe": "ves", "f": "ves", "y": "ies"} | {end: f"{end}es" for end in "s x z ch sh o".split()}
 _IRREGULAR = {
     **{"child": "children", "foot": "feet", "goose": "geese", "mouse": "mice", "ox": "oxen", "tooth": "teeth"},
     **{"bus": "busses", "cactus": "cacti", "grandchild": "grandchildren", "person": "people"},
@@ -53,14 +54,7 @@ def phrase_of(name: str) -> Phrase:
 def forms_of(phrase: Phrase) -> list[Phrase]:
     """The phrase, and its likely plurals. One that is no word does no harm."""
     *start, last = phrase
-    endings = {
-        "man": "men",
-        "fe": "ves",
-        "f": "ves",
-        "y": "ies",
-        **{end: f"{end}es" for end in ["s", "x", "z", "ch", "sh", "o"]},
-    }
-    plurals = [f"{last}s", *(last.removesuffix(old) + new for old, new in endings.items() if last.endswith(old))]
+    plurals = [f"{last}s", *(last.removesuffix(old) + new for old, new in _ENDINGS.items() if last.endswith(old))]
     return [phrase, *((*start, plural) for plural in (*plurals, _IRREGULAR.get(last, last)))]
 
 

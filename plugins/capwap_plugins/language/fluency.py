@@ -102,9 +102,8 @@ class Fluency(ModelMetric):
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         """The least likely token."""
         decode = self.model.tokenizer.decode
-        least = (
-            sorted(tokens, key=lambda pair: pair[1])[:1] for tokens in token_log_probabilities(examples, self.scorer)
-        )
+        found = token_log_probabilities(examples, self.scorer)
+        least = (sorted(tokens, key=lambda pair: pair[1])[:1] for tokens in found)
         return [
             [{"token": decode([token]).strip(), "probability": math.exp(score)} for token, score in each]
             for each in least

@@ -1,12 +1,10 @@
 """Grammar errors that LanguageTool finds, in the four classes of the rAIRL paper."""
 
-import functools
 import os
 import re
 import weakref
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -45,6 +43,8 @@ KEPT_TEXTS = 20_000
 # LanguageTool's time grows with the square of a sentence, so a long text is cut: after a sentence, or else a word.
 _PIECE = re.compile(r".{1,2000}\Z|.{1,2000}[.!?] |.{1,2000} |.{2000}")
 _EMPTY = {"rule": "EMPTY", "class": "incomplete", "words": "", "message": "The caption has no words."}
+
+Fault = dict[str, str]
 
 
 class LanguageTool(Resource):
@@ -87,29 +87,22 @@ PROGRAM = Program("LanguageTool", server_command)
 _clients: weakref.WeakKeyDictionary[Process, Any] = weakref.WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
-class RuleMatch:
-    rule: str
-    message: str
-    words: str
-
-
-def check(texts: Sequence[str], rules: Iterable[str]) -> list[list[RuleMatch]]:
-    """What these rules find in each text. Texts go as the paragraphs of one request, so no rule may span sentences."""
+def check(texts: Sequence[str]) -> list[list[Fault]]:
+    """What the rules find in each text. Texts go as the paragraphs of one request, so no rule may span sentences."""
     from language_tool_python.exceptions import LanguageToolError
 
-    faults: dict[str, list[RuleMatch]] = {text: [] for text in texts}
+    faults: dict[str, list[Fault]] = {text: [] for text in texts}
     batches = constrained_batches(faults, REQUEST_CHARACTERS, strict=False)
     with PROGRAM.running() as process:
         try:
             client = _clients.get(process) or _clients.setdefault(process, _connect(process))
-            client.enabled_rules, client.enabled_rules_only, client.picky = set(rules), True, True
+            client.enabled_rules, client.enabled_rules_only, client.picky = set(CLASS_OF), True, True
             for batch in with_progress(batches, len(faults), PROGRAM.name):
                 joined = PARAGRAPH_BREAK.join(batch)
                 starts = [0, *accumulate(len(text) + len(PARAGRAPH_BREAK) for text in batch)]
                 for match in client.check(joined):
-                    words = joined[match.offset : match.offset + match.error_length]
-                    fault = RuleMatch(match.rule_id, match.message, words)
+                    rule, words = match.rule_id, joined[match.offset : match.offset + match.error_length]
+                    fault = {"rule": rule, "class": CLASS_OF[rule], "words": words.lower(), "message": match.message}
                     faults[batch[bisect_right(starts, match.offset) - 1]].append(fault)
         except LanguageToolError as error:
             raise ReplyError(f"stopped answering ({str(error)[:200]})") from error
@@ -129,17 +122,17 @@ def _connect(process: Process) -> Any:
 
 
 @shared
-def checker_for(corpus: Corpus) -> TextCache[list[RuleMatch]]:
+def checker_for(corpus: Corpus) -> TextCache[list[Fault]]:
     """It remembers its latest texts, since a set of ratings has one caption with many images."""
     server_command()  # so that what is not installed is named before any work
-    return TextCache(functools.partial(check, rules=CLASS_OF), KEPT_TEXTS, lambda _: 1)
+    return TextCache(check, KEPT_TEXTS, lambda _: 1)
 
 
 @shared
-def grammar_faults(examples: Sequence[Example], checker: TextCache[list[RuleMatch]]) -> list[list[dict[str, str]]]:
+def grammar_faults(examples: Sequence[Example], checker: TextCache[list[Fault]]) -> list[list[Fault]]:
     texts = [[] if example.is_empty else _texts_to_check(example.caption) for example in examples]
     faults = checker(text for each in texts for text in each)
-    return [_findings(fault for text in each for fault in faults[text]) if each else [_EMPTY] for each in texts]
+    return [_distinct(fault for text in each for fault in faults[text]) if each else [_EMPTY] for each in texts]
 
 
 def _texts_to_check(caption: str) -> list[str]:
@@ -148,12 +141,8 @@ def _texts_to_check(caption: str) -> list[str]:
     return [*texts, texts[-1].lower()] if texts[-1].endswith(" a.") else texts
 
 
-def _findings(faults: Iterable[RuleMatch]) -> list[dict[str, str]]:
-    distinct = {(fault.rule, fault.words.lower()): fault.message for fault in faults}
-    return [
-        {"rule": rule, "class": CLASS_OF[rule], "words": words, "message": message}
-        for (rule, words), message in distinct.items()
-    ]
+def _distinct(faults: Iterable[Fault]) -> list[Fault]:
+    return list({(each["rule"], each["words"]): each for each in faults}.values())
 
 
 class GrammarErrors(Metric):
@@ -170,7 +159,7 @@ class GrammarErrors(Metric):
     def measure(self, examples: Sequence[Example]) -> list[bool]:
         return list(map(bool, self.evidence(examples)))
 
-    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, str]]]:
+    def evidence(self, examples: Sequence[Example]) -> list[list[Fault]]:
         found = grammar_faults(examples, self.checker)
         return [[each for each in faults if self.kind in (None, each["class"])] for faults in found]
 

@@ -39,19 +39,15 @@ def compactness(
     A `similar` word names the same object and a `distinct` one another. Both come from the captions or the references.
 
     Args:
-        captions: The captions, with their images' ids.
+        captions: The captions, with their images' ids. Some must name one of COCO's objects.
         metrics: The metrics to measure, as for `score`.
-        vectors: A file of word vectors in GloVe's text format. The default is spaCy's vectors.
+        vectors: A file of word vectors in GloVe's text format. The default is spaCy's, which must be set up.
         seed: Seeds the choice of the new words.
         **inputs: The other arguments of `score`, such as `references`, by image id.
 
     Returns:
         The name of the `vectors`. Under `similar` and `distinct`, each metric's `pearson`, its `interval` and the
         number of `captions`. A correlation that is not defined is None.
-
-    Raises:
-        InputError: No caption names an object that can be replaced, or a metric lacks its inputs.
-        SetupError: No file of vectors is given, and spaCy's are not installed.
 
     Example:
         >>> with open("vectors.txt", "w") as file:
@@ -103,13 +99,9 @@ def compactness(
 def _correlation(swaps: Sequence[dict[str, Any]]) -> dict[str, Any]:
     if len({each["rating"] for each in swaps}) < 2:
         return {"pearson": None, "interval": None, "captions": len(swaps)}
-    found = correlate(swaps, metrics={"change": _change})
+    found = correlate(swaps, metrics={"change": lambda caption, change: change})
     pearson = found["change"]["pearson"]
     return {"pearson": pearson, "interval": found.intervals["change"]["pearson"], "captions": len(swaps)}
-
-
-def _change(caption: str, change: float) -> float:
-    return change
 
 
 class SpacyVectors(SpacyModel):

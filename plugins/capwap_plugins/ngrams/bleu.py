@@ -7,7 +7,7 @@ import numpy as np
 
 from capwap_eval import Corpus, Example, Rows, shared
 from capwap_plugins._tokens import ReferenceMetric, Tokenizer
-from capwap_plugins.ngrams.counts import ORDERS, Floats, Ints, ranges
+from capwap_plugins.ngrams.counts import ORDERS, Ints, ranges
 from capwap_plugins.ngrams.index import Overlap, ReferenceIndex, overlap_of, reference_index
 
 # They keep a miss from being exactly 0. That orders captions which would tie, and published correlations rely on it.
@@ -52,23 +52,20 @@ class Bleu(ReferenceMetric):
         return np.array(bleu_rows(examples, self.index))[:, : 2 + 2 * self.order]
 
     def value(self, rows: Rows) -> float:
-        return float(self._scores(rows.sum(axis=0, keepdims=True))[0])
+        return self.caption_values(rows.sum(axis=0, keepdims=True))[0]
 
     def caption_values(self, rows: Rows) -> list[float]:
-        return list(self._scores(rows).tolist())
+        added = (np.arange(self.order) > 0) * self.smooth  # Lin and Och 2004: one more of each, above unigrams
+        precisions = (rows[:, 2::2] + added + TINY) / (rows[:, 3::2] + added + SMALL)
+        ratio = (rows[:, 0] + TINY) / (rows[:, 1] + SMALL)
+        scores = precisions.prod(axis=1) ** (1 / self.order) * np.exp(np.minimum(1 - 1 / ratio, 0))
+        return list(scores.tolist())
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         return [
             [{"matched": row[2::2], "ngrams": row[3::2], "reference_length": row[1]}]
             for row in self.measure(examples).tolist()
         ]
-
-    def _scores(self, rows: Rows) -> Floats:
-        added = (np.arange(self.order) > 0) * self.smooth  # Lin and Och 2004: one more of each, above unigrams
-        precisions = (rows[:, 2::2] + added + TINY) / (rows[:, 3::2] + added + SMALL)
-        ratio = (rows[:, 0] + TINY) / (rows[:, 1] + SMALL)
-        scores: Floats = precisions.prod(axis=1) ** (1 / self.order) * np.exp(np.minimum(1 - 1 / ratio, 0))
-        return scores
 
 
 class Bleu1(Bleu):

@@ -32,7 +32,8 @@ class IdfTable:
 
     @classmethod
     def of(cls, index: ReferenceIndex) -> "IdfTable":
-        return cls(len(index.sizes), index.counts.trie, index.images_having())
+        images = len(index.sizes)
+        return cls(images, index.counts.trie, [np.bincount(keys // images) for keys in index.keys])
 
     @functools.cached_property
     def weights(self) -> list[Floats]:
@@ -57,12 +58,9 @@ def save_idf(
     """Write the IDF table of a set of references, for `cider:idf=PATH`.
 
     Args:
-        references: The references of a whole training set, in any form that `score` takes.
-        path: The file to write. A name that ends in .gz is compressed.
+        references: The references of a whole training set, in any form that `score` takes. One image is too few.
+        path: The file to write, which may not be that of the references. A name that ends in .gz is compressed.
         tokenizer: "ptb", or "none" for text that is tokenized already. Use the one that `cider` will use.
-
-    Raises:
-        InputError: No two images have different references, or `path` is the file of the references.
 
     Example:
         >>> from capwap_eval import score
@@ -100,13 +98,8 @@ def _document(table: IdfTable) -> dict[str, Any]:
             }
         )
     words = [word for word, keep in zip(table.trie.words, kept[0], strict=True) if keep]
-    return {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "images": table.images,
-        "words": words,
-        "ngrams": ngrams,
-    }
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+    return header | {"images": table.images, "words": words, "ngrams": ngrams}
 
 
 @functools.cache

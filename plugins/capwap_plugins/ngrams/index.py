@@ -27,10 +27,6 @@ class ReferenceIndex:
             self.bounds.append(run_bounds(run_starts(keys)))
             self.keys.append(keys[self.bounds[-1][:-1]])
 
-    def images_having(self) -> list[Ints]:
-        """For each order, the number of images whose references have each n-gram."""
-        return [np.bincount(keys // len(self.sizes)) for keys in self.keys]
-
 
 @shared
 def reference_index(corpus: Corpus, tokenizer: Tokenizer, with_end: bool) -> ReferenceIndex:

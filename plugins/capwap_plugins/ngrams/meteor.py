@@ -10,8 +10,7 @@ from capwap_eval import Corpus, Example, InputError, Rows
 from capwap_eval.toolkit import Resource
 from capwap_plugins._programs.java import find_java, java_command, pycocoevalcap_folder
 from capwap_plugins._programs.process import Program
-from capwap_plugins._tokens import ReferenceMetric, Tokens
-from capwap_plugins.ngrams.counts import Floats
+from capwap_plugins._tokens import ReferenceMetric
 
 # The program's parameters for English, and its weights for exact, stem, synonym and paraphrase matches.
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
@@ -63,21 +62,24 @@ class Meteor(ReferenceMetric):
                     f"Image {example.image_id!r} has a text of {longest:,} words, and METEOR's limit is "
                     f"{MOST_TOKENS:,}. Shorten it, or leave out meteor."
                 )
-            lines.append(" ||| ".join(["SCORE", *map(_field, references), _field(caption)]))
+            fields = [_PROTOCOL_MARKS.sub(" ", " ".join(tokens)) for tokens in (*references, caption)]
+            lines.append(" ||| ".join(["SCORE", *fields]))
         rows = np.array(PROGRAM.ask_each(lines, _statistics))
         # A caption that is one chunk, matched whole, is not fragmented: alone or in a corpus.
         rows[(rows[:, MATCHED] == rows[:, WORDS]).all(axis=1) & (rows[:, CHUNKS] == 1), CHUNKS] = 0
         return rows
 
     def value(self, rows: Rows) -> float:
-        return float(_scores(rows.sum(axis=0, keepdims=True))[0])
+        return self.caption_values(rows.sum(axis=0, keepdims=True))[0]
 
     def caption_values(self, rows: Rows) -> list[float]:
-        return list(_scores(rows).tolist())
-
-
-def _field(tokens: Tokens) -> str:
-    return _PROTOCOL_MARKS.sub(" ", " ".join(tokens))
+        content, function = np.einsum("ikcs,k->cis", rows[:, MATCHES].reshape(-1, 4, 2, 2), MATCH_WEIGHTS)
+        lengths = DELTA * (rows[:, WORDS] - rows[:, FUNCTION_WORDS]) + (1 - DELTA) * rows[:, FUNCTION_WORDS]
+        with np.errstate(divide="ignore", invalid="ignore"):  # where nothing matches
+            precision, recall = ((DELTA * content + (1 - DELTA) * function) / lengths).T
+            mean = 1 / ((1 - ALPHA) / precision + ALPHA / recall)
+            fragmentation = rows[:, CHUNKS] / rows[:, MATCHED].mean(axis=1)
+        return list(np.nan_to_num(mean * (1 - GAMMA * fragmentation**BETA)).tolist())
 
 
 def _statistics(reply: str) -> list[float]:
@@ -85,14 +87,3 @@ def _statistics(reply: str) -> list[float]:
     if len(numbers) != MATCHED.stop:
         raise ValueError(reply)
     return numbers
-
-
-def _scores(rows: Rows) -> Floats:
-    content, function = np.einsum("ikcs,k->cis", rows[:, MATCHES].reshape(-1, 4, 2, 2), MATCH_WEIGHTS)
-    lengths = DELTA * (rows[:, WORDS] - rows[:, FUNCTION_WORDS]) + (1 - DELTA) * rows[:, FUNCTION_WORDS]
-    with np.errstate(divide="ignore", invalid="ignore"):  # where nothing matches
-        precision, recall = ((DELTA * content + (1 - DELTA) * function) / lengths).T
-        mean = 1 / ((1 - ALPHA) / precision + ALPHA / recall)
-        fragmentation = rows[:, CHUNKS] / rows[:, MATCHED].mean(axis=1)
-    scores: Floats = np.nan_to_num(mean * (1 - GAMMA * fragmentation**BETA))
-    return scores

@@ -1,6 +1,7 @@
 """ROUGE-L (Lin 2004), as pycocoevalcap computes it."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 from capwap_eval import Example
 from capwap_plugins._tokens import ReferenceMetric, Tokens
@@ -37,11 +38,9 @@ class RougeL(ReferenceMetric):
     def measure(self, examples: Sequence[Example]) -> list[float]:
         return [
             (1 + BETA**2) * precision * recall / (recall + BETA**2 * precision) if precision else 0.0
-            for precision, recall in self._bests(examples)
+            for precision, recall in starmap(best_precision_and_recall, self.token_pairs(examples))
         ]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, float]]]:
-        return [[{"precision": precision, "recall": recall}] for precision, recall in self._bests(examples)]
-
-    def _bests(self, examples: Sequence[Example]) -> list[tuple[float, float]]:
-        return [best_precision_and_recall(*pair) for pair in self.token_pairs(examples)]
+        bests = starmap(best_precision_and_recall, self.token_pairs(examples))
+        return [[{"precision": precision, "recall": recall}] for precision, recall in bests]

@@ -51,9 +51,7 @@ class WordNet:
         )
 
 
-@functools.cache
-def wordnet_in(data: Path) -> WordNet:
-    return WordNet(data)
+wordnet_in = functools.cache(WordNet)
 
 
 class Graph:
