@@ -32,7 +32,7 @@ def compactness(
     *,
     vectors: str | os.PathLike[str] | None = None,
     seed: int = 0,
-    **inputs: Any,
+    **inputs: object,
 ) -> dict[str, Any]:
     """Replace each caption's first object, and correlate the change in each metric with the distance of the two words.
 
@@ -57,12 +57,13 @@ def compactness(
         >>> found["similar"]["length"]["captions"]
         4
     """
+    arguments: dict[str, Any] = inputs  # score checks them
     path = None if vectors is None else user_path(vectors)
     known = spacy_vectors(names()) if path is None else glove_vectors(path, names())
     rows = score(captions, metrics="length").per_caption
     texts = [row["caption"] for row in rows]
-    if inputs.get("references") is not None:
-        texts += [text for each in load_references(inputs["references"]) for text in each]
+    if arguments.get("references") is not None:
+        texts += [text for each in load_references(arguments["references"]) for text in each]
     substitutes = Substitutes({word for text in texts for word in tokenize(text) if word in known}, seed)
     originals: list[dict[str, Any]] = []
     swaps: list[dict[str, Any]] = []
@@ -82,7 +83,7 @@ def compactness(
     records = originals + [{"image_id": each["image_id"], "caption": each["caption"]} for each in swaps]
     with warnings.catch_warnings():  # captions that name no object are left out on purpose
         warnings.filterwarnings("ignore", ".* but no caption", CapwapWarning)
-        report = score(records, metrics=metrics, **inputs)
+        report = score(records, metrics=metrics, **arguments)
     scored = report.per_caption
     if len(scored) != len(records) or any(row[key] is None for row in scored for key in report):
         raise InputError("A metric lacks its inputs for some of the captions. Give them for every caption's image.")
