@@ -64,7 +64,7 @@ def unrecorded(device):
 def test_the_checks_catch_a_perturbed_model(unrecorded, models, tmp_path, precision, noise):
     folder = shutil.copytree(models["reader"], tmp_path / "perturbed")
     weights = load_file(folder / "model.safetensors")
-    weight = weights["roberta.encoder.layer.0.attention.self.value.weight"]
+    weight = weights["qa_outputs.weight"]  # the last layer, whose effect is the same at any depth
     weight += noise * weight.std() * torch.randn(weight.shape, generator=torch.Generator().manual_seed(0))
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
     found = unrecorded.run(reading(folder, pairs("perturbed"), precision), precision)

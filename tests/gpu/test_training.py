@@ -113,7 +113,7 @@ def settings_for(world, architecture, out):
     settings |= {"rl.reward": {"bleu_1": 1.0, f'semantic_similarity:model="{models["sentences"]}"': 1.0}}
     for stage in STAGES:
         # In fp16 the first steps overflow, until the scale has come down.
-        own = {"steps": 6 if models.real_sizes else 3, "batch_size": 4, "learning_rate": 1e-12, "clip_norm": 0}
+        own = {"steps": 9 if models.real_sizes else 3, "batch_size": 4, "learning_rate": 1e-12, "clip_norm": 0}
         own |= {} if stage == "conditional" else {"select": "bleu_1"}
         settings |= {f"{stage}.{key}": value for key, value in own.items()}
     return settings | VARIANTS[architecture]
