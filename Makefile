@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 PHOTOS ?= $(wildcard ../shared/data/photos)
 
-.PHONY: demo train-demo setup browser test lint format benchmark
+.PHONY: demo train-demo setup browser check test gpu-check lint format benchmark
 
-demo: .venv/installed
-	$(BIN)/capwap-bench demo
+demo: .venv-lite/installed
+	.venv-lite/bin/capwap-bench demo
 
 # docs/guides/training.md says what PHOTOS holds. Without it, the pictures are drawn.
 train-demo: .venv/installed
@@ -17,8 +18,14 @@ setup: .venv/installed
 browser: .venv/installed
 	$(BIN)/python -m benchmarks.browser
 
+check: lint
+	$(PYTEST) -m "not slow"
+
 test: lint setup browser
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
+
+gpu-check: .venv/installed
+	$(BIN)/pytest tests/gpu --gpu
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -33,6 +40,8 @@ format: .venv/installed
 benchmark: setup browser
 	$(if $(DATA),,$(error Name the data: make benchmark DATA=FOLDER))
 	$(BIN)/python -m benchmarks.speed.reader_speed $(DATA)/capvqa
+	$(BIN)/python -m benchmarks.speed.engines $(DATA)/capvqa
+	$(BIN)/python -m benchmarks.speed.install_size
 	$(BIN)/python -m benchmarks.speed.startup
 	$(BIN)/python -m benchmarks.speed.scaling $(DATA)/capvqa
 	$(BIN)/python -m benchmarks.speed.ngram_speed $(DATA)/coco/karpathy_test_references.json $(DATA)/systems/vinvl2021.json
@@ -63,4 +72,9 @@ benchmark: setup browser
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --all-extras -r pyproject.toml --editable .
+	touch $@
+
+.venv-lite/installed: pyproject.toml lite/pyproject.toml lite/hatch_build.py
+	$(PYTHON) -m venv .venv-lite
+	.venv-lite/bin/python -m pip install --quiet --no-compile --editable ./lite
 	touch $@

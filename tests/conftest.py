@@ -1,8 +1,6 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from hypothesis import settings
 
-from benchmarks.browser import chromium
 from capwap_eval._base.disk import cache_folder
 from capwap_eval._core.registry import registry
 
@@ -12,6 +10,13 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: needs a model, Java, a browser, public data or a few seconds")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -36,6 +41,8 @@ def own_registry(monkeypatch):
 
 @pytest.fixture(scope="module")
 def browser():
+    from benchmarks.browser import chromium  # only here, so that the GPU check runs without a browser's packages
+
     with chromium() as launched:
         yield launched
 
@@ -64,6 +71,8 @@ def open_page(browser):
 
 @pytest.fixture
 def accessibility_faults():
+    from axe_playwright_python.sync_playwright import Axe
+
     def faults(page):
         found = Axe().run(page).response["violations"]
         return [(each["id"], [node["html"] for node in each["nodes"][:3]]) for each in found]
