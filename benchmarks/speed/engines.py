@@ -28,9 +28,15 @@ from capwap_eval._models.files import find_model
 from capwap_eval._models.hardware import cpu_has_bf16, cpu_threads
 from capwap_eval._models.onednn import packed_linear, speed_up
 from capwap_eval._models.reader import onednn_engine
-from capwap_eval._models.reader.cpu_batches import BATCH_TOKENS, Integers, run_side_by_side
 from capwap_eval._models.reader.engines import open_reader
-from capwap_eval._models.reader.extractive import Engine, ExtractiveReader, Logits
+from capwap_eval._models.reader.extractive import (
+    BATCH_TOKENS,
+    Engine,
+    ExtractiveReader,
+    Integers,
+    Logits,
+    run_side_by_side,
+)
 from capwap_eval._models.reader.loading import DEFAULT_READER
 from capwap_eval._models.reader.pretrained import Pretrained, load_pretrained
 from capwap_eval._models.reader.torch_engine import TorchEngine

@@ -19,6 +19,6 @@ def equal_length_batches(
     >>> list(equal_length_batches([(1, 2), (3,), (4, 5), (6, 7)], budget=4))
     [[(3,)], [(1, 2), (4, 5)], [(6, 7)]]
     """
-    length = length or len
-    for tokens, alike in groupby(sorted(items, key=length), key=length):
+    key: Callable[[Any], int] = length or len
+    for tokens, alike in groupby(sorted(items, key=key), key=key):
         yield from chunked(alike, max(budget // max(tokens, 1), 1))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from capwap_eval._base.images import ImageSource
-from capwap_eval._base.pages.photographs import embedded
+from capwap_eval._base.pages.rendering import embedded
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._leaderboard.display import ColumnView
 from capwap_eval._leaderboard.measuring import Column

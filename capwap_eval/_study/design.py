@@ -11,7 +11,7 @@ from typing import Any
 from capwap_eval._base.errors import InputError, counted, warn
 from capwap_eval._base.ids import ImageId
 from capwap_eval._base.images import ImageSource
-from capwap_eval._base.pages.photographs import embedded
+from capwap_eval._base.pages.rendering import embedded
 from capwap_eval._inputs.captions import Caption
 from capwap_eval._inputs.examples import QAPair
 

@@ -5,16 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from capwap_eval._tokenizer import lexicon
-from capwap_eval._tokenizer.characters import (
-    APOSTROPHE,
-    HYPHEN,
-    LETTER,
-    MARK,
-    OPENING_QUOTE,
-    OTHER_QUOTE,
-    SYMBOL,
-    outline,
-)
+from capwap_eval._tokenizer.lexicon import APOSTROPHE, HYPHEN, LETTER, MARK, OPENING_QUOTE, OTHER_QUOTE, SYMBOL, outline
 
 # No rule looks further ahead, which keeps the time linear in the text.
 LONGEST_TOKEN = 300

@@ -6,8 +6,7 @@ from typing import Any
 
 from capwap_eval._base.ids import image_key
 from capwap_eval._base.images import ImageSource
-from capwap_eval._base.pages.photographs import embedded
-from capwap_eval._base.pages.rendering import render
+from capwap_eval._base.pages.rendering import embedded, render
 from capwap_eval._base.tables import Table, as_text
 from capwap_train._features.photos import list_photos
 from capwap_train._features.store import is_store

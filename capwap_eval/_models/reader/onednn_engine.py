@@ -12,8 +12,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from capwap_eval._models.onednn import packed_linear
 from capwap_eval._models.reader.bert import Layer, architecture_of
-from capwap_eval._models.reader.cpu_batches import BATCH_TOKENS, Integers, run_side_by_side
-from capwap_eval._models.reader.extractive import Logits
+from capwap_eval._models.reader.extractive import BATCH_TOKENS, Integers, Logits, run_side_by_side
 from capwap_eval._models.reader.pretrained import Pretrained
 from capwap_eval._models.reader.windows import Window
 

@@ -20,8 +20,7 @@ from capwap_eval._base.errors import describe, warn
 from capwap_eval._models.files import ModelFiles
 from capwap_eval._models.hardware import require_torch
 from capwap_eval._models.reader.bert import architecture_of
-from capwap_eval._models.reader.cpu_batches import Integers, run_side_by_side
-from capwap_eval._models.reader.extractive import Engine, Logits
+from capwap_eval._models.reader.extractive import Engine, Integers, Logits, run_side_by_side
 from capwap_eval._models.reader.pretrained import load_pretrained
 from capwap_eval._models.reader.windows import Tokenization, Window, Windower
 
@@ -99,8 +98,7 @@ def write_export(files: ModelFiles, config: Mapping[str, Any]) -> Path:
 
 
 def _write_draft(files: ModelFiles, config: Mapping[str, Any], parent: Path | None) -> Path:
-    from capwap_eval._models.reader.onnx_graph import write_graph
-    from capwap_eval._models.reader.weights import POSITIONS, TYPES, Weights
+    from capwap_eval._models.reader.onnx_graph import POSITIONS, TYPES, Weights, write_graph
 
     architecture, weights = architecture_of(config), Weights(files)
     tokenization = _tokenization(files, config).fitted(
@@ -128,7 +126,9 @@ def _tokenization(files: ModelFiles, config: Mapping[str, Any]) -> Tokenization:
     try:
         return build_tokenizer(files.folder, config)
     except Exception as error:  # the tokenizers library raises bare Exceptions
-        require_torch(f"The tokenizer of {files.name} is damaged or of a rare kind ({describe(error)}). It")
+        require_torch(
+            f"The tokenizer of {files.name} is damaged, or is neither BERT's nor RoBERTa's ({describe(error)}). It"
+        )
         return load_pretrained(files).tokenization
 
 

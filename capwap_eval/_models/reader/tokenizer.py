@@ -1,10 +1,9 @@
-"""Build a BERT-family tokenizer as transformers 5 does, without transformers.
+"""Build BERT's and RoBERTa's tokenizers as transformers 5 does, without transformers.
 
 transformers takes little but the vocabulary from a tokenizer.json. The other steps come from the tokenizer's class and
 from tokenizer_config.json, and they can differ from the file's.
 """
 
-import base64
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,8 +13,7 @@ from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizer
 
 from capwap_eval._models.reader.windows import MAX_WINDOW, Tokenization
 
-_CLASSES = {"roberta": "RobertaTokenizer", "xlm-roberta": "XLMRobertaTokenizer", "camembert": "CamembertTokenizer"}
-_WORD_PIECE = ("BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer")
+_CLASSES = {"roberta": "RobertaTokenizer", **dict.fromkeys(("bert", "distilbert", "electra"), "BertTokenizer")}
 _ROLES = ("cls", "sep", "unk", "pad", "mask", "bos", "eos")
 
 
@@ -25,20 +23,15 @@ def build_tokenizer(folder: Path, config: Mapping[str, Any]) -> Tokenization:
     if "added_tokens_decoder" not in settings:
         settings |= _read(folder / "special_tokens_map.json")
     named = settings.get("tokenizer_class") or config.get("tokenizer_class")
-    kind = (named or _CLASSES.get(config["model_type"], "BertTokenizer")).removesuffix("Fast")
-    if kind in _WORD_PIECE:
+    kind = (named or _CLASSES.get(config["model_type"], "SentencePiece model")).removesuffix("Fast")
+    if kind in ("BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer"):
         special = _special_tokens(settings, "[CLS] [SEP] [UNK] [PAD] [MASK] [CLS] [SEP]")
         tokenizer = _word_piece(folder, saved, settings, special)
-    else:
+    elif kind == "RobertaTokenizer":
         special = _special_tokens(settings, "<s> </s> <unk> <pad> <mask> <s> </s>")
-        if kind == "RobertaTokenizer":
-            tokenizer = _byte_level(folder, saved, settings, special)
-        elif saved and kind in ("XLMRobertaTokenizer", "CamembertTokenizer"):
-            tokenizer = _unigram(kind, saved, settings, special)
-        elif saved and kind in ("PreTrainedTokenizer", "TokenizersBackend") and saved["post_processor"]:
-            tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        else:
-            raise ValueError(f"its tokenizer is a {kind}{'' if saved else ' with no tokenizer.json'}")
+        tokenizer = _byte_level(folder, saved, settings, special)
+    else:
+        raise ValueError(f"its tokenizer is a {kind}")
     for token in _added_tokens(folder, saved, settings):
         flags = {flag: token[flag] for flag in ("single_word", "lstrip", "rstrip", "normalized") if flag in token}
         is_special = token.get("special") or token["content"] in special.values()
@@ -58,7 +51,8 @@ def _word_piece(folder: Path, saved: Any, settings: Any, special: Mapping[str, s
         lowercase=settings.get("do_lower_case", True),
     )
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    tokenizer.post_processor = _template(tokenizer, "{0} $A {1} $B:1 {1}:1", special["cls"], special["sep"])
+    last, first = ((special[role], vocabulary[special[role]]) for role in ("sep", "cls"))
+    tokenizer.post_processor = processors.BertProcessing(last, first)
     return tokenizer
 
 
@@ -76,25 +70,6 @@ def _byte_level(folder: Path, saved: Any, settings: Any, special: Mapping[str, s
         last, first, settings.get("trim_offsets", True), prefix_space
     )
     return tokenizer
-
-
-def _unigram(kind: str, saved: Any, settings: Any, special: Mapping[str, str]) -> Any:
-    vocabulary = [tuple(each) for each in saved["model"]["vocab"]]
-    unknown = [piece for piece, _ in vocabulary].index(special["unk"]) if kind == "CamembertTokenizer" else 3
-    tokenizer = Tokenizer(models.Unigram(vocabulary, unk_id=unknown, byte_fallback=False))
-    normalizer = saved.get("normalizer") or {}
-    for step in normalizer.get("normalizers", [normalizer]):
-        if step.get("type") == "Precompiled":
-            tokenizer.normalizer = normalizers.Precompiled(base64.b64decode(step["precompiled_charsmap"]))
-    marks = pre_tokenizers.Metaspace(prepend_scheme="always" if settings.get("add_prefix_space", True) else "never")
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), marks])
-    tokenizer.post_processor = _template(tokenizer, "{0} $A {1} {1} $B {1}", special["bos"], special["eos"])
-    return tokenizer
-
-
-def _template(tokenizer: Any, pair: str, *tokens: str) -> Any:
-    ids = [(token, tokenizer.token_to_id(token)) for token in tokens]
-    return processors.TemplateProcessing("{} $A {}".format(*tokens), pair.format(*tokens), ids)
 
 
 def _special_tokens(settings: Any, defaults: str) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The tokenizers that are built without transformers must make the same inputs as its own."""
 
 import json
-import string
 
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
@@ -20,11 +19,9 @@ TEXTS = [
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 MERGES = [("d", "o"), ("do", "g"), ("\u0120", "dog"), ("\u0120", "a")]
 BYTES = [*SPECIAL, *sorted(pre_tokenizers.ByteLevel.alphabet()), *map("".join, MERGES)]
-PIECES = [(piece, -1.0) for piece in (*SPECIAL, "\u2581", "\u2581dog", "\u2581a", *string.ascii_letters)]
 MODELS = {
     "WordPiece": models.WordPiece({token: number for number, token in enumerate(VOCABULARY)}),
     "BPE": models.BPE({token: number for number, token in enumerate(BYTES)}, MERGES),
-    "Unigram": models.Unigram(PIECES, 3, False),
 }
 
 
@@ -61,17 +58,13 @@ def assert_same_as_transformers(folder):
     [
         ("bert", "WordPiece", False, {}),
         ("bert", "WordPiece", False, {"do_lower_case": False, "max_len": 128, "sep_token": "[MASK]"}),
-        ("bert", "WordPiece", True, {"strip_accents": False, "tokenize_chinese_chars": False}),
-        ("bert", "WordPiece", True, {"tokenizer_class": "PreTrainedTokenizerFast", "model_max_length": 99}),
-        ("bert", "Unigram", True, {"tokenizer_class": "XLMRobertaTokenizer"}),
+        ("bert", "WordPiece", True, {"model_max_length": 99, "strip_accents": False, "tokenize_chinese_chars": False}),
         ("distilbert", "WordPiece", True, {"do_lower_case": False}),
         ("distilbert", "WordPiece", False, {"tokenizer_class": "DistilBertTokenizerFast"}),
         ("electra", "WordPiece", True, {"tokenizer_class": "ElectraTokenizer", "do_lower_case": False}),
         ("roberta", "BPE", False, {}),
         ("roberta", "BPE", True, {"add_prefix_space": True}),
         ("roberta", "BPE", False, {"trim_offsets": False, "model_input_names": ["input_ids", "token_type_ids"]}),
-        ("xlm-roberta", "Unigram", True, {}),
-        ("camembert", "Unigram", True, {"add_prefix_space": False}),
     ],
 )
 def test_as_published_and_as_saved_again_with_new_tokens(tmp_path, kind, model, whole, settings):
@@ -93,6 +86,9 @@ def test_tokens_that_transformers_4_added(tmp_path):
 def test_what_cannot_be_built_in_the_same_way_is_refused(tmp_path):
     write_tokenizer(tmp_path, "bert", "WordPiece", True, tokenizer_class="MPNetTokenizer")
     with pytest.raises(ValueError, match="MPNetTokenizer"):
+        built(tmp_path)
+    write_tokenizer(tmp_path, "xlm-roberta", "WordPiece", True)
+    with pytest.raises(ValueError, match="SentencePiece"):
         built(tmp_path)
     write_tokenizer(tmp_path, "bert", "WordPiece", True)
     (tmp_path / "added_tokens.json").write_text(json.dumps({"tdog": len(VOCABULARY)}))

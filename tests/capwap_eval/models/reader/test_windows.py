@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from capwap_eval._models.reader.cpu_batches import BATCH_TOKENS, run_side_by_side
+from capwap_eval._models.reader.extractive import BATCH_TOKENS, run_side_by_side
 from capwap_eval._models.reader.windows import MAX_ANSWER_TOKENS, Windower, best_answer
 from tiny_models import VOCABULARY, save_tiny_model
 
