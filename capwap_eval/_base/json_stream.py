@@ -1,7 +1,9 @@
 """A JSON file that is too large to hold, read a record at a time by ijson."""
 
 import io
+import math
 import re
+import string
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain
@@ -18,7 +20,11 @@ MAX_STREAM_BYTES = 32 * 2**30
 MAX_RECORD_CHARACTERS = 2**26
 CHUNK_CHARACTERS = 2**14
 
-_LONE_SURROGATE = re.compile(r"\\u[dD][89abAB]\w\w(?:[^\\]|\\[^u]|\\u[^dD]|\\u[dD][^c-fC-F])")
+# ijson reads strict JSON only. Python writes NaN and Infinity, and files joined by `cat` keep their byte-order marks.
+_NAN = Decimal("7e777777")
+_STAND_INS = {"NaN": f" {_NAN} ", "Infinity": " 1e999 ", "-Infinity": " -1e999 ", "\ufeff": " "}
+_STRING_OR_NOT_STRICT = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|' + "|".join(_STAND_INS))
+_LONE_SURROGATE = re.compile(r"\\u[dD][89abAB]\w\w(?!\\u[dD][c-fC-F])")
 _HALF_CHARACTER = "an escape such as \\ud83d is a lone surrogate, half of a character. Remove it."
 
 Event = tuple[str, Any]
@@ -35,7 +41,7 @@ def stream_json(path: Path) -> Iterator[tuple[str | None, Any]]:
         comes item by item.
 
     Raises:
-        InputError: The file is missing or is not strict JSON, or a record is too large.
+        InputError: The file is missing or is not JSON, or a record is too large.
 
     Example:
         >>> _ = Path("data.json").write_text('{"year": 2017, "images": [{"id": 1}, {"id": 2}]}')
@@ -48,11 +54,9 @@ def stream_json(path: Path) -> Iterator[tuple[str | None, Any]]:
         for kind, _ in events:
             if kind not in ("start_map", "start_array"):
                 raise InputError(f"{path} is not valid JSON for a dataset. Give an object or a list.")
-            parser.in_document = True
             for record in _members(events) if kind == "start_map" else _items(None, events):
                 records, parser.held = records + 1, 0
                 yield record
-            parser.in_document = False
     except RecursionError:
         raise InputError(f"{path}, record {records + 1:,}: a value is nested too deeply. Remove it.") from None
 
@@ -82,14 +86,16 @@ def _value(kind: str, value: Any, events: Iterator[Event]) -> Any:
             if kind == "end_array":
                 return items
             items.append(_value(kind, value, events))
-    return float(value) if type(value) is Decimal else value
+    if type(value) is Decimal:
+        return math.nan if value == _NAN else float(value)
+    return value
 
 
 class _Parser:
     """Feeds a file to ijson, which has no limits and counts no lines."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.line, self.in_document = path, 1, False
+        self.path, self.line, self.in_string = path, 1, False
         self.held = 0
         """The characters read since the last whole record."""
 
@@ -99,7 +105,7 @@ class _Parser:
         events, has_events, lines = ijson.sendable_list(), False, io.BytesIO()
         parser = ijson.basic_parse_coro(events, multiple_values=True)
         try:
-            for chunk in self._chunks():
+            for chunk in map(self._strict, self._chunks()):
                 lines = io.BytesIO(chunk)
                 consume(map(parser.send, lines))  # a line at a time, so that a fault has a line
                 self.line, lines = self.line + chunk.count(b"\n"), io.BytesIO()
@@ -108,8 +114,8 @@ class _Parser:
                 events.clear()
             if not has_events:
                 raise InputError(f"{self.path} is empty, or holds no JSON object or list. Download it again.")
-            if not self.in_document:
-                parser.send(b"\n")  # or ijson would overlook an unfinished string after the last document
+            if self.in_string:  # ijson overlooks an unfinished string after the last document
+                raise self._fault(f"not valid JSON (unterminated string). {advice_on('')}")
             parser.close()
             yield events
         except InputError:  # it is a ValueError too
@@ -121,8 +127,9 @@ class _Parser:
             is_text = isinstance(error, UnicodeError)
             raise self._fault(_HALF_CHARACTER if is_text else "a number is too long. Remove it.") from None
 
-    def _chunks(self) -> Iterator[bytes]:
-        size, escapes = 0, ""
+    def _chunks(self) -> Iterator[str]:
+        """No chunk ends inside a word or an escape."""
+        size, rest = 0, ""
         with stream_text(self.path) as (text, show_progress):
             # ijson reads an unfinished string again with each chunk, so chunks grow with the record.
             while chunk := text.read(max(CHUNK_CHARACTERS, self.held // 16)):
@@ -133,16 +140,24 @@ class _Parser:
                 size, self.held = size + len(chunk), self.held + len(chunk)
                 check_size(self.path, size, MAX_STREAM_BYTES)
                 show_progress()
-                # ijson would turn a lone surrogate into another character in silence.
-                escapes = (escapes[-10:].replace("\n", " ") + chunk).replace("\\\\", "__")
-                if found := _LONE_SURROGATE.search(escapes):
-                    raise self._fault(_HALF_CHARACTER, escapes[: found.start()])
-                for index, piece in enumerate(chunk.split("\ufeff")):  # files joined by `cat` keep their marks
-                    try:
-                        yield ("\ufeff" + piece if index and self.in_document else piece).encode()
-                    except UnicodeEncodeError as error:
-                        problem = f"the bytes are not valid {text.encoding}. Save the file as UTF-8."
-                        raise self._fault(problem, piece[: error.start]) from None
+                if whole := chunk.rstrip(string.ascii_letters + string.digits + "-\\"):
+                    yield rest + whole
+                    rest = ""
+                rest += chunk[len(whole) :]
+        yield rest
+
+    def _strict(self, chunk: str) -> bytes:
+        masked = chunk.replace("\\\\", "__").replace('\\"', "__") if "\\" in chunk else chunk
+        if found := _LONE_SURROGATE.search(masked):  # ijson would turn it into another character in silence
+            raise self._fault(_HALF_CHARACTER, chunk[: found.start()])
+        if any(word in chunk for word in _STAND_INS):
+            quote = '"' * self.in_string
+            chunk = _STRING_OR_NOT_STRICT.sub(lambda m: _STAND_INS.get(m[0], m[0]), quote + chunk).removeprefix(quote)
+        self.in_string ^= masked.count('"') % 2 == 1
+        try:
+            return chunk.encode()
+        except UnicodeEncodeError as error:
+            raise self._fault("the bytes are not valid utf-8. Save the file as UTF-8.", chunk[: error.start]) from None
 
     def _fault(self, problem: str, text_before: str = "") -> InputError:
         line = self.line + text_before.count("\n")
@@ -150,7 +165,7 @@ class _Parser:
 
 
 def _syntax_problem(message: str | bytes) -> str:
-    """ijson's message is a reason, and then the text with the fault in column 40."""
-    reason, _, context = (message if isinstance(message, str) else message.decode(errors="replace")).partition("\n")
-    rest = "" if "EOF" in reason or "Incomplete" in reason else context.partition("\n")[0][39:].strip() or reason
-    return f"not valid JSON ({reason.rstrip('.')}). {advice_on(rest)}"
+    """ijson's message has a line with the reason, and one with the text, whose 40th byte is the fault."""
+    reason, context, *_ = *(message.encode() if isinstance(message, str) else message).split(b"\n"), b""
+    rest = b"" if b"EOF" in reason or b"Incomplete" in reason else context[39:].strip() or reason
+    return f"not valid JSON ({reason.decode().rstrip('.')}). {advice_on(rest.decode(errors='replace'))}"

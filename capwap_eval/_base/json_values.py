@@ -70,8 +70,6 @@ def advice_on(rest: str) -> str:
         return "The file ends in the middle of a value: write it again, or remove the unfinished record."
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments: remove it."
-    if rest.startswith(("NaN", "Inf", "-Inf")):
-        return "JSON has no NaN or Infinity: write null."
     if rest.startswith("``"):
         return "Remove the Markdown fence lines (```) round the data."
     if rest[0] in "'\u201c\u201d":

@@ -11,7 +11,7 @@ from capwap_eval._base import json_stream
 from capwap_eval.toolkit import stream_json
 
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=4),
     max_leaves=12,
 )
@@ -41,7 +41,8 @@ def test_it_reads_what_json_reads_wherever_the_chunks_end(
 @pytest.mark.parametrize("chunk", [1, 7, 1000])
 def test_joined_files_and_odd_values_are_read_as_json_reads_them(chunk, tmp_path, monkeypatch):
     monkeypatch.setattr(json_stream, "CHUNK_CHARACTERS", chunk)
-    text = '[1e400, -0.0, 0.1, 1e2, 123456789012345678901234567890, "\ufeff[", "\\\\ud83d", "\\ud83d\\udc36"]\n'
+    text = '[NaN, -Infinity, "NaN \\" NaN", Infinity, 1e400, -0.0, 0.1, 1e2, '
+    text += '123456789012345678901234567890, "\ufeff[", "\\\\ud83d", "\\ud83d\\udc36"]\n'
     (tmp_path / "joined.json").write_bytes(text.encode("utf-8-sig") * 2)
     assert repr([value for _, value in stream_json(tmp_path / "joined.json")]) == repr(json.loads(text) * 2)
 
@@ -57,7 +58,7 @@ def test_joined_files_and_odd_values_are_read_as_json_reads_them(chunk, tmp_path
         (b"[" * 100_000, "record 101: .* nested too deeply"),
         (b'1]"unfinished', "line 102: not valid JSON"),
         (b"9" * 5000 + b"]", "line 102: a number is too long"),
-        (b"\nNaN]", "line 103: .* write null"),
+        (b"\n1NaN]", "line 103: not valid JSON"),
         (rb'"\ud83d\u0041"]', "line 102: .* lone surrogate"),
         (rb'"\\\ud83d"]', "line 102: .* lone surrogate"),
         (rb'"\ude00"]', "line 102: .* lone surrogate"),
