@@ -47,7 +47,8 @@ def write_study(
     for task in dict.fromkeys(tasks or [name for name, each in TASKS.items() if given[each.needs]]):
         design.add(task, items)
 
-    data = design.page_data() | {"format": RATINGS_FORMAT, "format_version": RATINGS_VERSION}
+    data = design.page_data()
+    data.update(format=RATINGS_FORMAT, format_version=RATINGS_VERSION)
     save_key(out / KEY, design, data["study"])
     write_atomically(out / PAGE, [render("rating", title or "Rate image captions", data, Path(__file__).parent)])
     return len(design.items)
