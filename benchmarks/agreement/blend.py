@@ -34,7 +34,7 @@ def load(data: Path, work: Path, name: str) -> tuple[Scored, Measured]:
     scored = correlate(name, data=data / "human" / SETS[name][0], metrics=WITHOUT_MODELS)._scored
     found = measured(data, work, name, "semantic")
     columns = [found[term]["values"] if term in found else scored.columns[term].per_caption for term in TERMS]
-    return scored, Measured(name, scored.judgements.found, np.array(columns, float).T)
+    return scored, Measured(scored.judgements, np.array(columns, float).T)
 
 
 def figures(scored: Scored, own: Measured, values: np.ndarray) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._core.selection import as_items, load_metrics
+from capwap_eval._core.selection import as_items
 
 _WEIGHT = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 # An option's value may hold a sign, so a spec with options ends only at a space.
@@ -52,8 +52,3 @@ def _checked(name: Any, weights: Any) -> dict[str, float]:
             "Give 'spice + 0.1*cider', or {'spice': 1, 'cider': 0.1}."
         )
     return {spec: float(weight) for spec, weight in pairs}
-
-
-def metric_of(term: str) -> Any:
-    """A term stands for one metric, so a preset is refused."""
-    return load_metrics({term: term})[term]

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from capwap_eval._agreement.combinations import Combinations, metric_of, parse_combinations
-from capwap_eval._agreement.protocol import Judgements, load_judgements
+from capwap_eval._agreement.combinations import Combinations, parse_combinations
+from capwap_eval._agreement.protocol import load_judgements
+from capwap_eval._agreement.rated import RatedSet
 from capwap_eval._agreement.result import Agreement, Scored
 from capwap_eval._base.errors import InputError, show, warn
 from capwap_eval._base.specs import find_key
@@ -46,7 +47,7 @@ def correlate(
     precision: str = "fp32",
     strict: bool = False,
 ) -> Agreement:
-    """Measure how well metrics agree with human ratings of captions.
+    """Measure how well metrics agree with human ratings of captions, by Pearson, Spearman and Kendall coefficients.
 
     `qa_pairs`, `objects`, `images`, `train_captions`, `fields`, `reader`, `device`, `precision` and `strict` mean what
     they do in `score`, and the errors are the same.
@@ -63,9 +64,6 @@ def correlate(
             which removes a caption from its own references.
         group: The one part of the set to keep.
         average: Use the mean of a caption's ratings. By default, each rating is a row of its own.
-
-    Returns:
-        A mapping from each metric to its Pearson, Spearman and Kendall coefficients.
 
     Example:
         >>> texts = ["a dog", "a dog runs", "a black dog runs on grass"]
@@ -97,17 +95,17 @@ def correlate(
     signs = {key: -1 if column.direction == "lower" else 1 for key, column in columns.items()}
     values = {key: signs[key] * np.array(column.per_caption, dtype=np.float64) for key, column in columns.items()}
     values |= {name: np.sum([values[key] * each for key, each in terms], axis=0) for name, terms in sums.items()}
-    return Agreement(Scored(judgements, columns, values), judgements.found.ratings[0])
+    return Agreement(Scored(judgements, columns, values), judgements.ratings[0])
 
 
-def _say_where_fitted(metrics: Mapping[str, Metric], judgements: Judgements) -> None:
+def _say_where_fitted(metrics: Mapping[str, Metric], judgements: RatedSet) -> None:
     for key, metric in metrics.items():
         if isinstance(metric, Blend) and (sets := metric.formula.fitted_on(judgements.captions.items, judgements.name)):
             note = (
                 f"{key} was fitted on these ratings, or on some of them ({', '.join(sets)}), which flatters it here. "
                 "`capwap-bench fit` gives the figure of a fit that leaves them out."
             )
-            judgements.found.notes.append(note)
+            judgements.notes.append(note)
             warn(note)
 
 
@@ -118,14 +116,12 @@ def _with_keys(weights: Mapping[str, float], metrics: dict[str, Metric]) -> list
         try:
             key = find_key(term, metrics)
         except KeyError:
-            key, metrics[term] = term, metric_of(term)
+            key, metrics[term] = term, load_metrics({term: term})[term]  # as an alias, which refuses a preset
         terms.append((key, weight))
     return terms
 
 
-def _references_by_row(judgements: Judgements, examples: Sequence[Example]) -> list[tuple[str, ...]]:
+def _references_by_row(judgements: RatedSet, examples: Sequence[Example]) -> list[tuple[str, ...]]:
     """Published figures treat each row as an image of its own, which sets CIDEr's weights."""
-    pairs = zip(judgements.found.items, examples, strict=True)
-    return [
-        each.references for item, each in pairs if each.references for _ in item.ratings[judgements.found.ratings[0]]
-    ]
+    pairs = zip(judgements.items, examples, strict=True)
+    return [each.references for item, each in pairs if each.references for _ in item.ratings[judgements.ratings[0]]]

@@ -1,21 +1,25 @@
 """The public sets of human ratings: their files and their protocols."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from capwap_eval._agreement import flickr8k
+from more_itertools import map_reduce
+
 from capwap_eval._agreement.rated import Rated, RatedSet, rated, references_without
+from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, as_image_id, image_key
 from capwap_eval._base.json_values import read_document
+from capwap_eval._base.text import clean_text
 from capwap_eval._inputs.annotations import group_name, references_in
 from capwap_eval._inputs.captions import LetterCache
 from capwap_eval._inputs.columns import Schema
 from capwap_eval._inputs.sources import open_source
 
+_FLICKR8K_CAPTIONS = "Flickr8k.token.txt"
 RAIRL_LONGEST = 20
 
 _THUMB_RATINGS = {"total": "human_score", "precision": "P", "recall": "R"}
@@ -40,6 +44,50 @@ class NamedSet:
                 raise InputError(f"There is no {file} in {folder}. Give the folder that holds {wanted}.")
             paths.append(found[0])
         return self.read(*paths, protocol)
+
+
+def _expert(captions: Path, judgements: Path, protocol: str) -> RatedSet:
+    """Flickr8k's two sets (Hodosh et al. 2013) follow the protocols of Hessel et al. 2021."""
+    items = _judged(captions, judgements, slice(2, 5))
+    kept = [item for item in items if item.caption.text not in (item.references or ())]
+    note = f"{len(items) - len(kept):,} pairs whose caption is one of the image's references were dropped."
+    return RatedSet(kept, ("rating",), "kendall_c", [note])
+
+
+def _crowdflower(captions: Path, judgements: Path, protocol: str) -> RatedSet:
+    items = _judged(captions, judgements, slice(2, 3))  # the share of yes
+    judged = {(item.caption.key, item.caption.text) for item in items}
+    for item in items:
+        item.references = tuple(text for text in item.references or () if (item.caption.key, text) not in judged)
+    note = "A reference that was rated for its own image is left out of that image's references."
+    return RatedSet(items, ("rating",), "kendall_b", [note])
+
+
+def _judged(captions: Path, judgements: Path, ratings: slice) -> list[Rated]:
+    layout = "a caption's name, such as 1.jpg#0, and its text"
+    texts = dict(_lines(captions, 2, layout, lambda name, text: (name, clean_text(text, "caption"))))
+    references = map_reduce(texts, lambda name: name.rpartition("#")[0], texts.__getitem__, tuple)
+
+    def parse(*cells: str) -> Rated:
+        image, name = cells[:2]
+        if image not in references or name not in texts:
+            unknown = name if image in references else image
+            raise InputError(f"{show(unknown)} is not in {captions}. Use the files of one release, whole.")
+        return rated(image, texts[name], references[image], {"rating": cells[ratings]})
+
+    return list(_lines(judgements, 5, "an image, a caption's name and three numbers", parse))
+
+
+def _lines(path: Path, width: int, layout: str, parse: Callable[..., Any]) -> Iterator[Any]:
+    """What `parse` makes of each line's cells."""
+    for number, line in enumerate(read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), start=1):
+        if cells := line.strip().split(maxsplit=width - 1):
+            try:
+                if len(cells) != width:
+                    raise InputError(f"{show(line)} is not {layout}. Mend or remove the line.")
+                yield parse(*cells)
+            except InputError as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
 
 
 def _records(data: Any, keys: tuple[str, ...], parse: Callable[..., list[Any]], label: str | None = None) -> list[Any]:
@@ -125,8 +173,8 @@ def _thumb(judgements: Path, references: Path, protocol: str) -> RatedSet:
 
 
 NAMED_SETS = {
-    "flickr8k-expert": NamedSet("Flickr8k-Expert", (flickr8k.CAPTIONS, "ExpertAnnotations.txt"), flickr8k.expert),
-    "flickr8k-cf": NamedSet("Flickr8k-CF", (flickr8k.CAPTIONS, "CrowdFlowerAnnotations.txt"), flickr8k.crowdflower),
+    "flickr8k-expert": NamedSet("Flickr8k-Expert", (_FLICKR8K_CAPTIONS, "ExpertAnnotations.txt"), _expert),
+    "flickr8k-cf": NamedSet("Flickr8k-CF", (_FLICKR8K_CAPTIONS, "CrowdFlowerAnnotations.txt"), _crowdflower),
     "composite": NamedSet("COMPOSITE", ("composite.jsonl",), _composite, ("standard", "rairl")),
     "pascal-50s": NamedSet("PASCAL-50S", ("pascal_50s.json",), _pascal),
     "thumb": NamedSet(

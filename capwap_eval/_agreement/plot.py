@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from capwap_eval._agreement.coefficients import statistic_name
-from capwap_eval._agreement.protocol import Judgements
+from capwap_eval._agreement.rated import RatedSet
 from capwap_eval._agreement.sample import Sample, chance_of
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError
@@ -40,7 +40,7 @@ def plot_format(path: Path) -> str:
 
 
 def save_plot(
-    path: Path, judgements: Judgements, rating: str, samples: Mapping[str, Sample], negated: Collection[str]
+    path: Path, judgements: RatedSet, rating: str, samples: Mapping[str, Sample], negated: Collection[str]
 ) -> None:
     form, content = plot_format(path), io.BytesIO()
     from matplotlib import rc_context
@@ -55,12 +55,10 @@ def save_plot(
         figure: Any = Figure(figsize=(9.5, sum(heights)), layout="constrained")
         top, bottom = figure.subfigures(2, height_ratios=heights)
         top.suptitle(f"Agreement with people: {_short(judgements.title)}, {_short(rating)}", fontweight="bold")
-        _draw_intervals(top.subplots(), labelled, judgements.found.statistic)
+        _draw_intervals(top.subplots(), labelled, judgements.statistic)
         bottom.suptitle("Values at each rating: the median, the quartiles and the central 90%")
         for number, (label, sample) in enumerate(labelled, start=1):
-            _draw_spread(
-                bottom.add_subplot(down, across, number), label, sample, judgements.found.statistic == "accuracy"
-            )
+            _draw_spread(bottom.add_subplot(down, across, number), label, sample, judgements.statistic == "accuracy")
         figure.savefig(content, format=form, dpi=130)
     write_atomically(path, [content.getvalue()])
 

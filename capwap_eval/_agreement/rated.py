@@ -9,7 +9,7 @@ from typing import Any
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._base.text import clean_text
-from capwap_eval._inputs.captions import Caption, LetterCache
+from capwap_eval._inputs.captions import Caption, Captions, LetterCache
 from capwap_eval._inputs.columns import is_missing
 from capwap_eval._inputs.sources import as_list
 
@@ -27,12 +27,23 @@ class Rated:
 
 @dataclass
 class RatedSet:
+    """Rated captions. The fields after `notes` record the choices under which they were loaded."""
+
     items: list[Rated]
     ratings: tuple[str, ...]
     """What was rated. The first is the usual one."""
     statistic: str
     """The one that papers report for this set. With "accuracy", items come in pairs, and the preferred one has a 1."""
     notes: list[str] = field(default_factory=list)
+    name: str = ""
+    title: str = ""
+    protocol: str = "standard"
+    group: str | None = None
+    averaged: bool = False
+
+    @property
+    def captions(self) -> Captions:
+        return Captions(self.name, [item.caption for item in self.items], None)
 
 
 def rated(

@@ -11,7 +11,7 @@ import numpy as np
 
 from capwap_eval._agreement.coefficients import COEFFICIENTS, statistic_name
 from capwap_eval._agreement.plot import save_plot
-from capwap_eval._agreement.protocol import Judgements
+from capwap_eval._agreement.rated import RatedSet
 from capwap_eval._agreement.sample import FEWEST_IMAGES, Sample, p_value
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import counted
@@ -25,7 +25,7 @@ from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
 
 @dataclass
 class Scored:
-    judgements: Judgements
+    judgements: RatedSet
     columns: Mapping[str, MeasuredColumn]
     values: Mapping[str, Floats]
     """For each metric and combination, each caption's value with higher as better, or NaN."""
@@ -73,7 +73,7 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
     @cached_property
     def other_ratings(self) -> "dict[str, Agreement]":
         """The same for each other thing that the set rated, such as THumB's precision and recall."""
-        main, *others = self._scored.judgements.found.ratings
+        main, *others = self._scored.judgements.ratings
         return {name: Agreement(self._scored, name) for name in others if self._rating == main}
 
     @property
@@ -86,9 +86,9 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
             "rating": self._rating,
             "group": judgements.group,
             "averaged": judgements.averaged,
-            "statistic": judgements.found.statistic,
+            "statistic": judgements.statistic,
             "negated": [key for key, column in self._scored.columns.items() if column.direction == "lower"],
-            "notes": list(judgements.found.notes),
+            "notes": list(judgements.notes),
         }
 
     @property
@@ -108,7 +108,7 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
                 "ratings": list(item.ratings[self._rating]),
                 "scores": {key: values[position] for key, values in columns.items()},
             }
-            for position, item in enumerate(self._scored.judgements.found.items)
+            for position, item in enumerate(self._scored.judgements.items)
         ]
 
     @property
@@ -138,7 +138,7 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
         lacking = np.isnan(values[key]) | np.isnan(values[find_key(also or key, values)])
         identity = key, np.packbits(lacking).tobytes()
         if identity not in self._samples:
-            found = self._scored.judgements.found
+            found = self._scored.judgements
             kept = np.where(lacking, np.nan, values[key])
             self._samples[identity] = Sample(found.items, self._rating, kept, found.statistic == "accuracy")
         return self._samples[identity]

@@ -44,7 +44,6 @@ _FLICKR_CODE = re.compile(r"(?<=[0-9])_[0-9a-f]{10}\Z")
 class Measured:
     """A set of ratings, with a column for each term's metric: NaN where a caption lacks its input."""
 
-    name: str
     found: RatedSet
     values: Floats
 
@@ -81,7 +80,7 @@ def fit_blend(
     formula = fit_all(terms, sets)
     formula.save(out)
     pairs = zip(scored, sets, strict=True)
-    return formula, {own.name: _judged(each, *held_out(terms, sets, own)) for each, own in pairs}
+    return formula, {own.found.name: _judged(each, *held_out(terms, sets, own)) for each, own in pairs}
 
 
 def _terms(metrics: Sequence[str]) -> list[str]:
@@ -106,13 +105,12 @@ def _folder_of(name: str, data: str | None) -> Path | None:
 
 def _measured(scored: Scored, terms: Sequence[str]) -> Measured:
     values = np.array([scored.columns[term].per_caption for term in terms], np.float64).T
-    return Measured(scored.judgements.name, scored.judgements.found, values)
+    return Measured(scored.judgements, values)
 
 
 def _judged(scored: Scored, values: np.ndarray, how: str) -> Agreement:
-    found = scored.judgements.found
-    found.notes.append(f"The figures of {HELD_OUT} are held out: it was fitted {how}.")
-    return Agreement(replace(scored, values={HELD_OUT: values, **scored.values}), found.ratings[0])
+    scored.judgements.notes.append(f"The figures of {HELD_OUT} are held out: it was fitted {how}.")
+    return Agreement(replace(scored, values={HELD_OUT: values, **scored.values}), scored.judgements.ratings[0])
 
 
 def fit(metrics: Sequence[str], sets: Sequence[Measured], without: npt.ArrayLike = ()) -> Formula | None:
@@ -133,20 +131,17 @@ def fit(metrics: Sequence[str], sets: Sequence[Measured], without: npt.ArrayLike
     if not np.abs(weights).sum() > 1e-9:
         return None
     weights = (weights / np.abs(weights).sum()).round(4) + 0.0
-    terms = [replace(term, weight=weight) for term, weight in zip(terms, weights.tolist(), strict=True)]
-    return Formula(terms, {})
+    return Formula([replace(term, weight=weight) for term, weight in zip(terms, weights.tolist(), strict=True)], {})
 
 
 def fit_all(metrics: Sequence[str], sets: Sequence[Measured]) -> Formula:
     formula = fit(metrics, sets)
     if formula is None:
         raise InputError(
-            f"Nothing can be learned from {', '.join(each.name for each in sets)}: the ratings, or all the metrics, "
+            f"Nothing can be learned from {', '.join(each.found.name for each in sets)}: the ratings, or all the metrics, "
             "are the same for every caption that has the metrics' inputs. Add ratings, or name other metrics."
         )
-    return replace(
-        formula, sets={each.name: fingerprint_sample([item.caption for item in each.found.items]) for each in sets}
-    )
+    return replace(formula, sets={each.found.name: fingerprint_sample(each.found.captions.items) for each in sets})
 
 
 def held_out(metrics: Sequence[str], sets: Sequence[Measured], target: Measured) -> tuple[Floats, str]:

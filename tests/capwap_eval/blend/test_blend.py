@@ -38,8 +38,8 @@ def ratings(images, sign=1, seed=0):
 
 
 def measured(records):
-    found = load_judgements(records, None, None, None, "standard", None, False).found
-    return Measured("ratings", found, np.array([[each.caption.text.count("bad")] for each in found.items], float))
+    found = load_judgements(records, None, None, None, "standard", None, False)
+    return Measured(found, np.array([[each.caption.text.count("bad")] for each in found.items], float))
 
 
 def fitted(capsys, *arguments):
