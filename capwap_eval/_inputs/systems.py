@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from more_itertools import map_reduce
+
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, counted, show, some_of, warn
 from capwap_eval._base.tables import printable
@@ -72,7 +74,4 @@ def load_systems(files: Mapping[str, Path], common_images: bool) -> dict[str, Ca
 
 
 def by_image(captions: Captions) -> dict[str, list[Caption]]:
-    found: dict[str, list[Caption]] = {}
-    for item in captions.items:
-        found.setdefault(item.key, []).append(item)
-    return found
+    return map_reduce(captions.items, lambda item: item.key)

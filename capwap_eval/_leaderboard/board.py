@@ -17,12 +17,8 @@ from capwap_eval._leaderboard.tables import as_latex, as_long_csv, main_table
 from capwap_eval._leaderboard.tasks import make_tasks
 
 PAGE = "index.html"
-_FILES = {
-    "json": "leaderboard.json",
-    "csv": "leaderboard.csv",
-    "markdown": "leaderboard.md",
-    "latex": "leaderboard.tex",
-}
+_SUFFIXES = {"json": "json", "csv": "csv", "markdown": "md", "latex": "tex"}
+_FILES = {form: f"leaderboard.{suffix}" for form, suffix in _SUFFIXES.items()}
 
 
 class Leaderboard:

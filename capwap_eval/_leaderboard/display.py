@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from more_itertools import map_reduce
+
 from capwap_eval._agreement.coefficients import statistic_name
 from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._report.summary import notes_on, scaled, scaled_interval
@@ -63,9 +65,7 @@ def agreement_rows(columns: list[ColumnView]) -> dict[str, list[str]]:
 
 
 def notes(document: Mapping[str, Any], columns: list[ColumnView]) -> list[str]:
-    by_count: dict[int, list[str]] = {}
-    for column in columns:
-        by_count.setdefault(column.images, []).append(column.name)
+    by_count = map_reduce(columns, lambda column: column.images, lambda column: column.name)
     counts = [f"{count:,}" + f" for {', '.join(names)}" * (len(by_count) > 1) for count, names in by_count.items()]
     found = [f"Images: {'; '.join(counts)}.", *notes_on({each.name: each for each in columns}, min(by_count))]
     cells = [(column, cell) for column in columns for cell in column.cells.values()]

@@ -101,13 +101,11 @@ def _add_tests(described: dict[str, Any], column: Column, systems: list[str]) ->
 
 def _standings(ranks: dict[str, int], tests: list[PairedTest]) -> dict[str, dict[str, Any]]:
     """A chain of close systems shares a rank, though its ends may differ."""
-    standings: dict[str, dict[str, Any]] = {
-        name: {"rank": place, "beaten_in_rank": []} for name, place in ranks.items()
-    }
+    beaten_by: dict[str, list[str]] = {name: [] for name in ranks}
     for each in tests if ranks else ():
         if each.significant and ranks[each.a] == ranks[each.b]:
-            standings[each.b]["beaten_in_rank"].append(each.a)
-    return standings
+            beaten_by[each.b].append(each.a)
+    return {name: {"rank": place, "beaten_in_rank": beaten_by[name]} for name, place in ranks.items()}
 
 
 def _best_first(systems: Sequence[str], columns: list[dict[str, Any]]) -> list[str]:
@@ -121,9 +119,8 @@ def _best_first(systems: Sequence[str], columns: list[dict[str, Any]]) -> list[s
 
 def agreement_of(signature: Mapping[str, Any]) -> dict[str, Any]:
     """A metric's agreement with each set of human ratings, if it was measured with this version, options and model."""
-    return next(
-        (each["sets"] for each in _published_agreement() if _identity(each["settings"]) == _identity(signature)), {}
-    )
+    matches = (each["sets"] for each in _published_agreement() if _identity(each["settings"]) == _identity(signature))
+    return next(matches, {})
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, SetupError, warn
+from capwap_eval._base.errors import CLEAR_ERRORS, InputError, warn
 from capwap_eval._base.progress import announce
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric
@@ -14,8 +14,6 @@ from capwap_eval._leaderboard.cache import digest_of, load_entry, save_entry
 from capwap_eval._leaderboard.cells import Cell, cell_of
 from capwap_eval._leaderboard.tasks import Task
 
-Failure = InputError | PluginError | SetupError
-
 
 @dataclass
 class Column:
@@ -24,7 +22,7 @@ class Column:
     metric: Metric
     task: Task
     cells: dict[str, Cell] = field(default_factory=dict)
-    failures: dict[str, Failure] = field(default_factory=dict)
+    failures: dict[str, Exception] = field(default_factory=dict)
     """By row, as the cells are."""
 
 
@@ -91,9 +89,8 @@ def _fill(row: str, label: str, system: CaptionSet, columns: list[Column], folde
 
 def _content_of(system: CaptionSet) -> str:
     """What a signature leaves out: the captions, and the groups."""
-    return digest_of(
-        [
-            [item.key, item.text, caption_group(each), sorted([q.question, q.group or ""] for q in each.qa_pairs or ())]
-            for item, each in zip(system.items, system.examples, strict=True)
-        ]
-    )
+    content = [
+        [item.key, item.text, caption_group(each), sorted([q.question, q.group or ""] for q in each.qa_pairs or ())]
+        for item, each in zip(system.items, system.examples, strict=True)
+    ]
+    return digest_of(content)

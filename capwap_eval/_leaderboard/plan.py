@@ -42,9 +42,8 @@ class Plan:
 
     def files(self) -> Iterator[tuple[str, Path | None]]:
         for captions in self.systems.values():
-            yield from (
-                ("captions", each) for each in (captions.values() if isinstance(captions, dict) else [captions])
-            )
+            paths = captions.values() if isinstance(captions, dict) else [captions]
+            yield from (("captions", path) for path in paths)
         yield from (("questions", path) for path in self.questions.values())
         yield from ((name.replace("_", " "), path) for name, path in self.inputs.items())
 

@@ -5,16 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from capwap_eval._leaderboard.cells import Figure
-from capwap_eval._report.statistics import (
-    LEVEL,
-    Floats,
-    Interval,
-    Pooling,
-    bootstrap_values,
-    central_95,
-    holm,
-    paired_p_values,
-)
+from capwap_eval._report import statistics
+from capwap_eval._report.statistics import Floats, Interval, Pooling
 
 
 @dataclass
@@ -35,15 +27,15 @@ def paired_tests(figures: Mapping[str, Figure], pairs: Sequence[tuple[str, str]]
     if len(rows) < len(totals) or len({(tuple(each.keys), each.rows.shape) for each in totals.values() if each}) != 1:
         return []
     positions = {name: position for position, name in enumerate(rows)}
-    p_values = paired_p_values(list(rows.values()), [(positions[a], positions[b]) for a, b in pairs], pool)
-    resampled = dict(zip(rows, bootstrap_values(list(rows.values()), pool), strict=True))
+    p_values = statistics.paired_p_values(list(rows.values()), [(positions[a], positions[b]) for a, b in pairs], pool)
+    resampled = dict(zip(rows, statistics.bootstrap_values(list(rows.values()), pool), strict=True))
     return [
         PairedTest(
             *(a, b, figures[a].value - figures[b].value),
-            central_95(resampled[a] - resampled[b]) if figures[a].images > 1 else None,
-            *(p_value, corrected, corrected < LEVEL),
+            statistics.central_95(resampled[a] - resampled[b]) if figures[a].images > 1 else None,
+            *(p_value, corrected, corrected < statistics.LEVEL),
         )
-        for (a, b), p_value, corrected in zip(pairs, p_values, holm(p_values), strict=True)
+        for (a, b), p_value, corrected in zip(pairs, p_values, statistics.holm(p_values), strict=True)
     ]
 
 

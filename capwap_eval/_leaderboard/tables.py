@@ -1,6 +1,6 @@
 """The leaderboard as a table for a terminal or Markdown, as LaTeX, and as CSV."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from capwap_eval._base.tables import Table, as_csv, printable
@@ -71,17 +71,15 @@ def as_latex(document: Mapping[str, Any]) -> str:
 
 
 def as_long_csv(document: Mapping[str, Any]) -> str:
-    return as_csv([_CSV_HEADER, *_csv_rows(document)])
-
-
-def _csv_rows(document: Mapping[str, Any]) -> Iterator[list[Any]]:
+    rows: list[Sequence[Any]] = [_CSV_HEADER]
     for row in _row_names(document):
         for column in document["columns"].values():
             if cell := column["cells"].get(row):
                 parts = [({kind: name}, each) for kind in BREAKDOWNS for name, each in cell[kind].items()]
                 for labels, each in [({}, cell), *parts]:
                     numbers = each["value"], *(each["interval"] or (None, None)), each["rank"], each["images"]
-                    yield [row, column["questions"], column["metric"], *numbers, *map(labels.get, BREAKDOWNS)]
+                    rows.append([row, column["questions"], column["metric"], *numbers, *map(labels.get, BREAKDOWNS)])
+    return as_csv(rows)
 
 
 def _row_names(document: Mapping[str, Any]) -> list[str]:

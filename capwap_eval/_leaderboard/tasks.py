@@ -16,8 +16,6 @@ from capwap_eval._inputs.captions import Captions
 from capwap_eval._inputs.systems import by_image, load_systems
 from capwap_eval._leaderboard.plan import Plan
 
-HUMAN = "references"
-
 
 @dataclass
 class Task:
@@ -58,7 +56,7 @@ def _rows(plan: Plan, questions: str | None, given: Mapping[str, Any]) -> dict[s
         name: each[questions or ""] if isinstance(each, dict) else each for name, each in plan.systems.items()
     }
     systems = load_systems(files, plan.common_images)
-    controls = make_controls(systems, plan.control, given["references"])
+    controls = {each.label: each for each in _controls(systems, plan.control, given["references"])}
     if plan.control != [] and not controls:
         warn("There is no control row, because it takes two images.")
     if twice := systems.keys() & controls.keys():
@@ -79,28 +77,22 @@ def control_name(source: str) -> str:
     return f"control: {source}, shuffled"
 
 
-def make_controls(
-    systems: Mapping[str, Captions], chosen: Sequence[str] | None, references: ByImage | None
-) -> dict[str, Captions]:
+def _controls(systems: dict[str, Captions], chosen: list[str] | None, references: ByImage | None) -> list[Captions]:
     """By default one, from the references, which stays as it is when systems are added; or from the first system."""
     first = next(iter(systems))
     texts = {name: _texts(systems[name]) for name in ([first] if chosen is None else chosen)}
     if chosen is None and references:
         human = {key: references.values[key][:1] for key in texts[first] if key in references.values}
         if len(human) > 1:
-            return {control_name(HUMAN): _shuffled(control_name(HUMAN), systems[first], human)}
-    return {
-        control_name(name): _shuffled(control_name(name), systems[name], found)
-        for name, found in texts.items()
-        if len(found) > 1
-    }
+            return [_shuffled("references", systems[first], human)]
+    return [_shuffled(name, systems[name], found) for name, found in texts.items() if len(found) > 1]
 
 
 def _texts(captions: Captions) -> dict[str, Sequence[str]]:
     return {key: [item.text for item in items] for key, items in by_image(captions).items()}
 
 
-def _shuffled(label: str, captions: Captions, texts: Mapping[str, Sequence[str]]) -> Captions:
+def _shuffled(source: str, captions: Captions, texts: Mapping[str, Sequence[str]]) -> Captions:
     """Images stand in a ring, ordered by a hash of their ids, and each takes the texts of the one before it."""
     images = by_image(captions)
     ring = sorted(images, key=lambda key: hashlib.sha256(key.encode()).digest())
@@ -108,4 +100,4 @@ def _shuffled(label: str, captions: Captions, texts: Mapping[str, Sequence[str]]
     for key in ring:
         donors[key], donor = donor, key if key in texts else donor
     items = [replace(own[0], written=text, text=text) for key, own in images.items() for text in texts[donors[key]]]
-    return Captions(label, items, captions.length)
+    return Captions(control_name(source), items, captions.length)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from capwap_eval import metric
-from capwap_eval._leaderboard import examples
 from capwap_eval._models.reader import loading
 from support import LastWordReader, write_lines
 from systems import HOSTILE, write_inputs, write_photographs, write_system
@@ -79,7 +78,7 @@ def test_examples_mark_the_readers_answer_beside_the_photograph(board, open_page
 
 
 def test_the_examples_are_the_largest_differences_even_when_the_lists_are_cut(output_of, open_page, monkeypatch):
-    monkeypatch.setattr(examples, "MOST_IMAGES", 20)
+    monkeypatch.setattr("capwap_eval._leaderboard.page.MOST_IMAGES", 20)
     metric("number", scale=1)(lambda caption: float(caption))
     table = np.random.default_rng(0).random((3, 200))
     for name, row in zip("abc", table.tolist(), strict=True):

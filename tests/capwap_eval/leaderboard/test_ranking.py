@@ -7,7 +7,7 @@ from benchmarks.agreement import calibration
 from capwap_eval._core.registry import registry
 from capwap_eval._leaderboard import document
 from capwap_eval._leaderboard.cells import Figure, question_type
-from capwap_eval._leaderboard.examples import answer_span
+from capwap_eval._leaderboard.page import answer_span
 from capwap_eval._leaderboard.ranking import rank
 from capwap_eval._report import statistics
 from capwap_eval._report.statistics import ImageTotals, holm, ratio
