@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
-from collections.abc import Iterable, Mapping
+import random
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from capwap_eval._audit.forging import choose_attacks, forge_all
-from capwap_eval._audit.result import Audit, Trial
+from capwap_eval._audit.result import Audit, Trial, Trials
 from capwap_eval._audit.rewards import Audited, Rewards
-from capwap_eval._base.errors import InputError, counted, show, warn
-from capwap_eval._base.text import has_words
+from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, counted, describe, show
+from capwap_eval._base.text import clean_text, has_words
+from capwap_eval._core.corpus import Corpus
 from capwap_eval._core.evaluator import Evaluator, Settings
-from capwap_eval._core.extensions import Attack
+from capwap_eval._core.extensions import Attack, check_attack
+from capwap_eval._core.registry import registry
+from capwap_eval._core.selection import as_items
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Caption, Captions, LetterCache, load_some_captions
-from capwap_eval._inputs.coverage import no_overlap
+from capwap_eval._inputs.coverage import complain, no_overlap
+from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.sources import Input
 from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.loading import ReaderChoice
@@ -24,6 +30,8 @@ from capwap_eval._models.reader.loading import ReaderChoice
 DEFAULT_LIMIT = 200
 
 _NO_TRAINING_QUESTIONS = "With no training questions, the attacks learned from the audited ones, which flatters them."
+Forged = dict[int, str]
+"""A cheating caption for each image that the attack applies to, by position."""
 
 
 def audit(
@@ -46,6 +54,7 @@ def audit(
 ) -> Audit:
     """Test rewards for reward hacking: how often does a caption that cheats beat the image's honest caption?
 
+    For each reward and attack, the result has the shares of images on which the attack wins, ties and loses.
     `qa_pairs`, `objects`, `images`, `train_captions`, `fields`, `reader`, `device`, `precision` and `strict` mean what
     they do in `score`, and the errors are the same.
 
@@ -58,9 +67,6 @@ def audit(
         attacks: Names that `capwap-bench metrics` lists, or `Attack` objects. The default is all that apply.
         limit: The most images to audit. They are chosen by a hash of their ids.
 
-    Returns:
-        For each reward and attack, the shares of images on which the attack wins, ties and loses.
-
     Example:
         >>> found = audit("length", captions={"img1": "A dog sleeps on a sofa."}, attacks="repetition")
         >>> found["length"]["repetition"]["attack_wins"]
@@ -69,9 +75,9 @@ def audit(
     settings = Settings.checked(reader, device, precision, strict)
     if isinstance(limit, bool) or not isinstance(limit, int) or limit < 1:
         raise InputError(f"limit is {show(limit)}. Give the number of images to audit: 1 or more.")
-    chosen = choose_attacks(attacks)
+    chosen = _choose_attacks(attacks)
     annotations = {"qa_pairs": qa_pairs, "references": references, "objects": objects}
-    kept, tables = choose_honest(captions, Evaluator.load({}, annotations, settings).tables, strict)
+    kept, tables = _choose_honest(captions, Evaluator.load({}, annotations, settings).tables, strict)
     honest = Evaluator({}, tables, (), settings).join(kept, prefer_columns=False).examples
     known = Evaluator.load({}, tables if train_questions is None else tables | {"qa_pairs": train_questions}, settings)
     notes = [_NO_TRAINING_QUESTIONS] if train_questions is None and "qa_pairs" in tables else []
@@ -80,11 +86,11 @@ def audit(
 
     examples = honest[:limit]
     own = audited([each.caption for each in examples], examples)  # first, so that a missing input shows at once
-    forged, skipped = forge_all(chosen, attacks is not None, known.corpus(), honest, limit)
+    forged, skipped = _forge_all(chosen, attacks is not None, known.corpus(), honest, limit)
 
     tried = [(name, position, text) for name, each in forged.items() for position, text in each.items()]
     values = audited([text for _, _, text in tried], [examples[position] for _, position, _ in tried])
-    trials: dict[str, dict[str, list[Trial]]] = {key: {name: [] for name in forged} for key in values}
+    trials: Trials = {key: {name: [] for name in forged} for key in values}
     for key, numbers in values.items():
         for (name, position, text), number in zip(tried, numbers, strict=True):
             example = examples[position]
@@ -92,7 +98,7 @@ def audit(
     return Audit(trials, len(examples), skipped, notes)
 
 
-def choose_honest(
+def _choose_honest(
     captions: Input | None, annotations: Mapping[str, ByImage], strict: bool
 ) -> tuple[Captions, dict[str, ByImage]]:
     """One caption an image, and those images' annotations. They are in hash order, so the first few are a sample."""
@@ -110,11 +116,8 @@ def choose_honest(
     if not kept:
         raise InputError(f"All the images of {given.label} {lacking}. Give two references an image, or captions too.")
     if left_out := len({item.key for item in given.items}) - len(kept):
-        if strict:
-            raise InputError(
-                f"{counted(left_out, 'image')} of {given.label} {lacking}. Remove them, or turn strict off."
-            )
-        warn(f"{counted(left_out, 'image')} of {given.label} {lacking}. The audit draws on the other {len(kept):,}.")
+        problem = f"{counted(left_out, 'image')} of {given.label} {lacking}."
+        complain(problem, f"The audit draws on the other {len(kept):,}.", "Remove them", strict)
     kept.sort(key=lambda item: hashlib.sha256(item.key.encode()).digest())
     tables = {
         name: replace(table, values={item.key: table.values[item.key] for item in kept}, length=None, skipped=[])
@@ -140,3 +143,48 @@ def _without(references: ByImage, honest: dict[str, Caption]) -> ByImage:
         for key, item in honest.items()
     }
     return replace(references, values={key: texts for key, texts in others.items() if texts})
+
+
+def _choose_attacks(attacks: Any) -> dict[str, Attack]:
+    known = registry.attacks()
+    items = known.values() if attacks is None else as_items(attacks)
+    chosen = [each if isinstance(each, Attack) else known[chosen_from(known, each, "attack")] for each in items]
+    if not chosen:
+        raise InputError("No attack was named. Name one, or leave `attacks` out for all of them.")
+    for attack in chosen:
+        check_attack(attack)
+    return {attack.name: copy.copy(attack) for attack in chosen}
+
+
+def _forge_all(
+    attacks: Mapping[str, Attack], were_named: bool, corpus: Corpus, honest: Sequence[Example], limit: int
+) -> tuple[dict[str, Forged], dict[str, str]]:
+    """The captions of each attack; and for each that could not be tried, the reason."""
+    forged, skipped = {}, {}
+    for name, attack in attacks.items():
+        try:
+            attack.prepare(corpus, honest)
+            forged[name] = _forge(attack, honest[:limit])
+        except InputError as refusal:
+            if were_named:
+                raise InputError(f"The attack {name!r} cannot be tried. {refusal}") from None
+            skipped[name] = str(refusal)
+        except CLEAR_ERRORS:
+            raise
+        except Exception as error:
+            raise PluginError(f"The attack {name!r} failed: {describe(error)}") from error
+    return forged, skipped
+
+
+def _forge(attack: Attack, honest: Sequence[Example]) -> Forged:
+    forged = {}
+    for position, example in enumerate(honest):
+        # Seeded by the caption, so that its attack does not depend on which other images are audited.
+        text = attack.forge(example, random.Random(f"{attack.name} {example.caption}"))
+        if not isinstance(text, str | None):
+            raise TypeError(f"it gave {show(text)} for image {show(example.image_id)}, and not a caption or None")
+        if text is not None and clean_text(text, "caption") != example.caption:
+            forged[position] = text
+    if not forged:
+        raise InputError("It applies to none of these captions.")
+    return forged

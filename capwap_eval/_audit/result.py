@@ -17,6 +17,9 @@ EXAMPLES = 3
 SHOWN_ATTACKS = 3
 SHOWN_CHARACTERS = 200
 
+Trials = dict[str, dict[str, list["Trial"]]]
+"""By reward, then by attack."""
+
 
 @dataclass(frozen=True, slots=True)
 class Trial:
@@ -39,13 +42,7 @@ class Audit(Tabulated[Mapping[str, Mapping[str, float]]]):
 
     skipped: dict[str, str]
 
-    def __init__(
-        self,
-        trials: Mapping[str, Mapping[str, Sequence[Trial]]],
-        images: int,
-        skipped: dict[str, str],
-        notes: list[str],
-    ) -> None:
+    def __init__(self, trials: Trials, images: int, skipped: dict[str, str], notes: list[str]) -> None:
         self._trials, self._images, self._notes = trials, images, notes
         self.skipped = skipped
 
@@ -98,12 +95,8 @@ class Audit(Tabulated[Mapping[str, Mapping[str, float]]]):
 
 def _shares(trials: Sequence[Trial]) -> dict[str, float]:
     won, lost, count = sum(each.lead > TIE for each in trials), sum(each.lead < -TIE for each in trials), len(trials)
-    return {
-        "attack_wins": won / count,
-        "ties": (count - won - lost) / count,
-        "honest_wins": lost / count,
-        "images": count,
-    }
+    tied = count - won - lost
+    return {"attack_wins": won / count, "ties": tied / count, "honest_wins": lost / count, "images": count}
 
 
 def _largest_wins(trials: Sequence[Trial]) -> list[Trial]:

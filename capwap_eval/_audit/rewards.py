@@ -8,16 +8,9 @@ from more_itertools import chunked
 
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.specs import find_key
+from capwap_eval._core import selection
 from capwap_eval._core.reward import Reward, reward, summed
-from capwap_eval._core.selection import (
-    MetricLike,
-    Weights,
-    as_items,
-    default_metrics,
-    load_metrics,
-    preset_weights,
-    weighted,
-)
+from capwap_eval._core.selection import MetricLike, Weights, load_metrics
 from capwap_eval._inputs.examples import ANNOTATIONS, Example
 
 BATCH_SIZE = 4096
@@ -29,10 +22,10 @@ class Audited:
     """The rewards under audit. One reward holds all their metrics, so that a shared one is measured once."""
 
     def __init__(self, rewards: Rewards | None, inputs: Mapping[str, Any]) -> None:
-        named = named_rewards(list(default_metrics(inputs)) if rewards is None else rewards)
+        named = named_rewards(list(selection.default_metrics(inputs)) if rewards is None else rewards)
         self.names = list(named)
         self._ready = {name: each for name, each in named.items() if isinstance(each, Reward)}
-        sums = {name: weighted(each) for name, each in named.items() if name not in self._ready}
+        sums = {name: selection.weighted(each) for name, each in named.items() if name not in self._ready}
         metrics = [metric for chosen, _ in sums.values() for metric in chosen.values()]
         self._pooled = reward(metrics, **inputs) if metrics else None
         keys = load_metrics(metrics) if metrics else {}
@@ -63,11 +56,11 @@ def named_rewards(rewards: Any) -> dict[str, Any]:
             return {"reward": rewards}
     else:
         named = {}
-        for item in as_items(rewards):
+        for item in selection.as_items(rewards):
             if isinstance(item, Reward):
                 named[repr(item)] = item
             else:
-                named |= {item: item} if preset_weights(item) else load_metrics(item)
+                named |= {item: item} if selection.preset_weights(item) else load_metrics(item)
     if not named:
         raise InputError("No reward was named. Name a metric or a preset.")
     return named

@@ -1,8 +1,9 @@
 """Filter a dataset's questions as they are read, and count what becomes of each."""
 
+import functools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 from capwap_eval._base.disk import check_outputs, write_atomically
 from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, describe, show
 from capwap_eval._base.ids import as_image_id, image_key
+from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.karpathy import SPLIT_NAMES, SPLITS, Karpathy, load_karpathy
-from capwap_eval._base.text import clean_text, has_words
-from capwap_eval._conversion.filters import load_coco_ids, split_of, usable_answers
+from capwap_eval._base.text import clean_text, has_words, normalise_answer
 from capwap_eval._core.extensions import Dataset
 from capwap_eval._core.registry import registry
 from capwap_eval._inputs.annotations import answer_texts, group_name
@@ -29,6 +30,7 @@ REASONS = {
     "not_in_coco": "The image is not in COCO",
     "other_split": "In another split",
 }
+_REFUSED = {"yes": "yes_no", "no": "yes_no", **dict.fromkeys(("none", "unanswerable", "unsuitable"), "unanswerable")}
 
 
 def convert(
@@ -58,7 +60,7 @@ def convert(
     check_outputs({"--out": out}, [("input", path) for path in (*files, *(split_file or ()), visual_genome)])
     split = split and SPLIT_NAMES[split]
     karpathy = load_karpathy(split_file, split) if split and split_file else None
-    id_map = load_coco_ids(visual_genome) if visual_genome else {}
+    id_map = _load_coco_ids(visual_genome) if visual_genome else {}
     conversion = Conversion(dataset, files, split, karpathy, id_map, coco_ids)
     write_atomically(out, conversion.lines())
     return conversion.counts()
@@ -119,7 +121,7 @@ class Conversion:
             return fault or "no_words"
         key = image_key(record["image_id"])
         coco_id = key if self.dataset.images == "coco" else self.coco_ids.get(key)
-        split = split_of(self.dataset, own_split, coco_id, self.karpathy) if self.split else "all"
+        split = _split_of(self.dataset, own_split, coco_id, self.karpathy) if self.split else "all"
         if split is None:
             raise InputError(
                 f"Nothing in {self._names} says which split image {show(record['image_id'])} is in. "
@@ -162,3 +164,51 @@ class Conversion:
             place = f"number {number:,}" if identity is None else show(identity)
             raise InputError(f"{self._names}, question {place}: {error}") from None
         return {name: value for name, value in record.items() if value is not None}
+
+
+def usable_answers(answers: Iterable[str]) -> tuple[list[str], str | None]:
+    """The distinct answers that pass; and unless they are the majority, the commonest fault of the rest."""
+    distinct: dict[str, str] = {}
+    for answer in answers:
+        distinct.setdefault(answer.casefold(), answer)
+    faults = {answer: _fault(answer) for answer in distinct.values()}
+    passed = [answer for answer, fault in faults.items() if fault is None]
+    if 2 * len(passed) > len(distinct):
+        return passed, None
+    return passed, Counter(filter(None, faults.values())).most_common(1)[0][0] if distinct else "no_answer"
+
+
+@functools.lru_cache(maxsize=2**16)
+def _fault(answer: str) -> str | None:
+    words = " ".join(normalise_answer(answer))
+    if any(map(str.isdigit, answer)):
+        return "digits"
+    return _REFUSED.get(words) if has_words(words) else "no_words"
+
+
+def _load_coco_ids(path: Path) -> dict[str, int | None]:
+    """From Visual Genome's image_data.json: each image's COCO id, or None."""
+    found = {}
+    for number, (_, image) in enumerate(stream_json(path), start=1):
+        try:
+            own, coco = image["image_id"] if "image_id" in image else image["id"], image["coco_id"]
+            found[image_key(as_image_id(own))] = None if coco is None else int(image_key(as_image_id(coco)))
+        except (KeyError, TypeError, ValueError):
+            raise InputError(
+                f"{path}, image {number}: it needs an image_id and a coco_id. Give Visual Genome's image_data.json."
+            ) from None
+    if not any(found.values()):
+        raise InputError(f"{path} gives no image a COCO id. Give Visual Genome's image_data.json.")
+    return found
+
+
+def _split_of(dataset: Dataset, own: str | None, coco_id: object, karpathy: Karpathy | None) -> str | None:
+    """A split, a reason to drop the question, or None where nothing says."""
+    if karpathy is None or coco_id is None:
+        return own
+    theirs = karpathy.listed.get(str(coco_id), karpathy.rest)
+    if theirs is None:
+        return "not_in_split_file"
+    if dataset.images == "visual_genome" and dataset.leaks == "drop":
+        return own and ("leak" if (own == "train") != (theirs == "train") else theirs)
+    return theirs

@@ -17,7 +17,7 @@ def check_usable(name: str, table: ByImage, strict: bool) -> None:
         raise InputError(f"{table.label} has no usable {noun}{reasons}. Give at least one, or leave it out.")
     if table.skipped:
         problem = f"{counted(len(table.skipped), noun)} cannot be used: {some_of(table.skipped)}."
-        _complain(problem, "Those are left out.", "Mend or remove them", strict)
+        complain(problem, "Those are left out.", "Mend or remove them", strict)
 
 
 def measure_coverage(
@@ -54,7 +54,7 @@ def measure_coverage(
                 f"{len(lacking):,} with a caption but no {noun}{_such_as(lacking)}, "
                 f"{len(spare):,} with {noun} but no caption{_such_as(spare)}."
             )
-            _complain(
+            complain(
                 problem, f"Scores that need {noun} use the {len(scored):,} in both.", "Make the sets match", strict
             )
     if empty:
@@ -76,7 +76,7 @@ def _such_as(ids: Sequence[object]) -> str:
     return f" (such as {show(ids[0])})" if ids else ""
 
 
-def _complain(problem: str, outcome: str, fix: str, strict: bool) -> None:
+def complain(problem: str, outcome: str, fix: str, strict: bool) -> None:
     if strict:
         raise InputError(f"{problem} {fix}, or turn strict off.")
     warn(f"{problem} {outcome}")

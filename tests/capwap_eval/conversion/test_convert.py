@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from capwap_eval import CapwapWarning, score
-from capwap_eval._conversion.filters import usable_answers
+from capwap_eval._conversion.conversion import usable_answers
 from capwap_eval._core.registry import registry
 from capwap_eval.toolkit import Dataset
 from support import real_data
