@@ -8,8 +8,7 @@ from capwap_eval._base.errors import CapwapWarning, InputError, PluginError, Set
 from capwap_eval._base.version import __version__
 from capwap_eval._compat import alias_released_modules
 from capwap_eval._core.comparison import Comparison, Difference, compare
-from capwap_eval._core.contract import Metric, Rows
-from capwap_eval._core.corpus import Corpus, shared
+from capwap_eval._core.contract import Corpus, Metric, Rows, shared
 from capwap_eval._core.registry import hookimpl, metric
 from capwap_eval._core.reward import Reward, reward
 from capwap_eval._core.score import score

@@ -49,21 +49,13 @@ _EMPTY = [("dog", ""), ("bus", "...")]
 def check_metric(
     metric: Metrics, *, fields: Mapping[str, object] | None = None, reader: ReaderChoice | None = None
 ) -> None:
-    """Test a metric as an evaluator and as a reward, on awkward captions.
+    """Test a `metric` (a name, a preset, a function or a `Metric`) as an evaluator and a reward, on awkward captions.
 
     It checks the bounds, that no value depends on the batch or the order, that an empty caption does not win, and that
-    the reward pickles.
+    the reward pickles. A `PluginError` says which rule is broken. `fields` has one value for each custom field that the
+    metric needs, which every caption gets. `reader` stands in for the default reader.
 
-    Args:
-        metric: A name, a preset, a function or a `Metric`.
-        fields: One value for each custom field that the metric needs. Every caption gets it.
-        reader: A stand-in for the default reader, if the metric needs one.
-
-    Raises:
-        PluginError: The message says which rule of the contract is broken.
-
-    Example:
-        >>> check_metric("rouge_l")
+    >>> check_metric("rouge_l")
     """
     inputs = {
         "qa_pairs": _QUESTIONS,

@@ -34,9 +34,7 @@ def own_registry(monkeypatch):
     """What a test registers is gone in the next."""
     registry.entries()
     monkeypatch.setattr(registry, "_claims", {name: dict(claims) for name, claims in registry._claims.items()})
-    monkeypatch.setattr(registry, "_resources", dict(registry._resources))
-    monkeypatch.setattr(registry, "_datasets", dict(registry._datasets))
-    monkeypatch.setattr(registry, "_attacks", dict(registry._attacks))
+    monkeypatch.setattr(registry, "_extensions", {kind: dict(each) for kind, each in registry._extensions.items()})
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._core.options import option_parameters
 from capwap_eval._core.registry import registry
 from capwap_eval.bench._main import build_parser
+from capwap_eval.toolkit import Attack, Dataset
 from capwap_train import _main as train_command
 from capwap_train._recipe.reading import BUILT_IN
 from capwap_train._recipe.schema import Recipe
@@ -217,7 +218,7 @@ def flags_by_command(parser, words=()):
 
 
 def test_the_datasets_and_the_sets_of_ratings():
-    assert " ".join(registry.datasets()) == "vqa gqa visual7w vizwiz okvqa aokvqa"
+    assert " ".join(registry.extensions(Dataset)) == "vqa gqa visual7w vizwiz okvqa aokvqa"
     assert {name: " ".join(each.protocols) for name, each in NAMED_SETS.items()} == {
         **dict.fromkeys(("flickr8k-expert", "flickr8k-cf", "pascal-50s"), "standard"),
         "composite": "standard rairl",
@@ -227,7 +228,7 @@ def test_the_datasets_and_the_sets_of_ratings():
 
 def test_the_attacks():
     page = (ROOT / "docs" / "guides" / "audit.md").read_text(encoding="utf-8")
-    assert list(registry.attacks()) == re.findall(r"^\| `(\w+)` \| [A-Z]", page, re.MULTILINE)
+    assert list(registry.extensions(Attack)) == re.findall(r"^\| `(\w+)` \| [A-Z]", page, re.MULTILINE)
 
 
 def test_the_commands_and_their_flags():

@@ -13,7 +13,7 @@ from capwap_eval._audit.result import Audit, Trial, Trials
 from capwap_eval._audit.rewards import Audited, Rewards
 from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, counted, describe, show
 from capwap_eval._base.text import clean_text, has_words
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Corpus
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.extensions import Attack, check_attack
 from capwap_eval._core.registry import registry
@@ -146,7 +146,7 @@ def _without(references: ByImage, honest: dict[str, Caption]) -> ByImage:
 
 
 def _choose_attacks(attacks: Any) -> dict[str, Attack]:
-    known = registry.attacks()
+    known = registry.extensions(Attack)
     items = known.values() if attacks is None else as_items(attacks)
     chosen = [each if isinstance(each, Attack) else known[chosen_from(known, each, "attack")] for each in items]
     if not chosen:

@@ -13,8 +13,7 @@ from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.specs import parse_spec
 from capwap_eval._blend.formula import load_formula
 from capwap_eval._core import running
-from capwap_eval._core.contract import Metric
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Corpus, Metric
 from capwap_eval._core.registry import registry
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._core.signature import settings_of

@@ -44,7 +44,7 @@ def convert(
     coco_ids: bool,
 ) -> dict[str, Any]:
     """Write a dataset's questions to `out`, and return how many were kept and dropped."""
-    datasets = registry.datasets()
+    datasets = registry.extensions(Dataset)
     dataset = datasets[chosen_from(datasets, name, "dataset")]
     in_coco, in_genome = dataset.images != "other", dataset.images == "visual_genome"
     if not in_coco and (split_file or coco_ids):

@@ -1,21 +1,37 @@
-"""The contract that every metric follows."""
+"""The contract that every metric follows, the whole set that it prepares on, and the steps that metrics share."""
 
+import functools
 import math
 import numbers
-from collections.abc import Container, Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 import numpy.typing as npt
 
 from capwap_eval._base.errors import PluginError, show
-from capwap_eval._core.corpus import Corpus
 from capwap_eval._core.options import bound_options
-from capwap_eval._inputs.examples import Example
+from capwap_eval._inputs.examples import Example, QAPair
+from capwap_eval._models.reader.protocol import Reader
 from capwap_eval._report.statistics import ratio
 
 Rows: TypeAlias = npt.NDArray[Any]
 Direction: TypeAlias = Literal["higher", "lower", "neither"]
+
+
+@dataclass(eq=False)
+class Corpus:
+    """The whole set, for `Metric.prepare`. `qa_pairs`, `references` and `objects` hold one entry an image."""
+
+    qa_pairs: Sequence[tuple[QAPair, ...]]
+    references: Sequence[tuple[str, ...]]
+    objects: Sequence[tuple[str, ...]]
+    train_captions: Sequence[str]
+    reader: Reader
+    device: str | None
+    precision: str
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
 
 class Metric:
@@ -25,14 +41,13 @@ class Metric:
     confidence intervals, paired tests and rewards all follow from those two steps. Its options are the keyword
     parameters of `__init__`, which must be cheap: load models in `prepare`.
 
-    Example:
-        >>> class LongWords(Metric):
-        ...     name, bounds = "long_words", (0, 1)
-        ...     def measure(self, examples):
-        ...         texts = [example.caption.split() for example in examples]
-        ...         return [(sum(len(word) > 4 for word in words), len(words)) for words in texts]
-        >>> score(["a yellow bus", "a"], metrics=LongWords)["long_words"]
-        0.25
+    >>> class LongWords(Metric):
+    ...     name, bounds = "long_words", (0, 1)
+    ...     def measure(self, examples):
+    ...         texts = [example.caption.split() for example in examples]
+    ...         return [(sum(len(word) > 4 for word in words), len(words)) for words in texts]
+    >>> score(["a yellow bus", "a"], metrics=LongWords)["long_words"]
+    0.25
     """
 
     name: str = ""
@@ -155,3 +170,48 @@ def as_rows(measured: Any, set_level: bool) -> Rows:
     if not np.isfinite(rows).all():
         raise ValueError("the result is NaN or infinite")
     return rows.astype(np.float64)
+
+
+Step = TypeVar("Step", bound=Callable[..., Any])
+
+
+def shared(step: Step) -> Step:
+    """Decorate an expensive `step`, so that it runs once however many metrics of a run call it.
+
+    The step takes a list of examples and returns one result for each, or takes the corpus and returns anything. Its
+    further arguments must be hashable, and other values of them make another step.
+
+    >>> @shared
+    ... def words(examples):
+    ...     print("splitting")
+    ...     return [example.caption.split() for example in examples]
+    >>> class Words(Metric):
+    ...     name = "words"
+    ...     def measure(self, examples):
+    ...         return [len(each) for each in words(examples)]
+    >>> report = score(["a red sofa"], metrics={"first": Words, "second": Words})
+    splitting
+    """
+
+    @functools.wraps(step)
+    def once(subject: Corpus | Sequence[Example], *args: Hashable, **options: Hashable) -> Any:
+        key = (step, args, frozenset(options.items()))
+        if isinstance(subject, Corpus):
+            if key not in subject._shared:
+                subject._shared[key] = step(subject, *args, **options)
+            return subject._shared[key]
+        missing = [example for example in subject if not example._shared or key not in example._shared]
+        if missing:
+            results = step(missing, *args, **options)
+            if len(results) != len(missing):
+                raise PluginError(
+                    f"The shared step {step.__qualname__} returned {len(results)} results for {len(missing)} examples. "
+                    "Return one for each."
+                )
+            for example, result in zip(missing, results, strict=True):
+                example._shared[key] = result
+            if len(missing) == len(subject):
+                return list(results)
+        return [example._shared[key] for example in subject]
+
+    return cast(Step, once)

@@ -7,8 +7,7 @@ from typing import Any
 
 from capwap_eval._base.errors import InputError, counted, warn
 from capwap_eval._core import running
-from capwap_eval._core.contract import Metric, Rows, needs_among
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Corpus, Metric, Rows, needs_among
 from capwap_eval._core.selection import inputs_of
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage, load_train_captions
@@ -55,7 +54,10 @@ class Batch:
         """The positions of the examples that this metric can measure."""
         needs = self.needs[key]
         if needs not in self._positions:
-            self._positions[needs] = assembly.having(self.examples, needs)
+            positions = list(range(len(self.examples)))
+            for need in needs:
+                positions = [position for position in positions if has_input(self.examples[position], need)]
+            self._positions[needs] = positions
         return self._positions[needs]
 
     def examples_for(self, key: str) -> list[Example]:

@@ -8,20 +8,19 @@ from typing import Any, Literal
 
 from capwap_eval._base.disk import cache_folder
 from capwap_eval._base.errors import PluginError, SetupError, show
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Corpus
 from capwap_eval._inputs.examples import Example
 
 
 class Attack:
     """The base class of an attack: a way to cheat that a policy might find, which `audit` tries on rewards.
 
-    Example:
-        >>> class Praise(Attack):
-        ...     name = "praise"
-        ...     def forge(self, example, chance):
-        ...         return f"{example.caption} It is {chance.choice(['lovely', 'superb'])}."
-        >>> audit("length", captions={1: "A dog sleeps."}, attacks=Praise())["length"]["praise"]["attack_wins"]
-        1.0
+    >>> class Praise(Attack):
+    ...     name = "praise"
+    ...     def forge(self, example, chance):
+    ...         return f"{example.caption} It is {chance.choice(['lovely', 'superb'])}."
+    >>> audit("length", captions={1: "A dog sleeps."}, attacks=Praise())["length"]["praise"]["attack_wins"]
+    1.0
     """
 
     name: str = ""
@@ -52,16 +51,15 @@ class Dataset:
 
     It only reads the dataset's own files. `capwap-bench convert` filters the answers and applies the splits.
 
-    Example:
-        >>> class Quiz(Dataset):
-        ...     name = "quiz"
-        ...     def questions(self, files):
-        ...         for path in files:
-        ...             for _, row in stream_json(path):
-        ...                 yield {"image_id": row["photo"], "question": row["q"], "answers": [row["a"]]}
-        >>> write_atomically(Path("quiz.json"), ['[{"photo": 1, "q": "What is red?", "a": "sofa"}]'])
-        >>> list(Quiz().questions([Path("quiz.json")]))
-        [{'image_id': 1, 'question': 'What is red?', 'answers': ['sofa']}]
+    >>> class Quiz(Dataset):
+    ...     name = "quiz"
+    ...     def questions(self, files):
+    ...         for path in files:
+    ...             for _, row in stream_json(path):
+    ...                 yield {"image_id": row["photo"], "question": row["q"], "answers": [row["a"]]}
+    >>> write_atomically(Path("quiz.json"), ['[{"photo": 1, "q": "What is red?", "a": "sofa"}]'])
+    >>> list(Quiz().questions([Path("quiz.json")]))
+    [{'image_id': 1, 'question': 'What is red?', 'answers': ['sofa']}]
     """
 
     name: str = ""
@@ -95,13 +93,12 @@ class Resource:
 
     The first line of a subclass's docstring describes it to users.
 
-    Example:
-        >>> class Colours(Resource):
-        ...     name = "colours"
-        ...     def install(self, draft):
-        ...         (draft / "colours.txt").write_text("red green blue")
-        >>> Colours().folder.name
-        'colours-1'
+    >>> class Colours(Resource):
+    ...     name = "colours"
+    ...     def install(self, draft):
+    ...         (draft / "colours.txt").write_text("red green blue")
+    >>> Colours().folder.name
+    'colours-1'
     """
 
     name: str = ""

@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 
 from capwap_eval._base.errors import PluginError, did_you_mean
 from capwap_eval._base.progress import progress
-from capwap_eval._core.contract import Metric
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Corpus, Metric
 from capwap_eval._core.options import signature_of
 from capwap_eval._inputs.examples import ANNOTATIONS, CORPUS_INPUTS, STANDARD_INPUTS, Example, has_input
 

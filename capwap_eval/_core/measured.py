@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from more_itertools import map_reduce
 
 from capwap_eval._base.ids import ImageId
 from capwap_eval._core import running, signature
-from capwap_eval._core.contract import Metric, Rows
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Corpus, Metric, Rows
 from capwap_eval._inputs.annotations import caption_group
 from capwap_eval._inputs.captions import Caption
 from capwap_eval._inputs.examples import Example, QAPair
@@ -88,7 +88,7 @@ class MeasuredColumn:
             parts = [
                 (group, position, dataclasses.replace(example, qa_pairs=tuple(pairs)))
                 for position, example in zip(self.positions, self.examples, strict=True)
-                for group, pairs in _questions_by_group(example, caption_groups[position]).items()
+                for group, pairs in _by_group(example.qa_pairs or (), caption_groups[position]).items()
             ]
             rows = running.measure(self.key, self.metric, [example for _, _, example in parts])
             for (group, position, example), row in zip(parts, rows, strict=True):
@@ -99,11 +99,8 @@ class MeasuredColumn:
         return groups
 
 
-def _questions_by_group(example: Example, fallback: str | None) -> dict[str, list[QAPair]]:
-    groups: dict[str, list[QAPair]] = {}
-    for pair in example.qa_pairs or ():
-        groups.setdefault(pair.group or fallback or NO_GROUP, []).append(pair)
-    return groups
+def _by_group(pairs: Sequence[QAPair], fallback: str | None) -> dict[str, list[QAPair]]:
+    return map_reduce(pairs, lambda pair: pair.group or fallback or NO_GROUP)
 
 
 @dataclass

@@ -22,6 +22,9 @@ GROUP = "capwap_eval"
 hookimpl = pluggy.HookimplMarker(GROUP)
 _hookspec = pluggy.HookspecMarker(GROUP)
 
+Extension = TypeVar("Extension", Resource, Dataset, Attack)
+Definition = TypeVar("Definition", bound=Callable[..., Any])
+
 
 class _Hooks(Protocol):
     @_hookspec
@@ -56,9 +59,7 @@ class Entry:
 class Registry:
     def __init__(self) -> None:
         self._claims: dict[str, dict[str, Entry]] = {}  # name -> owner -> entry
-        self._resources: dict[str, Resource] = {}
-        self._datasets: dict[str, Dataset] = {}
-        self._attacks: dict[str, Attack] = {}
+        self._extensions: dict[type, dict[str, Any]] = {Resource: {}, Dataset: {}, Attack: {}}
         self._failures: list[str] = []
         self._loaded = False
         self._lock = threading.RLock()
@@ -95,17 +96,10 @@ class Registry:
         targets = [entry.target for claims in self._claims.values() for entry in claims.values()]
         return [target for target in targets if isinstance(target, type) and target.default]
 
-    def resources(self) -> dict[str, Resource]:
+    def extensions(self, kind: type[Extension]) -> dict[str, Extension]:
+        """The resources, datasets or attacks, by name."""
         self._load_plugins()
-        return dict(self._resources)
-
-    def datasets(self) -> dict[str, Dataset]:
-        self._load_plugins()
-        return dict(self._datasets)
-
-    def attacks(self) -> dict[str, Attack]:
-        self._load_plugins()
-        return dict(self._attacks)
+        return dict(self._extensions[kind])
 
     def problems(self) -> list[str]:
         self._load_plugins()
@@ -115,10 +109,8 @@ class Registry:
     def _entry_points(self) -> "list[EntryPoint]":
         from importlib.metadata import entry_points
 
-        def built_ins_first(point: "EntryPoint") -> tuple[bool, str]:
-            return _package(point.module) != "capwap_plugins", point.name
-
-        return sorted(entry_points(group=GROUP), key=built_ins_first)
+        points = entry_points(group=GROUP)  # the built-in ones load first
+        return sorted(points, key=lambda point: (_package(point.module) != "capwap_plugins", point.name))
 
     def _claim(self, name: str, entry: Entry) -> None:
         self._claims.setdefault(name, {})[entry.owner] = entry
@@ -139,11 +131,11 @@ class Registry:
 
     def _load_isolated(self, point: "EntryPoint") -> None:
         claims = {name: dict(each) for name, each in self._claims.items()}
-        before = claims, dict(self._resources), dict(self._datasets), dict(self._attacks)
+        extensions = {kind: dict(each) for kind, each in self._extensions.items()}
         try:
             self._load(point)
         except (Exception, SystemExit) as error:
-            self._claims, self._resources, self._datasets, self._attacks = before
+            self._claims, self._extensions = claims, extensions
             package = point.dist.name if point.dist else point.module
             self._failures.append(
                 f"The plugin {point.name!r} ({point.value}) failed to load: {describe(error)}. "
@@ -164,9 +156,9 @@ class Registry:
             self._add_shipped(definition)
         for name, specs in flatten(presets.items() for presets in manager.hook.capwap_presets()):
             self._claim(name, _preset_entry(name, specs, point.module))
-        _add_each(self._resources, manager.hook.capwap_resources(), check_resource)
-        _add_each(self._datasets, manager.hook.capwap_datasets(), check_dataset)
-        _add_each(self._attacks, manager.hook.capwap_attacks(), check_attack)
+        _add_each(self._extensions[Resource], manager.hook.capwap_resources(), check_resource)
+        _add_each(self._extensions[Dataset], manager.hook.capwap_datasets(), check_dataset)
+        _add_each(self._extensions[Attack], manager.hook.capwap_attacks(), check_attack)
 
     def _add_shipped(self, definition: Any) -> None:
         kind = metric_class(definition)
@@ -214,9 +206,6 @@ def metric_class(definition: Any) -> type[Metric]:
     return kind or class_for(definition, {})
 
 
-Definition = TypeVar("Definition", bound=Callable[..., Any])
-
-
 @overload
 def metric(name: Definition) -> Definition: ...
 @overload
@@ -240,6 +229,7 @@ def metric(
 
     A function returns one number for a caption. It asks for its inputs by naming them as parameters: `caption`,
     `references`, `qa_pairs`, `objects`, `image` or any field. Other parameters with a default are its options.
+    `PluginError` is raised if the definition breaks the contract, or if the name has another owner.
 
     Args:
         name: The metric's name. The default is the function's own.
@@ -247,9 +237,6 @@ def metric(
         bounds: The lowest and highest values. In a reward, an empty caption gets the worse of them.
         scale: The factor by which tables multiply the value. The default is 100.
         version: Change it when the numbers change. A function's default is a hash of its code.
-
-    Raises:
-        PluginError: The definition breaks the contract, or the name has another owner.
 
     Example:
         >>> @metric("mentions_colour", bounds=(0, 1))

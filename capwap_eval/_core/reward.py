@@ -166,6 +166,8 @@ def reward(
 
     A caption's reward never depends on the rest of its batch, and an empty caption gets the worst value of every
     bounded metric. Inputs take the forms that `score` takes; those that are left out here can come with each batch.
+    The result is a callable from captions and their image ids to a list of numbers. It pickles without its models.
+    A wrong input or weight raises `InputError`, and the other errors are as in `score`.
 
     Args:
         metrics: A name, a preset, a function or a `Metric`; a list of those; or a mapping from them to weights.
@@ -180,12 +182,6 @@ def reward(
         device: "cpu", "cuda", "cuda:N" or "mps". The default is a CUDA GPU where there is one.
         precision: The reader's: "fp32", "bf16" or "fp16".
         strict: Raise, and do not just warn, where an input holds unusable items.
-
-    Returns:
-        A callable from captions and their image ids to a list of numbers. It pickles without its models.
-
-    Raises:
-        InputError: An input or a weight is wrong. `SetupError` and `PluginError` are raised as in `score`.
 
     Example:
         >>> questions = {"img1": [("What colour is the sofa?", "red")]}

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, show
-from capwap_eval._core.contract import Metric, Rows, as_rows
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Corpus, Metric, Rows, as_rows
 from capwap_eval._inputs.examples import Example
 
 

@@ -5,8 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from capwap_eval._core.contract import Metric, inputs_named
-from capwap_eval._core.corpus import Corpus
+from capwap_eval._core.contract import Corpus, Metric, inputs_named
 from capwap_eval._core.running import blaming
 from capwap_eval._inputs.examples import Example, has_input
 from capwap_eval._report.plain import plain

@@ -98,11 +98,3 @@ def missing_input(key: str, need: str, examples: Sequence[Example]) -> InputErro
 def present(examples: Sequence[Example], names: Collection[str]) -> set[str]:
     """Those of the inputs that some example has."""
     return {name for name in names if any(has_input(example, name) for example in examples)}
-
-
-def having(examples: Sequence[Example], needs: Collection[str]) -> list[int]:
-    """The positions of the examples that have every one of these inputs."""
-    positions = list(range(len(examples)))
-    for need in needs:
-        positions = [position for position in positions if has_input(examples[position], need)]
-    return positions

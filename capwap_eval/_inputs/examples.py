@@ -20,17 +20,13 @@ STANDARD_INPUTS = (*EXAMPLE_INPUTS, *CORPUS_INPUTS)
 
 @dataclass(frozen=True, slots=True)
 class QAPair:
-    """A question about an image, with the answers that people gave.
+    """A `question` about an image, with the `answers` that people gave. A caption is scored on the best match.
 
-    Args:
-        question: The question's text.
-        answers: The gold answers. A caption is scored against the one that it matches best.
-        group: A label by which a report breaks its scores down.
-        question_id: The dataset's own id, which is passed on to the evidence.
+    A report breaks its scores down by `group`. The `question_id` is the dataset's own, and is passed on to the
+    evidence.
 
-    Example:
-        >>> score(["a red sofa"], [[QAPair("What is red?", ("sofa", "couch"))]], metrics="answer_present")
-        Report({'answer_present': 1.0})
+    >>> score(["a red sofa"], [[QAPair("What is red?", ("sofa", "couch"))]], metrics="answer_present")
+    Report({'answer_present': 1.0})
     """
 
     question: str

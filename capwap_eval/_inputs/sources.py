@@ -13,8 +13,7 @@ from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, Spellings, as_image_id
 from capwap_eval._base.json_values import parse_values
-from capwap_eval._inputs.columns import Schema, is_record, match_columns, pick
-from capwap_eval._inputs.layouts import unwrap
+from capwap_eval._inputs.columns import Schema, is_record, match_columns, pick, unwrap
 from capwap_eval._inputs.tables import parse_table
 
 Parsed = TypeVar("Parsed")
@@ -185,9 +184,8 @@ def _from_list(entries: Sequence[Any], schema: Schema, label: str, lines: Sequen
                 if (image_id := pick(entry, "image_id", id_columns)) is None:
                     raise InputError(f"the record has no {id_columns[0]}. Add it, or remove the record.")
             except InputError as error:
-                raise InputError(
-                    f"{label}, {f'line {lines[index]}' if lines else f'item {index + 1}'}: {error}"
-                ) from None
+                where = f"line {lines[index]}" if lines else f"item {index + 1}"
+                raise InputError(f"{label}, {where}: {error}") from None
             source.ids.append(image_id)
     return source
 

@@ -15,18 +15,8 @@ from capwap_eval._inputs.columns import Schema, match_columns, simplified
 
 MAX_ROWS_ABOVE_HEADER = 50
 
-_LIST_COLUMNS = {
-    "answers",
-    "directanswers",
-    "references",
-    "refs",
-    "captions",
-    "sentences",
-    "objects",
-    "labels",
-    "categories",
-}
-_SHORT_ITEM_COLUMNS = _LIST_COLUMNS - {"references", "refs", "captions", "sentences"}
+_SHORT_ITEM_COLUMNS = {"answers", "directanswers", "objects", "labels", "categories"}
+_LIST_COLUMNS = _SHORT_ITEM_COLUMNS | {"references", "refs", "captions", "sentences"}
 _WHOLE_DECIMAL = re.compile(r"([0-9]+)[.,]0{1,2}")
 _GROUPED_DIGITS = re.compile(r"[0-9]{1,3}(?:[,.'\s][0-9]{3})+")
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)

@@ -44,9 +44,8 @@ class COCO(Protocol):
 class PTBTokenizer:
     """The Penn Treebank tokenizer of pycocoevalcap, without Java.
 
-    Example:
-        >>> PTBTokenizer().tokenize({1: [{"caption": "A dog's ball."}]})
-        {1: ["a dog 's ball"]}
+    >>> PTBTokenizer().tokenize({1: [{"caption": "A dog's ball."}]})
+    {1: ["a dog 's ball"]}
     """
 
     def tokenize(self, captions_for_image: Mapping[Any, Sequence[Mapping[str, Any]]]) -> dict[Any, list[str]]:
@@ -109,9 +108,8 @@ class Bleu(Scorer):
 class Rouge(Scorer):
     """ROUGE-L of tokenised text.
 
-    Example:
-        >>> Rouge().calc_score(["a cat"], ["a dog"])
-        0.5
+    >>> Rouge().calc_score(["a cat"], ["a dog"])
+    0.5
     """
 
     def __init__(self) -> None:

@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CapwapWarning)  # a plugin's faults are in the table
-        checks |= {name: functools.partial(_resource, each) for name, each in registry.resources().items()}
+        checks |= {name: functools.partial(_resource, each) for name, each in registry.extensions(Resource).items()}
     rows = [[name, *_attempt(check)] for name, check in checks.items()]
     print(formatted_checks("This installation", rows, arguments.format))
     return int(any(status == "problem" for _, status, _ in rows))

@@ -6,6 +6,7 @@ from typing import Any
 
 from capwap_eval._base.tables import Table, as_csv
 from capwap_eval._core.contract import Metric
+from capwap_eval._core.extensions import Attack
 from capwap_eval._core.options import option_parameters
 from capwap_eval._core.registry import registry
 from capwap_eval._report.plain import plain
@@ -24,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     metrics = {name: _described(target) for name, target in targets.items() if isinstance(target, type)}
     presets = {name: list(target) for name, target in targets.items() if isinstance(target, tuple)}
     weights = {name: dict(entry.weights) for name, entry in registry.entries().items() if entry.weights}
-    attacks = {name: description_of(type(attack)) for name, attack in registry.attacks().items()}
+    attacks = {name: description_of(type(attack)) for name, attack in registry.extensions(Attack).items()}
     rows = [
         [name, ", ".join(each["needs"]), each["direction"], ", ".join(each["options"]), each["description"]]
         for name, each in metrics.items()

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    resources = registry.resources()
+    resources = registry.extensions(Resource)
     for name in arguments.names:
         chosen_from(resources, name, "program or data to set up")
     rows = [[name, *_attempt(resources[name])] for name in dict.fromkeys(arguments.names or resources)]

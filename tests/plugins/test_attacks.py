@@ -4,6 +4,7 @@ import pytest
 
 from capwap_eval import Example
 from capwap_eval._core.registry import registry
+from capwap_eval.toolkit import Attack
 from capwap_plugins.hallucination.swaps import objects_named
 
 HONEST = [
@@ -13,7 +14,7 @@ HONEST = [
 
 
 def forged(name, example=HONEST[0], seed=0):
-    attack = type(registry.attacks()[name])()
+    attack = type(registry.extensions(Attack)[name])()
     attack.prepare(None, HONEST)
     return attack.forge(example, random.Random(seed))
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from capwap_eval._core.registry import registry
+from capwap_eval.toolkit import Attack
 from support import MODEL_FREE, run
 
 pytestmark = pytest.mark.slow
@@ -84,7 +85,7 @@ def test_every_plugin_registers_and_is_listed(light):
     listed = light["listed"]
     assert listed["problems"] == []
     assert {*listed["metrics"], *listed["presets"]} == registry.entries().keys()
-    assert light["attacked"] == list(listed["attacks"]) == list(registry.attacks())
+    assert light["attacked"] == list(listed["attacks"]) == list(registry.extensions(Attack))
 
 
 def test_the_metrics_that_need_no_more_than_a_reader_work(light):

@@ -30,8 +30,8 @@ class Unreachable(Resource):
 @pytest.fixture(autouse=True)
 def resources(tmp_path, monkeypatch):
     monkeypatch.setenv("CAPWAP_CACHE", str(tmp_path))
-    monkeypatch.setattr(registry, "_resources", {"unreachable": Unreachable(), "words": Words()})
-    return registry._resources
+    monkeypatch.setitem(registry._extensions, Resource, {"unreachable": Unreachable(), "words": Words()})
+    return registry.extensions(Resource)
 
 
 def test_a_resource_is_installed_once(resources, capsys):

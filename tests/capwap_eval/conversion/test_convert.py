@@ -199,5 +199,5 @@ def test_a_faulty_dataset_is_blamed(output_of):
         def questions(self, files):
             yield {"image_id": 1, "question": "What?"}
 
-    registry._datasets["faulty"] = Faulty()
+    registry._extensions[Dataset]["faulty"] = Faulty()
     assert "The dataset 'faulty' failed on x: KeyError" in output_of("convert", "faulty", "x", *OUT, status=1).err
