@@ -102,8 +102,8 @@ def _handle_own_references(found: RatedSet, remove: bool) -> None:
     else:
         found.notes.append(f"{problem}. Those references were kept.")
         warn(
-            f"{found.name}: {problem} (image {some_of([show(item.caption.image_id) for item, _ in leaks])}). That flatters "
-            "the metrics. Pass protocol='leave-out' or --protocol leave-out to remove those references."
+            f"{found.name}: {problem} (image {some_of([show(item.caption.image_id) for item, _ in leaks])}). That "
+            "flatters the metrics. Pass protocol='leave-out' or --protocol leave-out to remove those references."
         )
 
 

@@ -138,8 +138,8 @@ def fit_all(metrics: Sequence[str], sets: Sequence[Measured]) -> Formula:
     formula = fit(metrics, sets)
     if formula is None:
         raise InputError(
-            f"Nothing can be learned from {', '.join(each.found.name for each in sets)}: the ratings, or all the metrics, "
-            "are the same for every caption that has the metrics' inputs. Add ratings, or name other metrics."
+            f"Nothing can be learned from {', '.join(each.found.name for each in sets)}: the ratings, or all the "
+            "metrics, are the same for every caption that has the metrics' inputs. Add ratings, or name other metrics."
         )
     return replace(formula, sets={each.found.name: fingerprint_sample(each.found.captions.items) for each in sets})
 

@@ -1,10 +1,10 @@
-"""A study's results as the papers' tables, and as CSV."""
+"""A study's results as the papers' tables, and as rows for CSV."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from capwap_eval._base.errors import counted
-from capwap_eval._base.tables import Table, as_csv
+from capwap_eval._base.tables import Table
 from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
 
 _SHARES = {"a_better": "A > B", "b_better": "B > A", "tie": "Equal", "a_no_worse": "A >= B"}
@@ -62,13 +62,11 @@ def _cell(share: Mapping[str, Any]) -> str:
     return with_interval(share["value"], share["interval"])
 
 
-def study_csv(results: Mapping[str, Any]) -> str:
-    rows = [
-        [name, a, b, measure, value, *(interval or (None, None))]
-        for name, task in results["tasks"].items()
-        for a, b, measure, value, interval in _measures(task)
-    ]
-    return as_csv([["task", "a", "b", "measure", "value", "low", "high"], *rows])
+def study_rows(results: Mapping[str, Any]) -> Iterator[list[Any]]:
+    yield ["task", "a", "b", "measure", "value", "low", "high"]
+    for name, task in results["tasks"].items():
+        for a, b, measure, value, interval in _measures(task):
+            yield [name, a, b, measure, value, *(interval or (None, None))]
 
 
 def _measures(task: Mapping[str, Any]) -> Iterator[tuple[Any, ...]]:

@@ -1,16 +1,15 @@
 """Ask people which system is better: write a blind rating page, then tabulate the ratings."""
 
 import argparse
-import json
 
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import counted
 from capwap_eval._base.tables import printable
 from capwap_eval._inputs.systems import named_files
 from capwap_eval._study.design import TASKS
-from capwap_eval._study.tables import study_csv, study_tables
-from capwap_eval.bench._flags import Once, add_format_flag, add_systems_flags
-from capwap_eval.bench._output import for_people
+from capwap_eval._study.tables import study_rows, study_tables
+from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_systems_flags
+from capwap_eval.bench._output import formatted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     page.add_argument("--out", metavar="DIR", type=user_path, action=Once, required=True, help="for the page and key")
     page.add_argument("--questions", metavar="FILE", type=user_path, action=Once, help="for informativeness")
     page.add_argument("--images", metavar="FOLDER", type=user_path, action=Once, help="for fidelity and best")
-    page.add_argument("--tasks", nargs="+", choices=TASKS, action="extend", help="(default: what the inputs allow)")
+    page.add_argument("--tasks", choices=TASKS, help="(default: what the inputs allow)", **SEVERAL)
     page.add_argument("--items", metavar="N", type=int, default=100, help="for each task (default: 100)")
     page.add_argument("--seed", metavar="N", type=int, default=0, help="chooses and orders the items (default: 0)")
     results = steps.add_parser("results", help="Turn saved ratings into tables.", allow_abbrev=False)
@@ -50,6 +49,4 @@ def _results(arguments: argparse.Namespace) -> str:
     from capwap_eval._study.results import study_results  # imports pydantic
 
     results = study_results(arguments.key, arguments.ratings)
-    if arguments.format == "json":
-        return json.dumps(results, indent=2)
-    return study_csv(results) if arguments.format == "csv" else for_people(study_tables(results), arguments.format)
+    return formatted(arguments.format, lambda: results, lambda: study_rows(results), lambda: study_tables(results))

@@ -1,15 +1,14 @@
 """Turn a visual question answering dataset into a question file."""
 
 import argparse
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from capwap_eval._base.disk import user_path
-from capwap_eval._base.tables import Table, as_csv
+from capwap_eval._base.tables import Table
 from capwap_eval._conversion.conversion import REASONS, convert
-from capwap_eval.bench._flags import Once, add_format_flag
-from capwap_eval.bench._output import for_people
+from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag
+from capwap_eval.bench._output import formatted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--split-file",
         metavar="FILE",
-        nargs="+",
         type=user_path,
-        action="extend",
         help="Karpathy's dataset_coco.json, or lists of his val and test images",
+        **SEVERAL,
     )
     parser.add_argument(
         "--visual-genome", metavar="FILE", type=user_path, action=Once, help="image_data.json, for gqa and visual7w"
@@ -37,16 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     flags = ("out", "split", "split_file", "visual_genome", "coco_ids")
     counts = convert(arguments.dataset, arguments.files, **{name: getattr(arguments, name) for name in flags})
-    if arguments.format == "json":
-        print(json.dumps(counts, indent=2))
-    elif arguments.format == "csv":
-        print(conversion_csv(counts))
-    else:
-        print(for_people(conversion_tables(counts), arguments.format))
+    print(formatted(arguments.format, lambda: counts, lambda: _rows(counts), lambda: _tables(counts)))
     return 0
 
 
-def conversion_tables(counts: Mapping[str, Any]) -> list[Table]:
+def _tables(counts: Mapping[str, Any]) -> list[Table]:
     numbers = ["Images", "Questions"]
     rows = [[name, f"{each['images']:,}", f"{each['questions']:,}"] for name, each in counts["splits"].items()]
     fates = [[REASONS[reason], f"{count:,}"] for reason, count in counts["dropped"].items() if count]
@@ -57,7 +50,7 @@ def conversion_tables(counts: Mapping[str, Any]) -> list[Table]:
     ]
 
 
-def conversion_csv(counts: Mapping[str, Any]) -> str:
+def _rows(counts: Mapping[str, Any]) -> list[list[Any]]:
     splits = [["split", name, each["images"], each["questions"]] for name, each in counts["splits"].items()]
     dropped = [["dropped", reason, None, count] for reason, count in counts["dropped"].items()]
-    return as_csv([["kind", "name", "images", "questions"], *splits, *dropped])
+    return [["kind", "name", "images", "questions"], *splits, *dropped]

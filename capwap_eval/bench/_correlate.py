@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from capwap_eval._agreement.correlate import correlate
@@ -10,9 +11,8 @@ from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.plot import plot_format
 from capwap_eval._agreement.result import Agreement
 from capwap_eval._base.disk import check_outputs, user_path, write_atomically
-from capwap_eval._base.tables import as_csv
-from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, input_files, scoring_arguments
-from capwap_eval.bench._output import for_people
+from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_input_flags, input_files, scoring_arguments
+from capwap_eval.bench._output import formatted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ratings.add_argument("--group", metavar="NAME", help="only one part of the set, such as flickr8k (composite)")
     ratings.add_argument("--average", action="store_true", help="average a caption's ratings; by default each is a row")
     add_input_flags(parser)
-    parser.add_argument(
-        "--combine", metavar="SUM", nargs="+", action="extend", help="weighted sums, such as 'spice + 0.1*cider'"
-    )
+    parser.add_argument("--combine", metavar="SUM", help="weighted sums, such as 'spice + 0.1*cider'", **SEVERAL)
     add_format_flag(parser)
     parser.add_argument("--plot", metavar="OUT.png", type=user_path, help="draw a figure: PNG, SVG or PDF")
     parser.add_argument(
@@ -53,21 +51,14 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.plot:
             agreement.plot(arguments.plot)
     finally:  # a full disk must not lose the figures too
-        print(_formatted(agreement, arguments.format))
+        print(formatted(arguments.format, lambda: _document(agreement), lambda: _rows(agreement), agreement._tables))
     return 0
 
 
-def _formatted(agreement: Agreement, form: str) -> str:
-    if form == "json":
-        others = {name: agreement_numbers(each) for name, each in agreement.other_ratings.items()}
-        rest = {"other_ratings": others, "protocol": agreement.protocol, "signature": agreement.signature}
-        return json.dumps(agreement_numbers(agreement) | rest, indent=2)
-    if form == "csv":
-        header = ["metric", "statistic", "value", "low", "high", "p_value", "rows", "images", "rating"]
-        return as_csv(
-            [header, *(row for each in (agreement, *agreement.other_ratings.values()) for row in _rows(each))]
-        )
-    return for_people(agreement._tables(), form)
+def _document(agreement: Agreement) -> dict[str, Any]:
+    others = {name: agreement_numbers(each) for name, each in agreement.other_ratings.items()}
+    rest = {"other_ratings": others, "protocol": agreement.protocol, "signature": agreement.signature}
+    return agreement_numbers(agreement) | rest
 
 
 def agreement_numbers(agreement: Agreement) -> dict[str, Any]:
@@ -83,13 +74,11 @@ def agreement_numbers(agreement: Agreement) -> dict[str, Any]:
     }
 
 
-def _rows(agreement: Agreement) -> list[list[Any]]:
-    intervals, p_values, counts = agreement.intervals, agreement.p_values, agreement.counts
-    return [
-        [
-            *(key, name, value, *(intervals[key][name] or (None, None)), p_values[key][name]),
-            *(counts[key]["rows"], counts[key]["images"], agreement.protocol["rating"]),
-        ]
-        for key, values in agreement.items()
-        for name, value in values.items()
-    ]
+def _rows(agreement: Agreement) -> Iterator[list[Any]]:
+    yield ["metric", "statistic", "value", "low", "high", "p_value", "rows", "images", "rating"]
+    for each in (agreement, *agreement.other_ratings.values()):
+        intervals, p_values, counts = each.intervals, each.p_values, each.counts
+        for key, values in each.items():
+            rest = counts[key]["rows"], counts[key]["images"], each.protocol["rating"]
+            for name, value in values.items():
+                yield [key, name, value, *(intervals[key][name] or (None, None)), p_values[key][name], *rest]

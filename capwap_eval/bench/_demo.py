@@ -7,7 +7,7 @@ from capwap_eval._base.tables import Table, as_text
 from capwap_eval._core.comparison import compare
 from capwap_eval._core.score import score
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
-from capwap_eval.bench._output import formatted
+from capwap_eval.bench._output import formatted_report
 
 SAMPLE = Path(__file__).parent / "sample"
 _SHOWN_ANSWERS = 4
@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
         for name in ("detailed.jsonl", "generic.jsonl")
     )
     if arguments.format != "table":
-        print(formatted(detailed, arguments.format))
+        print(formatted_report(detailed, arguments.format))
         return 0
     rows = [
         [each["caption"], each["question"], each["answer"], f"{each['score']:.2f}"]

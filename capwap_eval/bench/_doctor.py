@@ -18,7 +18,7 @@ from capwap_eval._models.files import NotDownloaded, find_model
 from capwap_eval._models.hardware import checked_device
 from capwap_eval._models.reader.loading import DEFAULT_READER, load_reader
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
-from capwap_eval.bench._output import formatted_checks
+from capwap_eval.bench._output import print_checks
 
 _LIBRARIES = ("numpy", "torch", "transformers", "tokenizers", "onnx", "onnxruntime")
 
@@ -45,8 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         warnings.simplefilter("ignore", CapwapWarning)  # a plugin's faults are in the table
         checks |= {name: functools.partial(_resource, each) for name, each in registry.extensions(Resource).items()}
     rows = [[name, *_attempt(check)] for name, check in checks.items()]
-    print(formatted_checks("This installation", rows, arguments.format))
-    return int(any(status == "problem" for _, status, _ in rows))
+    return print_checks("This installation", rows, arguments.format)
 
 
 def _attempt(check: Callable[[], Finding]) -> Finding:
@@ -96,10 +95,8 @@ def _cache() -> Finding:
     try:
         check_writable(cache_folder() / "readers" / "any")
     except InputError:
-        return (
-            "note",
-            f"{cache_folder()} cannot be written, which slows each start. Set CAPWAP_CACHE to another folder.",
-        )
+        problem = f"{cache_folder()} cannot be written, which slows each start."
+        return "note", f"{problem} Set CAPWAP_CACHE to another folder."
     return "ok", str(cache_folder())
 
 

@@ -1,19 +1,18 @@
 """Fit a blend of metrics to human ratings."""
 
 import argparse
-import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from capwap_eval._agreement.named_sets import NAMED_SETS
-from capwap_eval._agreement.result import Agreement
 from capwap_eval._base.disk import check_outputs, user_path
-from capwap_eval._base.tables import Table, as_csv
+from capwap_eval._base.tables import Table
 from capwap_eval._blend.formula import Formula
 from capwap_eval._fit.fit import fit_blend
 from capwap_eval.bench._correlate import agreement_numbers
 from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, input_files, scoring_arguments
-from capwap_eval.bench._output import for_people
+from capwap_eval.bench._output import formatted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,26 +32,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     names = list(dict.fromkeys(arguments.ratings))
     check_outputs({"--out": arguments.out}, [*input_files(arguments), *(("ratings", name) for name in names)])
-    formula, agreements = fit_blend(
-        names, arguments.data, arguments.rating, scoring_arguments(arguments), arguments.out
-    )
-    print(_formatted(formula, agreements, arguments.out, arguments.format))
+    inputs = scoring_arguments(arguments)
+    formula, agreements = fit_blend(names, arguments.data, arguments.rating, inputs, arguments.out)
+    terms = list(map(asdict, formula.terms))
+
+    def document() -> dict[str, Any]:
+        sets = {name: agreement_numbers(each) | {"protocol": each.protocol} for name, each in agreements.items()}
+        return {"terms": terms, "held_out": sets}
+
+    def tables() -> list[Table]:
+        return [*(table for each in agreements.values() for table in each._tables()), _weights(formula, arguments.out)]
+
+    print(formatted(arguments.format, document, lambda: [terms[0].keys(), *(each.values() for each in terms)], tables))
     return 0
 
 
-def _formatted(formula: Formula, agreements: dict[str, Agreement], out: Path, form: str) -> str:
-    terms = list(map(asdict, formula.terms))
-    if form == "json":
-        sets = {name: agreement_numbers(each) | {"protocol": each.protocol} for name, each in agreements.items()}
-        return json.dumps({"terms": terms, "held_out": sets}, indent=2)
-    if form == "csv":
-        return as_csv([terms[0].keys(), *(each.values() for each in terms)])
+def _weights(formula: Formula, out: Path) -> Table:
     rows = [
         [each.metric, f"{each.weight:+.3f}", f"{each.low:.3g} to {each.high:.3g}", "square root" if each.root else ""]
         for each in formula.terms
     ]
-    notes = [f"Name it as blend:weights={out}"]
-    weights = Table(
-        "The blend, fitted on all the ratings", ["Metric", "Weight", "Range", "Shape"], rows, ["Weight"], notes
-    )
-    return for_people([*(table for each in agreements.values() for table in each._tables()), weights], form)
+    header = ["Metric", "Weight", "Range", "Shape"]
+    return Table("The blend, fitted on all the ratings", header, rows, ["Weight"], [f"Name it as blend:weights={out}"])

@@ -7,6 +7,8 @@ from capwap_eval._models.hardware import PRECISIONS
 from capwap_eval._models.reader.loading import DEFAULT_READER
 
 FORMATS = ("table", "json", "csv", "markdown")
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
+"""For a flag that takes one value or more, and may be repeated."""
 INPUT_FILES = {
     "questions": "questions with their answers, by image",
     "references": "human captions, by image",
@@ -33,7 +35,7 @@ def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False
     for name, meaning in INPUT_FILES.items():
         flag = f"--{name.replace('_', '-')}"
         if name == "questions" and question_sets:
-            inputs.add_argument(flag, metavar="[NAME=]FILE", nargs="+", action="extend", help="sets of questions")
+            inputs.add_argument(flag, metavar="[NAME=]FILE", help="sets of questions", **SEVERAL)
         else:
             inputs.add_argument(flag, metavar="FILE", action=Once, help=meaning)
     inputs.add_argument("--images", metavar="FOLDER", action=Once, help="the photographs, named by image id")
@@ -43,9 +45,8 @@ def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False
     parser.add_argument(
         "--metrics",
         metavar="SPEC",
-        nargs="+",
-        action="extend",
         help="names or presets, with options as in qa_f1:no_answer_threshold=2 (default: what the inputs allow)",
+        **SEVERAL,
     )
     add_reader_flags(parser)
 

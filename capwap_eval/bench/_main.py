@@ -1,4 +1,4 @@
-"""The capwap-bench command. Each subcommand is a module, whose docstring is its help."""
+"""The capwap-bench command. Each subcommand is the module of its name, whose docstring is its help."""
 
 import argparse
 from collections.abc import Sequence
@@ -7,19 +7,7 @@ from capwap_eval._base.command import run_command
 from capwap_eval._base.version import __version__
 from capwap_eval.bench import _ab, _audit, _convert, _correlate, _demo, _doctor, _fit, _metrics, _run, _score, _setup
 
-_COMMANDS = {
-    "score": _score,
-    "run": _run,
-    "correlate": _correlate,
-    "fit": _fit,
-    "audit": _audit,
-    "convert": _convert,
-    "ab": _ab,
-    "metrics": _metrics,
-    "doctor": _doctor,
-    "setup": _setup,
-    "demo": _demo,
-}
+_COMMANDS = (_score, _run, _correlate, _fit, _audit, _convert, _ab, _metrics, _doctor, _setup, _demo)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -29,7 +17,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"capwap-bench {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
+    for module in _COMMANDS:
+        name = module.__name__.rpartition("._")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

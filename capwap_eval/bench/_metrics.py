@@ -1,19 +1,16 @@
 """List the installed metrics, presets and attacks."""
 
 import argparse
-import json
 from typing import Any
 
-from capwap_eval._base.tables import Table, as_csv
+from capwap_eval._base.tables import Table
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.extensions import Attack
 from capwap_eval._core.options import option_parameters
 from capwap_eval._core.registry import registry
 from capwap_eval._report.plain import plain
 from capwap_eval.bench._flags import add_format_flag
-from capwap_eval.bench._output import description_of, for_people
-
-_HEADER = ["Metric", "Needs", "Better", "Options", "Meaning"]
+from capwap_eval.bench._output import description_of, formatted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,28 +27,22 @@ def run(arguments: argparse.Namespace) -> int:
         [name, ", ".join(each["needs"]), each["direction"], ", ".join(each["options"]), each["description"]]
         for name, each in metrics.items()
     ]
-    if arguments.format == "json":
-        listed = {"metrics": metrics, "presets": presets, "weights": weights, "attacks": attacks}
-        print(json.dumps(listed | {"problems": registry.problems()}, indent=2))
-    elif arguments.format == "csv":
-        print(as_csv([["metric", "needs", "direction", "options", "description"], *rows]))
-    else:
-        sums = {name: [f"{weight:g}*{spec}" for spec, weight in each.items()] for name, each in weights.items()}
-        tables = [
-            Table("Metrics", _HEADER, rows),
-            Table(
-                "Presets", ["Preset", "Stands for"], [[name, " ".join(each)] for name, each in (presets | sums).items()]
-            ),
-            Table("Attacks", ["Attack", "Caption"], list(attacks.items())),
-        ]
-        print(for_people(tables, arguments.format))
+    listed = {"metrics": metrics, "presets": presets, "weights": weights, "attacks": attacks}
+    sums = {name: [f"{weight:g}*{spec}" for spec, weight in each.items()] for name, each in weights.items()}
+    tables = [
+        Table("Metrics", ["Metric", "Needs", "Better", "Options", "Meaning"], rows),
+        Table("Presets", ["Preset", "Stands for"], [[name, " ".join(each)] for name, each in (presets | sums).items()]),
+        Table("Attacks", ["Attack", "Caption"], list(attacks.items())),
+    ]
+    document = listed | {"problems": registry.problems()}
+    header = ["metric", "needs", "direction", "options", "description"]
+    print(formatted(arguments.format, lambda: document, lambda: [header, *rows], lambda: tables))
     return 0
 
 
 def _described(kind: type[Metric]) -> dict[str, Any]:
-    options = {
-        name: None if each.default is each.empty else each.default for name, each in option_parameters(kind).items()
-    }
+    parameters = option_parameters(kind)
+    options = {name: None if each.default is each.empty else each.default for name, each in parameters.items()}
     return {
         "description": description_of(kind),
         "version": kind.version,

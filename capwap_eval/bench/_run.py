@@ -7,7 +7,7 @@ from capwap_eval._base.progress import announce
 from capwap_eval._base.tables import printable
 from capwap_eval._leaderboard.board import PAGE, Leaderboard
 from capwap_eval._leaderboard.plan import make_plan
-from capwap_eval.bench._flags import Once, add_format_flag, add_input_flags, add_systems_flags
+from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_input_flags, add_systems_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,9 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--control",
         metavar="SYSTEM",
-        nargs="+",
-        action="extend",
         help="whose captions to shuffle for a control: names, all or none (default: the references, or the first)",
+        **SEVERAL,
     )
     add_format_flag(parser)
 

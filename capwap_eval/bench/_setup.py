@@ -7,7 +7,7 @@ from capwap_eval._base.progress import announce
 from capwap_eval._core.extensions import Resource, set_up
 from capwap_eval._core.registry import registry
 from capwap_eval.bench._flags import add_format_flag
-from capwap_eval.bench._output import description_of, formatted_checks
+from capwap_eval.bench._output import description_of, print_checks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     for name in arguments.names:
         chosen_from(resources, name, "program or data to set up")
     rows = [[name, *_attempt(resources[name])] for name in dict.fromkeys(arguments.names or resources)]
-    print(formatted_checks("Set-up", rows, arguments.format))
-    return int(any(status == "problem" for _, status, _ in rows))
+    return print_checks("Set-up", rows, arguments.format)
 
 
 def _attempt(resource: Resource) -> tuple[str, str]:

@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from capwap_eval import score
-from capwap_eval.bench._output import formatted
+from capwap_eval.bench._output import formatted_report
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "50% & $x_1$", "a | b", "**b** _i_ `c` \\", "![x](y) &amp;", "@a, -b"]
 
@@ -31,7 +31,7 @@ def report_with(text):
 @pytest.mark.parametrize("text", AWKWARD)
 def test_text_stays_text_in_html_and_in_markdown(text):
     def pages(report):
-        rendered = MarkdownIt().enable("table").render(formatted(report, "markdown"))
+        rendered = MarkdownIt().enable("table").render(formatted_report(report, "markdown"))
         return Page(report._repr_html_()), Page(rendered)
 
     for page, harmless in zip(pages(report_with(text)), pages(report_with("plain")), strict=True):
@@ -42,7 +42,7 @@ def test_text_stays_text_in_html_and_in_markdown(text):
 @pytest.mark.parametrize("text", AWKWARD)
 def test_text_stays_text_in_csv_and_numbers_stay_numbers(text):
     cell = f"'{text}" if text[0] in "=@" else text
-    rows = list(csv.reader(io.StringIO(formatted(report_with(text), "csv"))))
+    rows = list(csv.reader(io.StringIO(formatted_report(report_with(text), "csv"))))
     assert rows[2] == [cell, "-0.5", "", "", "1", cell]
 
 
