@@ -16,7 +16,6 @@ import numpy as np
 from benchmarks.agreement.human_ratings import SETS, measured
 from benchmarks.common import record
 from capwap_eval import Agreement, CapwapWarning, correlate
-from capwap_eval._agreement.result import Scored
 from capwap_eval._fit.fit import Measured, fit_all, held_out
 from capwap_plugins.learned.blend import SHIPPED
 
@@ -30,17 +29,17 @@ def is_dev(key: str) -> bool:
     return hashlib.sha256(key.encode()).digest()[0] % 4 == 0
 
 
-def load(data: Path, work: Path, name: str) -> tuple[Scored, Measured]:
-    scored = correlate(name, data=data / "human" / SETS[name][0], metrics=WITHOUT_MODELS)._scored
+def load(data: Path, work: Path, name: str) -> Measured:
+    scored = correlate(name, data=data / "human" / SETS[name][0], metrics=WITHOUT_MODELS)
     found = measured(data, work, name, "semantic")
-    columns = [found[term]["values"] if term in found else scored.columns[term].per_caption for term in TERMS]
-    return scored, Measured(scored.judgements, np.array(columns, float).T)
+    columns = [found[term]["values"] if term in found else scored._columns[term].per_caption for term in TERMS]
+    return Measured(scored._rated, np.array(columns, float).T)
 
 
-def figures(scored: Scored, own: Measured, values: np.ndarray) -> dict[str, Any]:
+def figures(own: Measured, values: np.ndarray) -> dict[str, Any]:
     dev = np.array([is_dev(item.caption.key) for item in own.found.items])
     columns = {"blend": values, "without_dev": np.where(dev, np.nan, values), TERMS[0]: own.values[:, 0]}
-    first, main = Agreement(Scored(scored.judgements, {}, columns), own.found.ratings[0]), own.found.statistic
+    first, main = Agreement(own.found, {}, columns, own.found.ratings[0]), own.found.statistic
 
     def figure(agreement: Agreement, key: str) -> list[float]:
         sample = agreement._sample(key)
@@ -63,9 +62,9 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", CapwapWarning)
     loaded = {name: load(arguments.data, arguments.work, name) for name in dict.fromkeys([*FITTED, *arguments.sets])}
-    training = [loaded[name][1] for name in FITTED]
+    training = [loaded[name] for name in FITTED]
     fit_all(TERMS, training).save(SHIPPED)
-    sets = {name: figures(*loaded[name], held_out(TERMS, training, loaded[name][1])[0]) for name in arguments.sets}
+    sets = {name: figures(loaded[name], held_out(TERMS, training, loaded[name])[0]) for name in arguments.sets}
     record({"note": "Each figure has its 95% interval.", "held_out": sets})
 
 

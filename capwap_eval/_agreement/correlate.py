@@ -10,7 +10,7 @@ import numpy as np
 from capwap_eval._agreement.combinations import Combinations, parse_combinations
 from capwap_eval._agreement.protocol import load_judgements
 from capwap_eval._agreement.rated import RatedSet
-from capwap_eval._agreement.result import Agreement, Scored
+from capwap_eval._agreement.result import Agreement
 from capwap_eval._base.errors import InputError, show, warn
 from capwap_eval._base.specs import find_key
 from capwap_eval._blend.metric import Blend
@@ -95,7 +95,7 @@ def correlate(
     signs = {key: -1 if column.direction == "lower" else 1 for key, column in columns.items()}
     values = {key: signs[key] * np.array(column.per_caption, dtype=np.float64) for key, column in columns.items()}
     values |= {name: np.sum([values[key] * each for key, each in terms], axis=0) for name, terms in sums.items()}
-    return Agreement(Scored(judgements, columns, values), judgements.ratings[0])
+    return Agreement(judgements, columns, values, judgements.ratings[0])
 
 
 def _say_where_fitted(metrics: Mapping[str, Metric], judgements: RatedSet) -> None:

@@ -1,7 +1,7 @@
 """The public sets of human ratings: their files and their protocols."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -43,7 +43,7 @@ class NamedSet:
             if not found:
                 raise InputError(f"There is no {file} in {folder}. Give the folder that holds {wanted}.")
             paths.append(found[0])
-        return self.read(*paths, protocol)
+        return replace(self.read(*paths, protocol), name=name, title=self.title)
 
 
 def _expert(captions: Path, judgements: Path, protocol: str) -> RatedSet:

@@ -18,7 +18,6 @@ from capwap_eval._inputs.coverage import no_overlap
 from capwap_eval._inputs.sources import open_source
 
 _OWN_PROTOCOLS = ("standard", "leave-out")
-
 _RATING_NAMES = ("rating", "ratings", "human_score", "human_rating", "score", "scores")
 _SUMMARY_ROWS = ("total", "sum", "average", "mean")
 
@@ -39,13 +38,10 @@ def load_judgements(
         main = found.ratings[0] if rating is None else chosen_from(found.ratings, rating, f"rating in {name}")
         found.ratings = tuple(dict.fromkeys([main, *found.ratings]))
     else:
-        _check_is_own(ratings, data)
-        chosen_from(_OWN_PROTOCOLS, protocol, "protocol for your own ratings")
-        name, found = _load_own(ratings, rating)
-    title = named.title if named else name
-    found = replace(found, name=name, title=title, protocol=protocol, group=group, averaged=average)
+        found = _load_own(ratings, data, rating, protocol)
+    found = replace(found, protocol=protocol, group=group, averaged=average)
     if group is not None:
-        chosen_from(dict.fromkeys(item.group for item in found.items if item.group), group, f"group in {name}")
+        chosen_from(dict.fromkeys(item.group for item in found.items if item.group), group, f"group in {found.name}")
         found.items = [item for item in found.items if item.group == group]
     _drop_unrated(found)
     if references:
@@ -57,16 +53,6 @@ def load_judgements(
         if item.references:
             item.caption.columns["references"] = item.references
     return found
-
-
-def _check_is_own(ratings: Any, data: Any) -> None:
-    if is_path(ratings) and not user_path(ratings).exists():
-        raise InputError(
-            f"{ratings} is neither a file nor a named set.{did_you_mean(str(ratings), NAMED_SETS)} "
-            f"Give a ratings file, or one of: {', '.join(NAMED_SETS)}."
-        )
-    if data is not None:
-        raise InputError("data= or --data is the folder of a named set. Leave it out for your own ratings.")
 
 
 def _drop_unrated(found: RatedSet) -> None:
@@ -107,8 +93,16 @@ def _handle_own_references(found: RatedSet, remove: bool) -> None:
         )
 
 
-def _load_own(data: Any, rating: str | None) -> tuple[str, RatedSet]:
-    """The source's label, and its ratings. Records of one caption of one image are several raters' ratings."""
+def _load_own(ratings: Any, data: Any, rating: str | None, protocol: str) -> RatedSet:
+    """A user's own ratings. Records of one caption of one image are several raters' ratings."""
+    if is_path(ratings) and not user_path(ratings).exists():
+        raise InputError(
+            f"{ratings} is neither a file nor a named set.{did_you_mean(str(ratings), NAMED_SETS)} "
+            f"Give a ratings file, or one of: {', '.join(NAMED_SETS)}."
+        )
+    if data is not None:
+        raise InputError("data= or --data is the folder of a named set. Leave it out for your own ratings.")
+    chosen_from(_OWN_PROTOCOLS, protocol, "protocol for your own ratings")
     name = rating or "rating"
     names = {
         **CAPTIONS.names,
@@ -116,7 +110,7 @@ def _load_own(data: Any, rating: str | None) -> tuple[str, RatedSet]:
         "references": ("references", "reference", "refs", "ref"),
         "group": ("group",),
     }
-    source = open_source(data, Schema("ratings", "rating", ("caption", "rating"), names))
+    source = open_source(ratings, Schema("ratings", "rating", ("caption", "rating"), names))
 
     def parse(entry: Any, index: int) -> Rated:
         if not isinstance(entry, Mapping) or source.ids is None:
@@ -138,4 +132,4 @@ def _load_own(data: Any, rating: str | None) -> tuple[str, RatedSet]:
         first = merged.setdefault((key, item.caption.text, item.references, item.group), item)
         if first is not item:
             first.ratings[name] += item.ratings[name]
-    return source.label, RatedSet(list(merged.values()), (name,), "kendall_b")
+    return RatedSet(list(merged.values()), (name,), "kendall_b", name=source.label, title=source.label)

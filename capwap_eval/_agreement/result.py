@@ -3,7 +3,6 @@
 import copy
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -22,13 +21,8 @@ from capwap_eval._core.measured import MeasuredColumn
 from capwap_eval._report.statistics import Floats, central_95
 from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
 
-
-@dataclass
-class Scored:
-    judgements: RatedSet
-    columns: Mapping[str, MeasuredColumn]
-    values: Mapping[str, Floats]
-    """For each metric and combination, each caption's value with higher as better, or NaN."""
+Values = Mapping[str, Floats]
+"""For each metric and combination, each caption's value with higher as better, or NaN."""
 
 
 class Agreement(Tabulated[Mapping[str, float | None]]):
@@ -37,15 +31,15 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
     Intervals and p-values are worked out when they are first asked for. The constructor is not public.
     """
 
-    def __init__(self, scored: Scored, rating: str) -> None:
-        self._scored, self._rating = scored, rating
+    def __init__(self, rated: RatedSet, columns: Mapping[str, MeasuredColumn], values: Values, rating: str) -> None:
+        self._rated, self._columns, self._values, self._rating = rated, columns, values, rating
         self._samples: dict[tuple[str, bytes], Sample] = {}
 
     def __getitem__(self, metric: str) -> dict[str, float | None]:
         return dict(self._sample(metric).values)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._scored.values)
+        return iter(self._values)
 
     @property
     def intervals(self) -> dict[str, dict[str, tuple[float, float] | None]]:
@@ -73,22 +67,21 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
     @cached_property
     def other_ratings(self) -> "dict[str, Agreement]":
         """The same for each other thing that the set rated, such as THumB's precision and recall."""
-        main, *others = self._scored.judgements.ratings
-        return {name: Agreement(self._scored, name) for name in others if self._rating == main}
+        others = self._rated.ratings[1:] if self._rating == self._rated.ratings[0] else ()
+        return {name: Agreement(self._rated, self._columns, self._values, name) for name in others}
 
     @property
     def protocol(self) -> dict[str, Any]:
         """Every choice behind the numbers."""
-        judgements = self._scored.judgements
         return {
-            "set": judgements.name,
-            "protocol": judgements.protocol,
+            "set": self._rated.name,
+            "protocol": self._rated.protocol,
             "rating": self._rating,
-            "group": judgements.group,
-            "averaged": judgements.averaged,
-            "statistic": judgements.statistic,
-            "negated": [key for key, column in self._scored.columns.items() if column.direction == "lower"],
-            "notes": list(judgements.notes),
+            "group": self._rated.group,
+            "averaged": self._rated.averaged,
+            "statistic": self._rated.statistic,
+            "negated": [key for key, column in self._columns.items() if column.direction == "lower"],
+            "notes": list(self._rated.notes),
         }
 
     @property
@@ -100,7 +93,7 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
     @property
     def per_caption(self) -> list[dict[str, Any]]:
         """`image_id`, `caption`, its `ratings`, and under `scores` each metric's own value, or None."""
-        columns = {key: column.per_caption for key, column in self._scored.columns.items()}
+        columns = {key: column.per_caption for key, column in self._columns.items()}
         return [
             {
                 "image_id": item.caption.image_id,
@@ -108,18 +101,18 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
                 "ratings": list(item.ratings[self._rating]),
                 "scores": {key: values[position] for key, values in columns.items()},
             }
-            for position, item in enumerate(self._scored.judgements.items)
+            for position, item in enumerate(self._rated.items)
         ]
 
     @property
     def signature(self) -> dict[str, dict[str, Any]]:
         """For each metric, the settings and data that fix its numbers, as in `Report.signature`."""
-        return {key: copy.deepcopy(column.signature) for key, column in self._scored.columns.items()}
+        return {key: copy.deepcopy(column.signature) for key, column in self._columns.items()}
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw each metric's agreement, and its values at each rating, to the PNG, SVG or PDF file at `path`."""
         samples = {key: self._sample(key) for key in self}
-        save_plot(user_path(path), self._scored.judgements, self._rating, samples, self.protocol["negated"])
+        save_plot(user_path(path), self._rated, self._rating, samples, self.protocol["negated"])
 
     def _against_first(self) -> dict[str, dict[str, Difference]]:
         first, *others = self
@@ -133,14 +126,13 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
         return tables
 
     def _sample(self, metric: str, also: str | None = None) -> Sample:
-        values = self._scored.values
+        values = self._values
         key = find_key(metric, values)
         lacking = np.isnan(values[key]) | np.isnan(values[find_key(also or key, values)])
         identity = key, np.packbits(lacking).tobytes()
         if identity not in self._samples:
-            found = self._scored.judgements
             kept = np.where(lacking, np.nan, values[key])
-            self._samples[identity] = Sample(found.items, self._rating, kept, found.statistic == "accuracy")
+            self._samples[identity] = Sample(self._rated.items, self._rating, kept, self._rated.statistic == "accuracy")
         return self._samples[identity]
 
 
@@ -161,7 +153,7 @@ def _correlations(agreement: Agreement) -> Table:
     most = max(counts.values(), key=lambda each: each["captions"])
     part = f", {protocol['group']}" if protocol["group"] else ""
     title = (
-        f"{agreement._scored.judgements.title}{part}, {protocol['rating']}: "
+        f"{agreement._rated.title}{part}, {protocol['rating']}: "
         f"{counted(most['captions'], 'caption')} of {counted(most['images'], 'image')}"
     )
     numbers = [*map(statistic_name, shown), "p", "Rows"]

@@ -17,7 +17,7 @@ from capwap_eval._agreement.correlate import correlate
 from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.protocol import load_judgements
 from capwap_eval._agreement.rated import RatedSet
-from capwap_eval._agreement.result import Agreement, Scored
+from capwap_eval._agreement.result import Agreement
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError
 from capwap_eval._blend.formula import MAX_TERMS, Formula, Term, fingerprint_sample
@@ -75,12 +75,18 @@ def fit_blend(
         for name in names[1:]:
             load_judgements(name, folders[name], None, rating, "standard", None, False)
     arguments = {**arguments, "metrics": terms, "rating": rating}
-    scored = [correlate(name, data=folders[name], **arguments)._scored for name in names]
-    sets = [_measured(each, terms) for each in scored]
+    agreements = [correlate(name, data=folders[name], **arguments) for name in names]
+    sets = [
+        Measured(each._rated, np.array([each._columns[term].per_caption for term in terms], np.float64).T)
+        for each in agreements
+    ]
     formula = fit_all(terms, sets)
     formula.save(out)
-    pairs = zip(scored, sets, strict=True)
-    return formula, {own.found.name: _judged(each, *held_out(terms, sets, own)) for each, own in pairs}
+    for agreement, own in zip(agreements, sets, strict=True):
+        values, how = held_out(terms, sets, own)
+        agreement._values = {HELD_OUT: values, **agreement._values}
+        own.found.notes.append(f"The figures of {HELD_OUT} are held out: it was fitted {how}.")
+    return formula, {each._rated.name: each for each in agreements}
 
 
 def _terms(metrics: Sequence[str]) -> list[str]:
@@ -101,16 +107,6 @@ def _folder_of(name: str, data: str | None) -> Path | None:
     if named is None or data is None:
         return None
     return next((path.parent for path in sorted(user_path(data).glob(f"*/{named.files[-1]}*"))), user_path(data))
-
-
-def _measured(scored: Scored, terms: Sequence[str]) -> Measured:
-    values = np.array([scored.columns[term].per_caption for term in terms], np.float64).T
-    return Measured(scored.judgements, values)
-
-
-def _judged(scored: Scored, values: np.ndarray, how: str) -> Agreement:
-    scored.judgements.notes.append(f"The figures of {HELD_OUT} are held out: it was fitted {how}.")
-    return Agreement(replace(scored, values={HELD_OUT: values, **scored.values}), scored.judgements.ratings[0])
 
 
 def fit(metrics: Sequence[str], sets: Sequence[Measured], without: npt.ArrayLike = ()) -> Formula | None:

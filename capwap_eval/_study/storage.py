@@ -94,23 +94,20 @@ def load_ratings(paths: Sequence[Path], key: Key) -> dict[str, Choices]:
     """By rater."""
     ratings: dict[str, Choices] = {}
     sources: dict[str, Path] = {}
+    other = "is not a file of ratings. Give what the rating page's Save button wrote."
+    fix = "Ask the rater to save it again."
     for path in paths:
-        rater, choices = _one_rater(path, key)
-        if (identity := " ".join(rater.casefold().split())) in sources:
+        document = read_document(path)
+        saved = read_versioned(document, str(path), RATINGS_FORMAT, RATINGS_VERSION, _Ratings, other, fix, key)
+        if saved.study != key.study:
+            raise InputError(f"{path} is of another study than the key. Give the key that was written with its page.")
+        if (identity := " ".join(saved.rater.casefold().split())) in sources:
             raise InputError(
-                f"{sources[identity]} and {path} are both by {show(rater)}. Give only the newest file, "
+                f"{sources[identity]} and {path} are both by {show(saved.rater)}. Give only the newest file, "
                 'which holds the earlier ratings too; or, if they are two people, change "rater" in one.'
             )
-        sources[identity], ratings[rater] = path, choices
+        sources[identity] = path
+        ratings[saved.rater] = {each.item: sorted(each.chosen) for each in saved.ratings}
     if not any(ratings.values()):
         raise InputError(f"{paths[0]} holds no rating. Rate some items on the page, and save again.")
     return ratings
-
-
-def _one_rater(path: Path, key: Key) -> tuple[str, Choices]:
-    other = "is not a file of ratings. Give what the rating page's Save button wrote."
-    fix = "Ask the rater to save it again."
-    saved = read_versioned(read_document(path), str(path), RATINGS_FORMAT, RATINGS_VERSION, _Ratings, other, fix, key)
-    if saved.study != key.study:
-        raise InputError(f"{path} is of another study than the key. Give the key that was written with its page.")
-    return saved.rater, {each.item: sorted(each.chosen) for each in saved.ratings}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -79,8 +78,8 @@ class Scorer:
 
         Returns the corpus score, and each image's score in the order of `gts`.
         """
-        (result,) = _measure(self._metrics, gts, res)
-        return result.value, np.array(result.per_caption)
+        (value,), (per_image,), _ = _measure(self._metrics, gts, res)
+        return value, np.array(per_image)
 
 
 class Bleu(Scorer):
@@ -101,8 +100,8 @@ class Bleu(Scorer):
 
     def compute_score(self, gts: Texts, res: Texts, verbose: int = 1) -> tuple[list[float], list[list[float]]]:
         """Score `res` against `gts`, with a result for each order. Nothing is printed, whatever `verbose` is."""
-        results = _measure(self._metrics, gts, res)
-        return [each.value for each in results], [each.per_caption for each in results]
+        values, per_image, _ = _measure(self._metrics, gts, res)
+        return values, per_image
 
 
 class Rouge(Scorer):
@@ -165,9 +164,9 @@ class Spice(Scorer):
 
     def compute_score(self, gts: Texts, res: Texts) -> tuple[float, list[dict[str, dict[str, float]]]]:
         """Score `res` against `gts`. Each image's scores are by part, and in the order of the sorted ids."""
-        results = _measure(self._metrics, {key: gts[key] for key in sorted(gts)}, res)
-        by_part = [map(_spice_details, each.rows.tolist()) for each in results]
-        return results[0].value, [dict(zip(_SPICE_PARTS, each, strict=True)) for each in zip(*by_part, strict=True)]
+        values, _, rows = _measure(self._metrics, {key: gts[key] for key in sorted(gts)}, res)
+        by_part = [map(_spice_details, each.tolist()) for each in rows]
+        return values[0], [dict(zip(_SPICE_PARTS, each, strict=True)) for each in zip(*by_part, strict=True)]
 
 
 class COCOEvalCap:
@@ -210,26 +209,19 @@ class COCOEvalCap:
                     self.imgToEval[key][name] = each
 
 
-@dataclass(frozen=True)
-class _Result:
-    value: float
-    per_caption: list[float]
-    rows: Rows
-
-
-def _measure(metrics: Mapping[str, Metric], gts: Texts, res: Texts) -> list[_Result]:
-    """Not through `score`, which would split "2 1/2" and leave out an empty reference. The original does neither."""
+def _measure(metrics: Mapping[str, Metric], gts: Texts, res: Texts) -> tuple[list[float], list[Any], list[Rows]]:
+    """Each metric's value, its values by image, and its rows."""
+    # Not through `score`, which would split "2 1/2" and leave out an empty reference. The original does neither.
     examples = _examples(gts, res)
     evaluator = Evaluator(dict(metrics), {}, (), Settings.checked()).copy_for(metrics)  # a scorer keeps nothing
-    batch, results = evaluator.batch_of(examples, {}), []
+    batch = evaluator.batch_of(examples, {})
     for key, needs in batch.needs.items():
         if others := [need for need in needs if need not in ("caption", "image_id", "references")]:
             raise InputError(f"{assembly.missing_input(key, others[0], examples)} That takes score(), not a Scorer.")
     evaluator.prepare(evaluator.corpus(references=[example.references for example in examples]))
-    for key, metric in evaluator.metrics.items():
-        rows = evaluator.measure(key, batch)
-        results.append(_Result(pooled_value(key, metric, rows), evaluator.caption_values(key, batch, rows), rows))
-    return results
+    rows = {key: evaluator.measure(key, batch) for key in metrics}
+    values = [pooled_value(key, evaluator.metrics[key], rows[key]) for key in metrics]
+    return values, [evaluator.caption_values(key, batch, rows[key]) for key in metrics], list(rows.values())
 
 
 def _examples(gts: Texts, res: Texts) -> list[Example]:

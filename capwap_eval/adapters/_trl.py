@@ -96,9 +96,8 @@ class TRLReward:
         questions, answers = self._column("question", rest), self._column("answers", rest) or rest.get("answer")
         if questions is None or answers is None:
             return {}
-        return {
-            "qa_pairs": [[{"question": text, "answers": gold}] for text, gold in zip(questions, answers, strict=True)]
-        }
+        pairs = zip(questions, answers, strict=True)
+        return {"qa_pairs": [[{"question": text, "answers": gold}] for text, gold in pairs]}
 
     def _caption(self, completion: Any) -> str:
         text = _text_of(completion)
