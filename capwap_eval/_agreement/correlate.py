@@ -19,7 +19,7 @@ from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.selection import Metrics, default_metrics, load_metrics
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._inputs.coverage import check_usable
+from capwap_eval._inputs.assembly import check_usable
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.sources import Input
 from capwap_eval._models.hardware import Device

@@ -11,10 +11,9 @@ from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, chosen_from, counted, did_you_mean, show, some_of, warn
 from capwap_eval._base.ids import as_image_id
 from capwap_eval._inputs.annotations import ByImage, group_name, references_in
-from capwap_eval._inputs.assembly import check_lines_up
+from capwap_eval._inputs.assembly import check_lines_up, no_overlap
 from capwap_eval._inputs.captions import LetterCache
 from capwap_eval._inputs.columns import CAPTIONS, Schema, is_missing
-from capwap_eval._inputs.coverage import no_overlap
 from capwap_eval._inputs.sources import open_source
 
 _OWN_PROTOCOLS = ("standard", "leave-out")

@@ -21,7 +21,6 @@ from capwap_eval._core.selection import as_items
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Caption, Captions, LetterCache, load_some_captions
-from capwap_eval._inputs.coverage import complain, no_overlap
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.sources import Input
 from capwap_eval._models.hardware import Device
@@ -107,7 +106,7 @@ def _choose_honest(
     for table in tables.values():
         assembly.check_lines_up(given, table)
         if not any(item.key in table.values for item in given.items):
-            raise no_overlap(given, table)
+            raise assembly.no_overlap(given, table)
     first = {item.key: item for item in reversed(given.items) if has_words(item.text)}
     if "references" in tables:
         tables["references"] = _without(tables["references"], first)
@@ -117,7 +116,7 @@ def _choose_honest(
         raise InputError(f"All the images of {given.label} {lacking}. Give two references an image, or captions too.")
     if left_out := len({item.key for item in given.items}) - len(kept):
         problem = f"{counted(left_out, 'image')} of {given.label} {lacking}."
-        complain(problem, f"The audit draws on the other {len(kept):,}.", "Remove them", strict)
+        assembly.complain(problem, f"The audit draws on the other {len(kept):,}.", "Remove them", strict)
     kept.sort(key=lambda item: hashlib.sha256(item.key.encode()).digest())
     tables = {
         name: replace(table, values={item.key: table.values[item.key] for item in kept}, length=None, skipped=[])

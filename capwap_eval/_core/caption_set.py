@@ -15,7 +15,6 @@ from capwap_eval._core.running import blaming
 from capwap_eval._core.signature import data_of, settings_of
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.captions import Captions
-from capwap_eval._inputs.coverage import check_usable, measure_coverage
 from capwap_eval._inputs.examples import ANNOTATIONS
 
 BATCH_SIZE = 10_000
@@ -25,16 +24,17 @@ class CaptionSet:
     """One system's captions, joined with an evaluator's inputs. With `gaps_known`, gaps were reported before."""
 
     def __init__(self, evaluator: Evaluator, captions: Captions, gaps_known: bool = False) -> None:
+        strict = evaluator.settings.strict
         self.items = captions.items
         self._whole = whole = evaluator.join(captions, prefer_columns=False)
         self.examples = whole.examples
         for name, table in whole.tables.items():
             if name in ANNOTATIONS and not table.values:
-                check_usable(name, table, evaluator.settings.strict)
+                assembly.check_usable(name, table, strict)
         needed = [need for each in whole.needs.values() for need in each if need not in assembly.ALWAYS_PRESENT]
         given = whole.tables.keys() | assembly.present(self.examples, set(needed))
         counted = {name: evaluator.tables.get(name) for name in (*ANNOTATIONS, *needed) if name in given}
-        self.coverage = measure_coverage(captions, self.examples, counted, evaluator.settings.strict, gaps_known)
+        self.coverage = assembly.measure_coverage(captions, self.examples, counted, strict, gaps_known)
         for key, needs in whole.needs.items():
             if not whole.positions(key):
                 whole.check_given(key)

@@ -12,7 +12,6 @@ from capwap_eval._core.selection import inputs_of
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage, load_train_captions
 from capwap_eval._inputs.captions import Captions
-from capwap_eval._inputs.coverage import check_usable
 from capwap_eval._inputs.examples import ANNOTATIONS, Example, has_input
 from capwap_eval._models.hardware import Device, checked_device
 from capwap_eval._models.reader.loading import ReaderChoice, reader_for_run
@@ -88,7 +87,7 @@ class Evaluator:
         needs = evaluator.batch_of([], tables).needs
         for name, table in tables.items():
             if name in ANNOTATIONS or any(name in each for each in needs.values()):
-                check_usable(name, table, settings.strict)
+                assembly.check_usable(name, table, settings.strict)
         for key in needs:
             if "train_captions" in needs[key] and not training:
                 raise assembly.missing_input(key, "train_captions", [])
@@ -107,7 +106,7 @@ class Evaluator:
         by_key, by_position = {}, {}
         for name, table in {**self.tables, **own}.items():
             if name in own and table.skipped:
-                check_usable(name, table, self.settings.strict)
+                assembly.check_usable(name, table, self.settings.strict)
             if name in own and table.length == len(captions.items):
                 by_position[name] = table  # a trainer's batch has both ids and columns
             elif name in own and table.length is not None:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 from capwap_eval._base.errors import InputError, chosen_from
 from capwap_eval._base.ids import ImageId
 from capwap_eval._inputs import annotations
+from capwap_eval._inputs.assembly import check_usable
 from capwap_eval._inputs.captions import load_some_captions
 from capwap_eval._inputs.columns import QUESTIONS, REFERENCES
-from capwap_eval._inputs.coverage import check_usable
 from capwap_eval._inputs.sources import Input, open_source
 
 

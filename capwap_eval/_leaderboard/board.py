@@ -9,11 +9,11 @@ from capwap_eval._core.evaluator import Settings
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.fields import photographs_in
 from capwap_eval._leaderboard.cache import SavedReader
+from capwap_eval._leaderboard.display import as_latex, as_long_csv, main_table
 from capwap_eval._leaderboard.document import make_document
 from capwap_eval._leaderboard.measuring import measure
 from capwap_eval._leaderboard.page import as_page
 from capwap_eval._leaderboard.plan import Plan
-from capwap_eval._leaderboard.tables import as_latex, as_long_csv, main_table
 from capwap_eval._leaderboard.tasks import make_tasks
 
 PAGE = "index.html"

@@ -7,8 +7,7 @@ from capwap_eval._base.disk import check_outputs, write_atomically
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.pages.rendering import render
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._inputs.assembly import check_lines_up
-from capwap_eval._inputs.coverage import check_usable
+from capwap_eval._inputs.assembly import check_lines_up, check_usable
 from capwap_eval._inputs.fields import photographs_in
 from capwap_eval._inputs.systems import by_image, load_systems
 from capwap_eval._study.design import MAX_ITEMS, TASKS, Design

@@ -13,7 +13,6 @@ from capwap_eval._core.score import score
 from capwap_eval._core.selection import Metrics, load_metrics
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.captions import load_batch
-from capwap_eval._inputs.coverage import check_usable
 from capwap_eval._inputs.examples import ANNOTATIONS
 from capwap_eval._inputs.sources import Input
 from capwap_eval._report.plain import plain
@@ -98,7 +97,7 @@ def _records(captions: Input, image_ids: object, given: dict[str, Any]) -> list[
                 f"{counted(len(batch.items), 'caption')}. Data by image id goes in the constructor's inputs=."
             )
         if name in ANNOTATIONS and table.skipped:
-            check_usable(name, table, strict=False)
+            assembly.check_usable(name, table, strict=False)
     records = []
     for position, item in enumerate(batch.items):
         found = item.columns | {name: table.values.get(str(position)) for name, table in tables.items()}

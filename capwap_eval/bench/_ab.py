@@ -7,7 +7,6 @@ from capwap_eval._base.errors import counted
 from capwap_eval._base.tables import printable
 from capwap_eval._inputs.systems import named_files
 from capwap_eval._study.design import TASKS
-from capwap_eval._study.tables import study_rows, study_tables
 from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_systems_flags
 from capwap_eval.bench._output import formatted
 
@@ -46,7 +45,7 @@ def _write_page(arguments: argparse.Namespace) -> str:
 
 
 def _results(arguments: argparse.Namespace) -> str:
-    from capwap_eval._study.results import study_results  # imports pydantic
+    from capwap_eval._study.results import study_results, study_rows, study_tables  # imports pydantic
 
     results = study_results(arguments.key, arguments.ratings)
     return formatted(arguments.format, lambda: results, lambda: study_rows(results), lambda: study_tables(results))
