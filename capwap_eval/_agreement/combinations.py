@@ -22,10 +22,8 @@ def parse_combinations(combinations: Combinations | None) -> dict[str, dict[str,
         return {}
     if not isinstance(combinations, Mapping):
         combinations = {str(each): each for each in as_items(combinations)}
-    return {
-        str(name): _checked(name, _terms(each) if isinstance(each, str) else each)
-        for name, each in combinations.items()
-    }
+    weights = {name: _terms(each) if isinstance(each, str) else each for name, each in combinations.items()}
+    return {str(name): _checked(name, each) for name, each in weights.items()}
 
 
 def _terms(formula: str) -> dict[str, float]:

@@ -109,7 +109,12 @@ def _choose_honest(
             raise assembly.no_overlap(given, table)
     first = {item.key: item for item in reversed(given.items) if has_words(item.text)}
     if "references" in tables:
-        tables["references"] = _without(tables["references"], first)
+        references, letters = tables["references"], LetterCache()
+        others = {
+            key: tuple(text for text in references.values.get(key, ()) if letters[text] != letters[item.text])
+            for key, item in first.items()
+        }
+        tables["references"] = replace(references, values={key: texts for key, texts in others.items() if texts})
     kept = [item for key, item in first.items() if all(key in table.values for table in tables.values())]
     lacking = f"lack a caption or {' or '.join(tables) or 'its words'} (the honest caption is not a reference)"
     if not kept:
@@ -133,15 +138,6 @@ def _first_references(references: ByImage | None) -> Captions:
         )
     items = [Caption(key, references.spellings[key], each[0], each[0], {}) for key, each in references.values.items()]
     return Captions(references.label, items, references.length)
-
-
-def _without(references: ByImage, honest: dict[str, Caption]) -> ByImage:
-    letters = LetterCache()
-    others = {
-        key: tuple(text for text in references.values.get(key, ()) if letters[text] != letters[item.text])
-        for key, item in honest.items()
-    }
-    return replace(references, values={key: texts for key, texts in others.items() if texts})
 
 
 def _choose_attacks(attacks: Any) -> dict[str, Attack]:

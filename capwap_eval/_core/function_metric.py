@@ -22,12 +22,11 @@ class FunctionMetric(Metric):
         self._corpus = corpus
 
     def measure(self, examples: Sequence[Example]) -> list[Any]:
+        names = self.needs + self.optional
         values = []
         with progress(len(examples), self.name, "caption") as bar:
             for example in examples:
-                inputs = {
-                    name: self._input(example, name) for name in self.needs + self.optional if has_input(example, name)
-                }
+                inputs = {name: self._input(example, name) for name in names if has_input(example, name)}
                 values.append(type(self).function(**inputs, **self._options))
                 bar.update()
         return values

@@ -29,6 +29,7 @@ def score(
 ) -> Report:
     """Score captions against questions, references, object labels or their images.
 
+    The result maps each metric to its score, and has confidence intervals, per-caption scores and evidence.
     An `Input` is the path of a JSON, JSON Lines, CSV or TSV file; a mapping by image id; records that each have an
     `image_id` (a list of dicts, a data frame or a dataset); or a list that lines up with a list of captions.
 
@@ -47,9 +48,6 @@ def score(
         device: "cpu", "cuda", "cuda:N" or "mps". The default is a CUDA GPU where there is one.
         precision: The reader's: "fp32", "bf16" or "fp16". Half precision changes a few answers.
         strict: Raise, and do not just warn, where inputs cover different images or hold unusable items.
-
-    Returns:
-        A mapping from each metric to its score, with confidence intervals, per-caption scores and evidence.
 
     Raises:
         InputError: An input or an argument is wrong. The message names the item and the fix.

@@ -91,16 +91,13 @@ def _plain_batch(texts: Any, ids: Any) -> Captions | None:
     if type(texts) is not list or type(ids) is not list or not texts:
         return None
     try:
-        return Captions(
-            CAPTIONS.argument,
-            [
-                Caption(image_key(image_id), image_id, text, clean_text(text, "caption"), {})
-                for text, image_id in zip(texts, map(as_image_id, ids), strict=True)
-            ],
-            None,
-        )
+        items = [
+            Caption(image_key(image_id), image_id, text, clean_text(text, "caption"), {})
+            for text, image_id in zip(texts, map(as_image_id, ids), strict=True)
+        ]
     except ValueError:
         return None
+    return Captions(CAPTIONS.argument, items, None)
 
 
 def _captions_in(entry: Any, source: Source, nested: bool = False) -> list[tuple[str, str, dict[str, Any]]]:

@@ -13,9 +13,8 @@ if TYPE_CHECKING:
 
 # Any other name that a metric asks for is a custom field.
 ANNOTATIONS = ("qa_pairs", "references", "objects")
-EXAMPLE_INPUTS = ("caption", "image_id", *ANNOTATIONS, "image")
 CORPUS_INPUTS = ("train_captions", "reader")
-STANDARD_INPUTS = (*EXAMPLE_INPUTS, *CORPUS_INPUTS)
+STANDARD_INPUTS = ("caption", "image_id", *ANNOTATIONS, "image", *CORPUS_INPUTS)
 
 
 @dataclass(frozen=True, slots=True)

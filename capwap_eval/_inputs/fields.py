@@ -67,9 +67,7 @@ def _split_columns(source: Source) -> dict[str, Source]:
             raise InputError(f"{source.place(index)}: {show(entry)} does not name its field. Give {{name: value}}.")
     names = dict.fromkeys(name for entry in source.entries for name in entry)
     columns = {name: [entry.get(name) for entry in source.entries] for name in names}
-    return {
-        str(name): Source(source.label, FIELDS, column, source.ids, source.lines) for name, column in columns.items()
-    }
+    return {str(name): Source(source.label, FIELDS, cells, source.ids, source.lines) for name, cells in columns.items()}
 
 
 def _by_image(source: Source) -> ByImage:

@@ -38,12 +38,17 @@ def parse_table(text: str, path: Path, schema: Schema) -> tuple[list[dict[str, A
         raise InputError(f"{path}, line {header_line}: two columns are called {show(repeated)}. Rename or remove one.")
     id_columns = match_columns(schema, named).get("image_id", [])
     readers = [_id_cell if name in id_columns else _cell_reader(name) for name in header]
+    width = max((index + 1 for index, name in enumerate(header) if name), default=0)
     records, lines = [], []
     for line, cells in rows:
         if line <= header_line or not "".join(cells).strip() or [_name(cell) for cell in cells] == header:
             continue
+        if "".join(cells[width:]).strip():
+            raise InputError(
+                f"{path}, line {line}: the row has more cells than the header's {width}. "
+                f"Put double quotes round a text that has {delimiter!r}."
+            )
         try:
-            _check_width(header, cells, delimiter)
             records.append({name: read(cell) for name, read, cell in zip(header, readers, cells, strict=False) if name})
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
@@ -71,9 +76,8 @@ def _find_header(text: str, path: Path, schema: Schema) -> tuple[str, int, list[
     top = islice(io.StringIO(text[: 2**18], newline=""), MAX_ROWS_ABOVE_HEADER + 1)
     for line, row in enumerate(top, start=1):
         for delimiter in "\t,;|":
-            header = [
-                _name(cell) for cell in next(csv.reader([row[: 2**16]], delimiter=delimiter, skipinitialspace=True))
-            ]
+            cells = next(csv.reader([row[: 2**16]], delimiter=delimiter, skipinitialspace=True))
+            header = [_name(cell) for cell in cells]
             found = match_columns(schema, header)
             if all(role in found for role in wanted) and len(header) >= max(len(wanted), len(schema.required) or 2):
                 return delimiter, line, header
@@ -86,14 +90,6 @@ def _find_header(text: str, path: Path, schema: Schema) -> tuple[str, int, list[
 
 def _name(cell: str) -> str:
     return cell.replace("\ufeff", "").strip()
-
-
-def _check_width(header: list[str], cells: list[str], delimiter: str) -> None:
-    width = max(index for index, name in enumerate(header) if name) + 1
-    if "".join(cells[width:]).strip():
-        raise InputError(
-            f"the row has more cells than the header's {width}. Put double quotes round a text that has {delimiter!r}."
-        )
 
 
 def _id_cell(cell: str) -> str:

@@ -27,18 +27,14 @@ from torchmetrics.utilities import dim_zero_cat  # noqa: E402
 class TorchMetric(torchmetrics.Metric):  # type: ignore[misc]
     """A `torchmetrics.Metric` whose `compute` gives what `score` gives for the captions of every batch and process.
 
-    It gathers texts, not sums, because CIDEr's IDF and a vocabulary depend on the whole set.
+    It gathers texts, not sums, because CIDEr's IDF and a vocabulary depend on the whole set. `metrics` is as in
+    `score`: one is computed as a tensor, and several as a dict of tensors. `inputs` holds keyword arguments of `score`,
+    such as references by image id. The `settings` are passed on to torchmetrics.
 
-    Args:
-        metrics: As in `score`. One metric is computed as a tensor, and several as a dict of tensors.
-        inputs: Keyword arguments of `score`, such as references by image id.
-        **settings: Passed on to torchmetrics.
-
-    Example:
-        >>> overlap = TorchMetric("rouge_l")
-        >>> overlap.update(["a dog", "a bird"], references=[["a dog"], ["two cats"]])
-        >>> float(overlap.compute())
-        0.5
+    >>> overlap = TorchMetric("rouge_l")
+    >>> overlap.update(["a dog", "a bird"], references=[["a dog"], ["two cats"]])
+    >>> float(overlap.compute())
+    0.5
     """
 
     is_differentiable = False
