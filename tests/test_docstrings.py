@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+import warnings
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,10 @@ def test_each_function_and_each_class_that_users_make_has_an_example():
 )
 def test_the_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = NAMES | {"Path": Path, "__name__": "example"}
+    if name in capwap_train.__all__:
+        import toy
+
+        toy.write_world(tmp_path)  # a recipe.toml, and the features that it names
+    names = NAMES | {"Path": Path, "warnings": warnings, "__name__": "example"}
     example = doctest.DocTestParser().get_doctest((PUBLIC | METHODS)[name].__doc__, names, name, None, 0)
     assert doctest.DocTestRunner(verbose=False).run(example).failed == 0

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from capwap_eval import _compat
 from support import ROOT, run
 
 RELEASE = "381783b"
@@ -60,6 +61,11 @@ old = {key: metric for key, metric in every._recipe.metrics.items() if key != "w
 changed = [key for key, new in load_metrics(list(old)).items() if vars(new).keys() - vars(old[key]).keys()]
 print(json.dumps([own.parts(["a dog runs"], [1]), len(old), changed]))
 """
+
+
+def test_no_alias_hides_a_real_module():
+    paths = [ROOT / "capwap_eval" / name.replace(".", "/") for name in _compat._MOVED]
+    assert [path for path in paths if path.with_suffix(".py").exists() or (path / "__init__.py").exists()] == []
 
 
 def test_stored_pickles_load_in_a_new_process():
