@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from capwap_eval._base.disk import is_path
-from capwap_eval._models.hardware import checked_device
-from capwap_eval.toolkit import Input, load_captions, require, user_path
+from capwap_eval._base.errors import InputError
+from capwap_eval._models.hardware import checked_device, choose_device
+from capwap_eval.toolkit import Input, load_captions, load_image_ids, require, user_path
 
 if TYPE_CHECKING:
     import torch
@@ -19,17 +20,11 @@ def require_training() -> None:
 
 
 def train(recipe: str | os.PathLike[str], settings: Mapping[str, object] | None = None) -> dict[str, Path]:
-    """Train a captioner by a recipe, or resume a run where it stopped.
+    """Train a captioner by a `recipe`, or resume a run where it stopped, and return each stage's folder by its name.
 
-    Args:
-        recipe: A TOML file, or the name of a built-in recipe such as "cpu".
-        settings: Values that replace the recipe's, by dotted key, as in {"rl.steps": 500}.
-
-    Returns:
-        The folder of each stage, by its name. A folder holds the checkpoints `best` and `last`, and the logs.
-
-    Raises:
-        InputError: The recipe or its data is faulty, the folder holds another run, or training diverged.
+    The recipe is a TOML file, or the name of a built-in one such as "cpu". `settings` replace its values, by dotted
+    key. A stage's folder holds the checkpoints `best` and `last`, and the logs. `InputError` is raised if the recipe or
+    its data is faulty, the folder holds another run, or training diverges.
 
     Example:
         >>> train("recipe.toml", {"out": "run", "mle.steps": 5})["mle"].as_posix()
@@ -53,7 +48,7 @@ def caption(
     model: str | os.PathLike[str] | None = None,
     device: "str | int | torch.device | None" = None,
 ) -> list[dict[str, int | str]]:
-    """Caption photographs with a trained captioner.
+    """Caption photographs with a trained captioner, as records that `score` takes: an `image_id` and a `caption`.
 
     Args:
         checkpoint: The folder of a stage, or its `best` or `last`.
@@ -63,19 +58,31 @@ def caption(
         model: Where the image model of the checkpoint's features is, if that was a folder.
         device: "cpu", "cuda", "cuda:N" or "mps". The default is CUDA where there is one.
 
-    Returns:
-        Records with an `image_id` and a `caption`, which `score` takes as they are.
-
     Example:
         >>> caption(train("recipe.toml", {"out": "run"})["mle"], "features")[0]
         {'image_id': 1, 'caption': 'a square on a grey wall'}
     """
     require_training()
-    from capwap_train._captioning import caption_images
+    from capwap_train._captioner.captioner import Prompt
+    from capwap_train._captioner.checkpoint import load_checkpoint
+    from capwap_train._images import region_batches
+    from capwap_train._recipe.schema import Decoding, validated
 
-    chosen, encoder = None if only is None else user_path(only), None if model is None else os.fspath(model)
-    device = checked_device(device, "fp32")
-    return caption_images(user_path(checkpoint), user_path(photos), chosen, beams, encoder, device)
+    encoder, device = None if model is None else os.fspath(model), checked_device(device, "fp32")
+    checkpoint = user_path(checkpoint)
+    only = None if only is None else user_path(only)
+    captioner = load_checkpoint(checkpoint).captioner
+    if captioner.conditional:
+        raise InputError(f"{checkpoint} writes captions only for a given answer. Name another stage, such as mle.")
+    if beams is not None:
+        captioner.decoding = validated(Decoding, captioner.decoding.model_dump() | {"beams": beams})
+    captioner.network.to(choose_device(device))
+    ids = load_image_ids(only) if only else None
+    return [
+        {"image_id": _image_id(key), "caption": text}
+        for batch in region_batches(user_path(photos), ids, str(only), captioner, encoder, device)
+        for key, text in zip(batch, captioner.write([Prompt(each) for each in batch.values()]), strict=True)
+    ]
 
 
 def diagnose(
@@ -88,16 +95,9 @@ def diagnose(
 ) -> list[dict[str, Any]]:
     """Give each word of each caption its learned reward, find where that drops, and rewrite the caption from there.
 
-    Args:
-        checkpoint: The folder of the stage `adversarial`, or its `best` or `last`.
-        photos: A photograph, a folder of them, or a folder that `capwap-train features` wrote.
-        captions: Captions by image id, in any form that `score` takes.
-        model: Where the image model of the checkpoint's features is, if that was a folder.
-        device: "cpu", "cuda", "cuda:N" or "mps". The default is CUDA where there is one.
-
-    Returns:
-        For each caption, a record with the `image_id`, the `caption`, its `words` (each a `word` and a `reward`),
-        the index of the `drop` or None, and the `rewritten` caption.
+    `checkpoint` is the folder of the stage `adversarial`, or its `best` or `last`. `captions` are by image id, in any
+    form that `score` takes. `photos`, `model` and `device` are as for `caption`. Each caption's record has its
+    `image_id`, `caption`, `words` (each a `word` and a `reward`), the index of the `drop` or None, and `rewritten`.
 
     Example:
         >>> stages = train("recipe.toml", {"out": "run", "stages": ["mle", "adversarial"]})
@@ -106,10 +106,14 @@ def diagnose(
         ('circle', 'a square on a grey wall')
     """
     require_training()
-    ids, texts = zip(*load_captions(captions), strict=True)
-    from capwap_train._images import Selection
+    pairs = load_captions(captions)
+    label = str(captions) if is_path(captions) else "captions"
     from capwap_train._learned.diagnosis import diagnose_captions
 
-    wanted = Selection(str(captions) if is_path(captions) else "captions", ids)
     encoder, device = None if model is None else os.fspath(model), checked_device(device, "fp32")
-    return diagnose_captions(user_path(checkpoint), user_path(photos), wanted, texts, encoder, device)
+    return diagnose_captions(user_path(checkpoint), user_path(photos), pairs, label, encoder, device)
+
+
+def _image_id(key: str) -> int | str:
+    """COCO's tools want a number."""
+    return int(key) if key.isascii() and key.isdecimal() and len(key) < 16 else key

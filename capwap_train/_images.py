@@ -1,10 +1,9 @@
 """The regions of the images that a user names, of the kind that a captioner was trained on."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from more_itertools import chunked
 
@@ -12,41 +11,31 @@ from capwap_eval._base.errors import InputError, show, some_of
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._base.progress import progress
 from capwap_train._captioner.captioner import Captioner
-from capwap_train._features.encoders import Encoder, load_encoder
-from capwap_train._features.photos import encode_photos, list_photos
+from capwap_train._features.encoders import Encoder, encode_photos, list_photos, load_encoder
 from capwap_train._features.store import Features, Regions, is_store
 
-Value = TypeVar("Value")
 BATCH_SIZE = 256
 
 
-@dataclass(frozen=True)
-class Selection:
-    """The images that the input called `label` names."""
-
-    label: str
-    ids: Sequence[ImageId]
-
-    def among(self, images: Mapping[str, Value], place: Path) -> dict[str, Value]:
-        ids = {image_key(image_id): image_id for image_id in self.ids}
-        if missing := [show(image_id) for key, image_id in ids.items() if key not in images]:
-            raise InputError(
-                f"{self.label} names images that {place} lacks: {some_of(missing)}. Add them, or remove the ids."
-            )
-        return {key: images[key] for key in ids}
-
-
 def region_batches(
-    place: Path, wanted: Selection | None, captioner: Captioner, model: str | None, device: str | None
+    place: Path, ids: Sequence[ImageId] | None, label: str, captioner: Captioner, model: str | None, device: str | None
 ) -> Iterator[Mapping[str, Regions]]:
-    """From a photograph, a folder of them or a folder of features. A broken photograph is named and left out."""
+    """From a photograph, a folder of them or a folder of features. A broken photograph is named and left out.
+
+    `ids` are the wanted images, which the input called `label` names. None means all.
+    """
+    images: Mapping[str, Any] = stored_features(place, captioner) if is_store(place) else list_photos(place)
+    if ids is not None:
+        wanted = {image_key(image_id): image_id for image_id in ids}
+        if missing := [show(image_id) for key, image_id in wanted.items() if key not in images]:
+            raise InputError(
+                f"{label} names images that {place} lacks: {some_of(missing)}. Add them, or remove the ids."
+            )
+        images = {key: images[key] for key in wanted}
     if is_store(place):
-        features = stored_features(place, captioner)
-        batches = _in_batches(wanted.among(features, place) if wanted else features)
+        batches = _in_batches(images)
     else:
-        photos = list_photos(place)
-        chosen = wanted.among(photos, place) if wanted else photos
-        batches = filter(None, encode_photos(chosen, encoder_for(captioner, model, device)))
+        batches = filter(None, encode_photos(images, encoder_for(captioner, model, device)))
     if (first := next(batches, None)) is None:
         raise InputError(f"No image of {place} could be read. Name a folder of photographs or of their features.")
     return chain([first], batches)

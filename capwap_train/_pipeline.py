@@ -8,13 +8,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.documents import Document, read_versioned
-from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.errors import InputError, SetupError, describe, show
 from capwap_eval._base.json_values import read_document
 from capwap_eval._base.progress import announce, stay_quiet
+from capwap_eval.toolkit import load_annotations
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, load_checkpoint, weights_digest
+from capwap_train._captioner.vocabulary import build_vocabulary
 from capwap_train._features.store import without_name
 from capwap_train._folders import locked
 from capwap_train._loop.distributed import Distributed
@@ -25,7 +29,6 @@ from capwap_train._stages.inputs import Inputs
 from capwap_train._stages.likelihood import MleStage
 from capwap_train._stages.reinforce import RlStage
 from capwap_train._stages.stage import Stage
-from capwap_train._stages.start import first_captioner
 from capwap_train._stages.synthetic import SynStage
 
 STAGES = {stage.name: stage for stage in (MleStage, ConditionalStage, SynStage, AdversarialStage, RlStage)}
@@ -46,7 +49,7 @@ def run_recipe(recipe: Recipe, label: str) -> list[Path]:
     _check_batches(recipe, label, dist.world_size)
     inputs = Inputs(recipe, label, dist)
     stages = [STAGES[name](inputs, recipe.out) for name in recipe.stages]
-    captioner, best = first_captioner(inputs), None
+    captioner, best = _first_captioner(inputs), None
     with ExitStack() as stack:
         if dist.is_main:
             stack.enter_context(locked(recipe.out, RECIPE))
@@ -55,7 +58,7 @@ def run_recipe(recipe: Recipe, label: str) -> list[Path]:
         for stage in stages:
             _run_stage(stage, captioner)
             best = stage.folder if stage.starts_next else best
-            captioner = load_checkpoint(best).captioner if best else first_captioner(inputs)
+            captioner = load_checkpoint(best).captioner if best else _first_captioner(inputs)
     return [stage.folder for stage in stages]
 
 
@@ -120,3 +123,40 @@ def _check_batches(recipe: Recipe, label: str, processes: int) -> None:
         for key, size in getattr(recipe, name):
             if key.endswith("batch_size") and size < processes:
                 raise InputError(f"{label}: {name}.{key} is {size}, shared between {processes} processes. Raise it.")
+
+
+def _first_captioner(inputs: Inputs) -> Captioner:
+    """A checkpoint, or a new captioner with a vocabulary of its own."""
+    recipe, features = inputs.recipe, inputs.features
+    if recipe.start:
+        captioner = load_checkpoint(recipe.start).captioner
+        if captioner.conditional:
+            raise InputError(f"{recipe.start} is a QA-conditional captioner. Set `start` to another stage's folder.")
+        captioner.check_features(features.width, features.source, features.folder)
+        captioner.decoding = recipe.decoding
+        return captioner
+    if "mle" not in recipe.stages:
+        raise InputError(f'{inputs.label}: there is no captioner to start from. Add the stage "mle", or set `start`.')
+    texts = [text for captions in inputs.table("captions", "the stage mle").values() for text in captions]
+    for path in recipe.vocabulary.questions or filter(None, [recipe.data.questions]):
+        pairs = (pair for pairs in load_annotations("qa_pairs", path).values() for pair in pairs)
+        texts += [text for pair in pairs for text in (pair.question, *pair.answers)]
+    base = _word_pieces(recipe.vocabulary.pieces) if recipe.vocabulary.pieces else None
+    vocabulary = build_vocabulary(texts, recipe.vocabulary.min_count, base)
+    torch.manual_seed(recipe.seed)
+    return Captioner(recipe.model, recipe.decoding, vocabulary, features.width, features.source)
+
+
+def _word_pieces(name: str) -> list[str]:
+    from transformers import AutoTokenizer
+
+    try:
+        numbers = AutoTokenizer.from_pretrained(name, trust_remote_code=False).get_vocab()
+    except Exception as error:  # the hub's client, transformers and tokenizers each raise their own
+        raise SetupError(
+            f"The tokenizer {show(name)} of vocabulary.pieces cannot be loaded ({describe(error)}). "
+            'Check the name, give a folder, or set it to "" for the words of the training captions.'
+        ) from error
+    if not any(piece.startswith("##") and piece[2:].isalpha() for piece in numbers):
+        raise InputError(f"vocabulary.pieces is {show(name)}, which has no word pieces. Name a BERT-style tokenizer.")
+    return sorted(numbers, key=numbers.get)

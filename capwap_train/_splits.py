@@ -4,7 +4,6 @@ import json
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
@@ -20,29 +19,21 @@ FORMAT, FORMAT_VERSION = "capwap-split", 1
 FILES = {"summary": "split.json", **{split: f"captions_{split}.json" for split in SPLITS}}
 _ROBUST_KEYS = {"train_id": "train", "val_id": "dev", "test_id": "test"}
 
-
-@dataclass
-class Captioned:
-    captions: dict[str, list[str]] = field(default_factory=dict)
-    ids: dict[str, ImageId] = field(default_factory=dict)
+Split = tuple[dict[str, str], list[tuple[str, str]]]
+"""The part of each image, and the pairs of objects that were held out."""
 
 
-@dataclass(frozen=True)
-class Split:
-    of_image: Mapping[str, str]
-    pairs: Sequence[tuple[str, str]] = ()
-    """The pairs of objects that were held out."""
-
-
-def read_captioned(paths: Sequence[Path]) -> Captioned:
-    found = Captioned()
+def read_captions(paths: Sequence[Path]) -> tuple[dict[str, list[str]], dict[str, ImageId]]:
+    """Each image's captions, and its id as it was written, both by key."""
+    captions: dict[str, list[str]] = {}
+    ids = {}
     for path in paths:
         for image_id, texts in load_annotations("references", path).items():
             key = image_key(image_id)
-            if found.captions.setdefault(key, list(texts)) != list(texts):
+            if captions.setdefault(key, list(texts)) != list(texts):
                 raise InputError(f"{path}: image {show(key)} has other captions in an earlier file. Keep one set.")
-            found.ids[key] = image_id
-    return found
+            ids[key] = image_id
+    return captions, ids
 
 
 def published_split(paths: Sequence[Path], images: Sequence[str]) -> Split:
@@ -59,7 +50,7 @@ def published_split(paths: Sequence[Path], images: Sequence[str]) -> Split:
     found = {key: split for key in images if (split := listed.get(key, rest))}
     if len(found) < len(images):
         warn(f"{paths[0]} does not list {counted(len(images) - len(found), 'image')}; they are left out.")
-    return Split(found)
+    return found, []
 
 
 def _read_robust(path: Path) -> dict[str, str]:
@@ -78,11 +69,11 @@ def _read_robust(path: Path) -> dict[str, str]:
     return listed
 
 
-def named_objects(captioned: Captioned, objects: Path | None) -> dict[str, list[str]]:
+def named_objects(captions: Mapping[str, list[str]], objects: Path | None) -> dict[str, list[str]]:
     """The objects that an image's captions name; with labels, only those that are labelled too."""
-    joined = {key: ". ".join(texts) for key, texts in captioned.captions.items()}
+    joined = {key: ". ".join(texts) for key, texts in captions.items()}
     if objects is None:
-        report = score(joined, references=captioned.captions, metrics="object_recall")
+        report = score(joined, references=captions, metrics="object_recall")
     else:
         labels = {image_key(image_id): names for image_id, names in load_annotations("objects", objects).items()}
         if not any(key in labels for key in joined):
@@ -115,7 +106,7 @@ def robust_split(objects: Mapping[str, Sequence[str]], dev: int, test: int, seed
             f"{dev + test:,} are wanted. Lower --dev and --test, or name more kinds of object with --objects."
         )
     for_dev = set(random.Random(seed).sample(sorted(held), dev))
-    return Split({key: "dev" if key in for_dev else "test" if key in held else "train" for key in objects}, pairs)
+    return {key: "dev" if key in for_dev else "test" if key in held else "train" for key in objects}, pairs
 
 
 def as_results(records: Iterable[Mapping[str, object]]) -> str:
@@ -123,15 +114,14 @@ def as_results(records: Iterable[Mapping[str, object]]) -> str:
     return "[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n"
 
 
-def write_split(captioned: Captioned, split: Split, folder: Path) -> dict[str, int]:
+def write_split(captions: dict[str, list[str]], ids: dict[str, ImageId], split: Split, out: Path) -> dict[str, int]:
     """The number of images in each part."""
-    parts = {name: [key for key, each in split.of_image.items() if each == name] for name in SPLITS}
+    of_image, pairs = split
+    parts = {name: [key for key, each in of_image.items() if each == name] for name in SPLITS}
     for name, keys in parts.items():
-        records = (
-            {"image_id": captioned.ids[key], "caption": text} for key in keys for text in captioned.captions[key]
-        )
-        write_atomically(folder / FILES[name], [as_results(records)])
+        records = ({"image_id": ids[key], "caption": text} for key in keys for text in captions[key])
+        write_atomically(out / FILES[name], [as_results(records)])
     counts = {name: len(keys) for name, keys in parts.items()}
-    summary = {"format": FORMAT, "format_version": FORMAT_VERSION, "images": counts, "held_out_pairs": split.pairs}
-    write_atomically(folder / FILES["summary"], [json.dumps(summary), "\n"])
+    summary = {"format": FORMAT, "format_version": FORMAT_VERSION, "images": counts, "held_out_pairs": pairs}
+    write_atomically(out / FILES["summary"], [json.dumps(summary), "\n"])
     return counts

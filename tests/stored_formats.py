@@ -8,8 +8,8 @@ import zlib
 import numpy as np
 from safetensors.numpy import save
 
+from capwap_train._captioner.captioner import Prompt
 from capwap_train._captioner.checkpoint import load_checkpoint
-from capwap_train._captioner.prompts import Prompt
 from capwap_train._features.store import Features
 
 

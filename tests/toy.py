@@ -6,8 +6,7 @@ import numpy as np
 import torch
 
 from benchmarks.reproductions.drawings import COLOURS, SHAPES, write_annotations
-from capwap_train._captioner.captioner import Captioner
-from capwap_train._captioner.prompts import Prompt
+from capwap_train._captioner.captioner import Captioner, Prompt
 from capwap_train._captioner.vocabulary import SPECIALS, Vocabulary
 from capwap_train._features.store import Regions, writing
 from capwap_train._recipe.schema import Decoding, Model

@@ -15,7 +15,7 @@ from benchmarks.common import record, results_of
 from benchmarks.reproductions.capwap_runs import TARGETS
 from capwap_eval import CapwapWarning, audit
 from capwap_eval._core.registry import registry
-from capwap_train._allocator import keep_freed_memory
+from capwap_train._main import keep_freed_memory
 
 NEEDS_WEIGHTS = ("airl", "clip_score")
 IMAGES = 300

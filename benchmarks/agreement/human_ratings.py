@@ -22,7 +22,7 @@ from benchmarks.common import ROOT, in_new_process, kept, record, results_of
 from capwap_eval import CapwapWarning, correlate
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._core.registry import registry
-from capwap_train._allocator import keep_freed_memory
+from capwap_train._main import keep_freed_memory
 
 SETS = {
     "thumb": ("thumb", "standard"),

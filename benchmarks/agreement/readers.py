@@ -17,7 +17,7 @@ from capwap_eval import CapwapWarning, correlate, load_reader, score
 from capwap_eval._agreement.coefficients import Coefficients
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.captions import load_captions
-from capwap_train._allocator import keep_freed_memory
+from capwap_train._main import keep_freed_memory
 
 READERS = {"extractive": "deepset/roberta-base-squad2", "generative": "google/flan-t5-base"}
 METRICS = ["qa_f1", "qa_supported"]

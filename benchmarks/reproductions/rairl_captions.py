@@ -22,7 +22,7 @@ from capwap_eval import Report, compare, score
 from capwap_eval._base.tables import Table, as_markdown
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval.toolkit import tokenize
-from capwap_train._allocator import keep_freed_memory
+from capwap_train._main import keep_freed_memory
 
 METHODS = ("mle", "rl", "gan", "airl", "rairl")
 CONTENT = {"cider": "CIDEr", "spice": "SPICE", "chair_s": "CHAIRs", "chair_i": "CHAIRi"}

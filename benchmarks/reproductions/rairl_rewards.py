@@ -22,11 +22,11 @@ from capwap_eval._base.tables import Table, as_markdown
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_plugins.learned import compactness
 from capwap_train import diagnose
-from capwap_train._allocator import keep_freed_memory
 from capwap_train._captioner.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from capwap_train._captioner.discriminator import Discriminator
 from capwap_train._features.store import Features, writing
 from capwap_train._learned.diagnosis import rewrite
+from capwap_train._main import keep_freed_memory
 from capwap_train._recipe.reading import load_recipe
 
 REWARDS = {"untrained": "Untrained: MLE's log-probability"} | {

@@ -15,7 +15,7 @@ from benchmarks.reproductions.drawings import write_annotations, write_pictures
 from benchmarks.reproductions.training_runs import command
 from capwap_eval._base.tables import Table, as_text
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_train._features.photos import list_photos
+from capwap_train._features.encoders import list_photos
 
 PHOTOGRAPHS = {"train": 1500, "dev": 150, "test": 400}
 DRAWINGS = {"train": 240, "dev": 60, "test": 120}

@@ -13,12 +13,12 @@ from benchmarks.common import record
 from benchmarks.reproductions.capwap_runs import TARGETS
 from benchmarks.speed.uncached import Uncached
 from capwap_train import train
-from capwap_train._allocator import keep_freed_memory
+from capwap_train._captioner.captioner import Prompt
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._captioner.decoding import beam_search, sample
-from capwap_train._captioner.prompts import Prompt
 from capwap_train._features.store import Features
 from capwap_train._loop.logs import read_log
+from capwap_train._main import keep_freed_memory
 from capwap_train._recipe.reading import load_recipe
 
 IMAGES, ROUNDS, STEPS = 24, 3, 10

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from capwap_train._captioner.prompts import Prompts
+from capwap_train._captioner.network import Prompts
 from capwap_train._captioner.vocabulary import END
 
 

@@ -11,16 +11,24 @@ from torch import Tensor
 
 from capwap_eval._base.errors import InputError
 from capwap_train._captioner.decoding import Continuation, beam_search, sample
-from capwap_train._captioner.network import Network
-from capwap_train._captioner.prompts import Prompt, Prompts, padded, stack_prompts
+from capwap_train._captioner.network import MAX_PROMPT_TOKENS, Network, Prompts
 from capwap_train._captioner.recurrent import Att2in, UpDown
 from capwap_train._captioner.transformer import Transformer
-from capwap_train._captioner.vocabulary import END, PAD, Vocabulary
-from capwap_train._features.store import describe_source, without_name
+from capwap_train._captioner.vocabulary import ANSWER, END, PAD, QUESTION, Vocabulary
+from capwap_train._features.store import Regions, describe_source, without_name
 from capwap_train._recipe.schema import MAX_CAPTION_TOKENS, Decoding, Model
 
 BATCH_BEAMS = 384
 ARCHITECTURES: dict[str, type[Network]] = {"transformer": Transformer, "up-down": UpDown, "att2in": Att2in}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """An image; or, for the QA-conditional captioner, an answer with its question or its image or both."""
+
+    regions: Regions | None
+    question: Sequence[int] = ()
+    answer: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,18 @@ class Captioner:
             )
 
     def stack(self, prompts: Sequence[Prompt]) -> Prompts:
-        return stack_prompts(prompts, self.size.regions, self.feature_width, self.device)
+        most = self.size.regions
+        counts = np.array([0 if each.regions is None else min(len(each.regions.boxes), most) for each in prompts])
+        vectors = np.zeros((len(prompts), counts.max(), self.feature_width), np.float16)
+        boxes = np.zeros((len(prompts), counts.max(), 4), np.float32)
+        for row, (prompt, count) in enumerate(zip(prompts, counts, strict=True)):
+            if prompt.regions is not None:
+                vectors[row, :count], boxes[row, :count] = prompt.regions.vectors[:count], prompt.regions.boxes[:count]
+        is_region = np.arange(counts.max()) < counts[:, None]
+        questions = [[QUESTION, *each.question][:MAX_PROMPT_TOKENS] if each.answer else [] for each in prompts]
+        answers = [[ANSWER, *each.answer][:MAX_PROMPT_TOKENS] if each.answer else [] for each in prompts]
+        image = [torch.from_numpy(array).to(self.device) for array in (vectors, boxes, is_region)]
+        return Prompts(*image, *map(self._padded, (questions, answers)))
 
     def tokens_of(self, caption: str) -> list[int]:
         """A caption that is too long is cut with no END, so that the model does not learn to stop in mid-phrase."""
@@ -87,7 +106,7 @@ class Captioner:
     def targets(self, prompts: Sequence[Prompt], captions: Sequence[Sequence[Sequence[int]]]) -> Targets:
         """`captions` has, for each prompt, the tokens of any number of captions."""
         owners = [index for index, group in enumerate(captions) for _ in group]
-        tokens = padded([each for group in captions for each in group], self.device)
+        tokens = self._padded([each for group in captions for each in group])
         return Targets(self.stack(prompts), tokens, torch.tensor(owners, device=self.device))
 
     def log_probabilities(self, targets: Targets) -> Tensor:
@@ -120,10 +139,15 @@ class Captioner:
     def complete(self, prompts: Sequence[Prompt], starts: Sequence[Sequence[int]]) -> list[str]:
         """The best ending for each start, which may be empty. A start leaves room for `max_length` more tokens."""
         starts = [start[max(len(start) + self.decoding.max_length - MAX_CAPTION_TOKENS, 0) :] for start in starts]
-        search = Continuation(self.network.eval(), padded(starts, self.device), self.decoding.max_length)
+        search = Continuation(self.network.eval(), self._padded(starts), self.decoding.max_length)
         limits = max(map(len, starts)) + self.decoding.max_length, self.decoding.length_penalty
         found = beam_search(search, self.stack(prompts), self.decoding.beams, *limits)
         return [self.vocabulary.decode(best.tokens[len(start) :]) for [best], start in zip(found, starts, strict=True)]
 
     def write(self, prompts: Sequence[Prompt]) -> Iterator[str]:
         return (self.vocabulary.decode(found[0]) for found in self.search(prompts, self.decoding.beams, keep=1))
+
+    def _padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        longest = max(map(len, rows))
+        filled = [[*row, *[PAD] * (longest - len(row))] for row in rows]
+        return torch.tensor(filled, dtype=torch.long, device=self.device)

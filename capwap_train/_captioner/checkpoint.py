@@ -102,17 +102,7 @@ def load_checkpoint(place: Path) -> Checkpoint:
     path = find_checkpoint(place) / MANIFEST
     other = "does not describe a checkpoint. Name a folder that `capwap-train run` wrote."
     document = read_document(path, 2**26)
-    return _restore(read_versioned(document, str(path), FORMAT, FORMAT_VERSION, _Manifest, other, _RESTORE), path)
-
-
-def weights_digest(network: nn.Module) -> str:
-    digest = hashlib.sha256()
-    for tensor in network.state_dict().values():
-        digest.update(tensor.cpu().numpy().tobytes())
-    return digest.hexdigest()[:16]
-
-
-def _restore(saved: _Manifest, path: Path) -> Checkpoint:
+    saved = read_versioned(document, str(path), FORMAT, FORMAT_VERSION, _Manifest, other, _RESTORE)
     tensors = _read_tensors(path.with_name(saved.weights.file), saved.weights.sha256)
     vocabulary, width, source = Vocabulary(saved.vocabulary), saved.features.width, saved.features.source
     with torch.device("meta"):  # nothing is allocated on the word of the JSON alone
@@ -126,6 +116,13 @@ def _restore(saved: _Manifest, path: Path) -> Checkpoint:
         except RuntimeError:
             raise InputError(f"{path} gives other sizes than its weights have. {_RESTORE}") from None
     return Checkpoint(captioner, saved.progress, tensors, discriminator)
+
+
+def weights_digest(network: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for tensor in network.state_dict().values():
+        digest.update(tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _read_tensors(path: Path, digest: str) -> dict[str, Tensor]:

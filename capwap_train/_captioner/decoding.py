@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from capwap_train._captioner.prompts import Prompts
+from capwap_train._captioner.network import Prompts
 from capwap_train._captioner.vocabulary import END, PAD, START
 
 
@@ -16,7 +16,8 @@ class Decoder(Protocol):
 
     def encode(self, prompts: Prompts) -> Any: ...
 
-    def step(self, state: Any, tokens: Tensor, /) -> tuple[Tensor, Any]: ...
+    def step(self, state: Any, tokens: Tensor, /) -> tuple[Tensor, Any]:
+        """The logits that follow one more token of each caption. `tokens` is [prompt, caption]."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
 """The rAIRL paper's discriminator: the captioner's own network, and one more layer."""
 
 import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from capwap_train._captioner.captioner import Captioner, Targets
-from capwap_train._captioner.joining import in_one_pass
-from capwap_train._captioner.prompts import Prompt
+from capwap_train._captioner.captioner import Captioner, Prompt, Targets
+from capwap_train._captioner.network import Prompts
 from capwap_train._captioner.vocabulary import PAD
 from capwap_train._recipe.schema import Discrimination
 
@@ -63,3 +63,26 @@ class Discriminator(nn.Module):
 
     def _head(self, states: Tensor) -> Tensor:
         return self.head(self.network.output_norm(states)).float()
+
+
+def in_one_pass(function: Callable[[Targets], Tensor], parts: Sequence[Targets]) -> list[Tensor]:
+    """What the function gives for each part. Its result ends in [caption, token], or in [caption, 1].
+
+    The parts are joined because a recurrent network's step takes time however few rows it has.
+    """
+    prompts = {name: _stacked([getattr(each.prompts, name) for each in parts]) for name in vars(parts[0].prompts)}
+    owners, first = [], 0
+    for each in parts:
+        owners.append(each.owners + first)
+        first += len(each.prompts.vectors)
+    whole = function(Targets(Prompts(**prompts), _stacked([each.tokens for each in parts]), torch.cat(owners)))
+    results = whole.split([len(each.tokens) for each in parts], -2)
+    return [result[..., : each.tokens.shape[1]] for result, each in zip(results, parts, strict=True)]
+
+
+def _stacked(tensors: Sequence[Tensor]) -> Tensor:
+    """The second dimension is filled out with zeros, which are padding in every tensor of a batch."""
+    width = max(each.shape[1] for each in tensors)
+    fillings = (each.new_zeros(len(each), width - each.shape[1], *each.shape[2:]) for each in tensors)
+    with torch.autocast(tensors[0].device.type, enabled=False):  # which refuses to join features in fp16
+        return torch.cat([torch.cat(pair, 1) for pair in zip(tensors, fillings, strict=True)])

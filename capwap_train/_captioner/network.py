@@ -1,15 +1,15 @@
 """What every architecture shares: how prompts and tokens are embedded, and how a state becomes logits."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from capwap_train._captioner.prompts import MAX_PROMPT_TOKENS, Prompts
 from capwap_train._captioner.vocabulary import END, IMAGE, PAD, SPECIALS
 from capwap_train._recipe.schema import MAX_CAPTION_TOKENS, Model
 
+MAX_PROMPT_TOKENS = 48
 GRID_SIZE = 10
 """Box centres fall on a grid of this many cells a side."""
 IMAGE_SEGMENT, QUESTION_SEGMENT, ANSWER_SEGMENT, CAPTION_SEGMENT = range(4)
@@ -17,8 +17,20 @@ MASKED_LOGIT = -1e4
 """A logit that gives no probability, and no NaN in an entropy."""
 
 
+@dataclass(frozen=True)
+class Prompts:
+    """What a captioner is given, padded into tensors."""
+
+    vectors: Tensor
+    boxes: Tensor
+    is_region: Tensor
+    question: Tensor
+    """With its delimiter, and padded, like `answer`. Both have no columns for plain captioning."""
+    answer: Tensor
+
+
 class Network(nn.Module):
-    """An architecture defines `build`, `read` for whole captions, and `encode` and `step` for decoding."""
+    """An architecture defines `build`, `read` for whole captions, and the methods of a `Decoder`."""
 
     def __init__(self, size: Model, vocabulary_size: int, feature_width: int) -> None:
         super().__init__()
@@ -40,13 +52,6 @@ class Network(nn.Module):
 
     def read(self, prompts: Prompts, targets: Tensor, owners: Tensor) -> Tensor:
         """The state before each token of `targets` that is not padding, in order. `owners` gives each row's prompt."""
-        raise NotImplementedError
-
-    def encode(self, prompts: Prompts) -> Any:
-        raise NotImplementedError
-
-    def step(self, state: Any, tokens: Tensor, /) -> tuple[Tensor, Any]:
-        """The logits that follow one more token of each caption. `tokens` is [prompt, caption]."""
         raise NotImplementedError
 
     def forward(self, prompts: Prompts, targets: Tensor, owners: Tensor) -> Tensor:

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from capwap_train._captioner.network import Network
-from capwap_train._captioner.prompts import Prompts
+from capwap_train._captioner.network import Network, Prompts
 from capwap_train._captioner.vocabulary import PAD, START
 from capwap_train._recipe.schema import Model
 

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from capwap_train._captioner.network import CAPTION_SEGMENT, Network
-from capwap_train._captioner.prompts import Prompts
+from capwap_train._captioner.network import CAPTION_SEGMENT, Network, Prompts
 from capwap_train._captioner.vocabulary import PAD, START
 from capwap_train._recipe.schema import Model
 

@@ -18,7 +18,7 @@ from pydantic import Field, field_validator
 
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.documents import Document, check, read_versioned
-from capwap_eval._base.errors import InputError, counted, show, some_of
+from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.json_values import read_document
 from capwap_train._folders import locked
 
@@ -67,48 +67,55 @@ class _IndexLine(Document):
     bytes: int
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
-    start: int
-    count: int
-    source_bytes: int
-
-
 class Features(Mapping[str, Regions]):
     """Regions by image key."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.width, self.source = _read_header(folder)
-        self._entries, self._index_bytes = _read_index(folder / INDEX)
+        self._spans: dict[str, slice] = {}
+        self._source_bytes: dict[str, int] = {}
+        self._count = 0
+        self._index_bytes = self._read_index(folder / INDEX)
         self._record = np.dtype([("box", "<f4", 4), ("vector", "<f2", self.width)])
-        self._count = sum(entry.count for entry in self._entries.values())
         path = folder / REGIONS
         if self._count and (not path.is_file() or path.stat().st_size < self._count * self._record.itemsize):
             raise InputError(f"{path} is shorter than {INDEX} says. Copy it again. Or: {_REMAKE}")
         self._records: Any = np.memmap(path, self._record, "r", shape=self._count) if self._count else None
 
     def __getitem__(self, key: str) -> Regions:
-        entry = self._entries[key]
-        records = self._records[entry.start : entry.start + entry.count]
+        span = self._spans[key]
+        records = self._records[span]
         return Regions(records["vector"], records["box"])
 
     def __contains__(self, key: object) -> bool:
-        return key in self._entries
+        return key in self._spans
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
+        return iter(self._spans)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._spans)
 
-    def require(self, spellings: Mapping[str, Any], label: str) -> None:
-        """Stop unless every image of an input, given as its id by key, is here."""
-        if missing := [show(image_id) for key, image_id in spellings.items() if key not in self._entries]:
-            raise InputError(
-                f"{label} names {counted(len(missing), 'image')} that {self.folder} has no features for: "
-                f"{some_of(missing)}. Add them with `capwap-train features`, or remove them from the file."
-            )
+    def _read_index(self, path: Path) -> int:
+        """Return the number of bytes that its whole lines take."""
+        size = 0
+        for number, line in enumerate(path.read_bytes().splitlines(keepends=True) if path.is_file() else [], 1):
+            if not line.endswith(b"\n"):
+                break
+            try:
+                image = _IndexLine.model_validate_json(line)
+                check(image.id not in self)
+            except ValueError:
+                raise InputError(f"{path}, line {number} is damaged. {_REMAKE}") from None
+            self._add_entry(image.id, image.regions, image.bytes)
+            size += len(line)
+        return size
+
+    def _add_entry(self, key: str, regions: int, source_bytes: int) -> None:
+        self._spans[key] = slice(self._count, self._count + regions)
+        self._source_bytes[key] = source_bytes
+        self._count += regions
 
 
 class FeatureWriter(Features):
@@ -122,12 +129,12 @@ class FeatureWriter(Features):
 
     def has(self, key: str, source_bytes: int, label: str) -> bool:
         """Whether the image is here already. The size of its source tells another image with the same id."""
-        if key in self._entries and self._entries[key].source_bytes != source_bytes:
+        if key in self._spans and self._source_bytes[key] != source_bytes:
             raise InputError(
                 f"{label} has the id {show(key)}, and {self.folder} holds another image by that id. "
                 "Rename one, or choose another folder for the features."
             )
-        return key in self._entries
+        return key in self._spans
 
     def append(self, images: Sequence[tuple[str, int, Regions]]) -> None:
         """Each image is its key, the size of its source, and its regions."""
@@ -137,8 +144,7 @@ class FeatureWriter(Features):
             record["vector"], record["box"] = regions.vectors, regions.boxes
             records.append(record.tobytes())
             lines.append(json.dumps({"id": key, "regions": len(record), "bytes": source_bytes}).encode() + b"\n")
-            self._entries[key] = _Entry(self._count, len(record), source_bytes)
-            self._count += len(record)
+            self._add_entry(key, len(record), source_bytes)
         for name, chunks in ((REGIONS, records), (INDEX, lines)):
             try:
                 with (self.folder / name).open("ab") as file:
@@ -188,20 +194,3 @@ def _read_header(folder: Path) -> tuple[int, dict[str, Any]]:
     document = read_document(path, 2**20)
     header = read_versioned(document, str(path), FORMAT, FORMAT_VERSION, FeatureHeader, other, _REMAKE)
     return header.width, header.source
-
-
-def _read_index(path: Path) -> tuple[dict[str, _Entry], int]:
-    """The entries, and the number of bytes that their lines take."""
-    entries: dict[str, _Entry] = {}
-    start = size = 0
-    for number, line in enumerate(path.read_bytes().splitlines(keepends=True) if path.is_file() else [], 1):
-        if not line.endswith(b"\n"):
-            break
-        try:
-            image = _IndexLine.model_validate_json(line)
-            check(image.id not in entries)
-        except ValueError:
-            raise InputError(f"{path}, line {number} is damaged. {_REMAKE}") from None
-        entries[image.id] = _Entry(start, image.regions, image.bytes)
-        start, size = start + image.regions, size + len(line)
-    return entries, size

@@ -15,10 +15,9 @@ from PIL.Image import Image
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._models.hardware import choose_device
-from capwap_train._captioner.captioner import Captioner
+from capwap_train._captioner.captioner import Captioner, Prompt
 from capwap_train._captioner.checkpoint import MANIFEST, find_checkpoint, load_checkpoint, weights_digest
 from capwap_train._captioner.discriminator import Discriminator
-from capwap_train._captioner.prompts import Prompt
 from capwap_train._captioner.vocabulary import END, split_words
 from capwap_train._features.encoders import Encoder
 from capwap_train._features.store import Features, Regions

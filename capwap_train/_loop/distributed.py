@@ -1,17 +1,24 @@
 """The device, precision and processes of a run, through Accelerate. A single process is the main one."""
 
 import datetime
+import json
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.utils import broadcast_object_list, gather_object
+from more_itertools import sliced
 
+from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError, describe
+from capwap_eval._base.json_values import read_document
+from capwap_eval._base.progress import progress
 
 Item = TypeVar("Item")
 
+CHUNK = 256
 TIMEOUT = datetime.timedelta(hours=2)
 """How long a process waits for the others, one of which may be scoring the dev set."""
 
@@ -57,3 +64,14 @@ class Distributed:
 
     def barrier(self) -> None:
         self.accelerator.wait_for_everyone()
+
+    def map(self, work: Callable[[Sequence[Item]], Any], items: Sequence[Item], folder: Path, label: str) -> list[Any]:
+        """The JSON-like results of `work`, in order. They are saved by the chunk, so a resumed run does none twice."""
+        chunks = {f"{index * CHUNK:09}.json": chunk for index, chunk in enumerate(sliced(items, CHUNK))}
+        left = self.shard(self.on_main(lambda: [name for name in chunks if not (folder / name).exists()]))
+        with progress(sum(len(chunks[name]) for name in left), label, "item") as bar:
+            for name in left:
+                write_atomically(folder / name, [json.dumps(work(chunks[name]))])
+                bar.update(len(chunks[name]))
+        self.barrier()
+        return [result for name in chunks for result in read_document(folder / name)]

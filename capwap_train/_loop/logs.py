@@ -71,15 +71,12 @@ class Log:
         if samples:
             # TensorBoard reads Markdown, where an indented line stays text.
             lines = ["    " + printable(" | ".join(map(str, each.values()))) for each in samples[:SAMPLES]]
-            self._board.add_text("dev/samples" if is_evaluation(line) else "samples", "\n".join(lines), step)
+            is_evaluation = any(name.startswith("dev/") for name in finite)
+            self._board.add_text("dev/samples" if is_evaluation else "samples", "\n".join(lines), step)
         self._board.flush()
 
     def close(self) -> None:
         self._board.close()
-
-
-def is_evaluation(line: Mapping[str, Any]) -> bool:
-    return any(name.startswith("dev/") for name in line)
 
 
 def read_log(folder: Path) -> Iterator[dict[str, Any]]:

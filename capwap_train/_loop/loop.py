@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,10 @@ import torch
 
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.progress import announce, progress
-from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, Checkpoint, load_checkpoint, save_checkpoint
 from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.logs import Log, means
-from capwap_train._loop.sampling import Step, seeded_rng
-from capwap_train._loop.task import Evaluation, Task
+from capwap_train._loop.task import Evaluator, Step, Task, seeded_rng
 from capwap_train._recipe.schema import Training
 
 
@@ -29,13 +26,7 @@ def learning_rate(settings: Training, step: int) -> float:
 
 class Loop:
     def __init__(
-        self,
-        task: Task,
-        evaluate: Callable[[Captioner], Evaluation],
-        settings: Training,
-        folder: Path,
-        seed: int,
-        dist: Distributed,
+        self, task: Task, evaluate: Evaluator, settings: Training, folder: Path, seed: int, dist: Distributed
     ) -> None:
         self.task, self.evaluate, self.settings = task, evaluate, settings
         self.folder, self.seed, self.dist = folder, seed, dist
@@ -103,16 +94,13 @@ class Loop:
             if self._log:
                 self._log.write(number, numbers, self.task.meters.samples)
         if saving:
-            self._check_weights(number)
+            # A step can ruin the weights before any loss shows it, and they must not replace good ones.
+            if not all(math.isfinite(each.detach().norm()) for each in self.task.parameters()):
+                raise self._diverged(f"the weights overflow after step {number:,}")
             if evaluating:
                 self._evaluate(number)
             self.progress |= {"step": number, "seconds": round(time.perf_counter() - self._started, 1)}
             self.dist.on_main(self._save_last)
-
-    def _check_weights(self, number: int) -> None:
-        """A step can ruin the weights before any loss shows it, and they must not replace good ones."""
-        if not all(math.isfinite(each.detach().norm()) for each in self.task.parameters()):
-            raise self._diverged(f"the weights overflow after step {number:,}")
 
     def _evaluate(self, number: int) -> None:
         found, best = self.evaluate(self.task.captioner), self.progress["best"]

@@ -1,14 +1,47 @@
-"""What a method must give the loop."""
+"""What the loop gives a method at each step, and what the method must give back."""
 
+import functools
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.discriminator import Discriminator
+from capwap_train._loop.distributed import Distributed, Item
 from capwap_train._loop.logs import Meters
-from capwap_train._loop.sampling import Step
+
+
+def seeded_rng(seed: int, purpose: str, *numbers: int) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(purpose.encode()), *numbers])
+
+
+@dataclass(frozen=True)
+class Step:
+    """Every draw follows from the seed and the step, so a run resumes exactly on any number of processes."""
+
+    number: int
+    """From 1."""
+    seed: int
+    dist: Distributed
+
+    def draw(self, items: Sequence[Item], size: int, purpose: str) -> list[tuple[Item, np.random.Generator]]:
+        """This process's share of a batch, each item with its own generator. An epoch has every item once."""
+        drawn = []
+        for position in self.dist.shard(range((self.number - 1) * size, self.number * size)):
+            epoch, index = divmod(position, len(items))
+            item = items[_order(self.seed, purpose, epoch, len(items))[index]]
+            drawn.append((item, seeded_rng(self.seed, f"{purpose} item", position)))
+        return drawn
+
+
+@functools.lru_cache(maxsize=8)
+def _order(seed: int, purpose: str, epoch: int, count: int) -> NDArray[np.int64]:
+    return seeded_rng(seed, purpose, epoch).permutation(count)
 
 
 class Task(nn.Module):
@@ -39,3 +72,6 @@ class Evaluation:
     merit: float
     """The value, turned so that higher is better."""
     samples: list[dict[str, Any]]
+
+
+Evaluator = Callable[[Captioner], Evaluation]

@@ -10,7 +10,7 @@ from typing import Any
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, did_you_mean, show
 from capwap_eval._base.toml import read_toml
-from capwap_train._recipe.schema import Recipe, Section, validated
+from capwap_train._recipe.schema import Recipe, Section, errors_about, validated
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent.parent / "recipes").glob("*.toml"))}
 MAX_LAYERS = 20
@@ -28,17 +28,13 @@ def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any] | Non
         layers.append((f"The setting {show(key)}", Path(), value))
     merged: dict[str, Any] = {}
     for label, folder, layer in layers:
-        try:
+        with errors_about(label):
             layer = _resolved(Recipe, layer, folder)
             validated(Recipe, layer, only_given=True)
-        except InputError as error:
-            raise InputError(f"{label}: {error}") from None
         for key, value in layer.items():
             merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
-    try:
+    with errors_about(name):
         return validated(Recipe, merged)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def parse_override(text: str) -> tuple[str, Any]:

@@ -1,5 +1,7 @@
 """The keys of a recipe and the values that they may take. recipes/paper.toml explains each, and gives its default."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -184,6 +186,14 @@ class Recipe(Section):
 Settings = TypeVar("Settings", bound=Section)
 
 
+@contextmanager
+def errors_about(label: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+
+
 def validated(kind: type[Settings], values: Any, only_given: bool = False) -> Settings:
     """With `only_given`, the caller looks for faults in part of a recipe, and a missing key is none."""
     try:
@@ -196,7 +206,10 @@ def validated(kind: type[Settings], values: Any, only_given: bool = False) -> Se
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] == "extra_forbidden":
         *tables, name = map(str, fault["loc"])
-        known = list(section_at(kind, tables).model_fields)
+        section: Any = kind
+        for table in tables:
+            section = section.model_fields[table].annotation
+        known = list(section.model_fields)
         raise InputError(f"there is no key {show(key)}.{did_you_mean(name, known)} Choose from: {', '.join(known)}.")
     if fault["type"] == "value_error":
         raise InputError(f"{f'in [{key}], ' if key else ''}{fault['ctx']['error']}.")
@@ -204,9 +217,3 @@ def validated(kind: type[Settings], values: Any, only_given: bool = False) -> Se
         raise InputError(f"{key} is missing.")
     expected = {"is_instance_of": "Give a path in quotes", "model_type": "Give a table"}.get(fault["type"])
     raise InputError(f"{key} is {show(fault['input'])}. {expected or fault['msg'].replace('Input', 'It', 1)}.")
-
-
-def section_at(kind: Any, tables: list[str]) -> Any:
-    for table in tables:
-        kind = kind.model_fields[table].annotation
-    return kind

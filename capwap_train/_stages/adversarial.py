@@ -1,6 +1,5 @@
 """A captioner against a discriminator: rAIRL (algorithm 1 of its paper), AIRL, and the sentence-level GAN."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,14 +8,12 @@ from torch.nn import functional
 
 from capwap_eval._base.errors import InputError
 from capwap_train._captioner.captioner import Captioner, Targets
-from capwap_train._captioner.discriminator import Discriminator
-from capwap_train._captioner.joining import in_one_pass
+from capwap_train._captioner.discriminator import Discriminator, in_one_pass
 from capwap_train._captioner.vocabulary import PAD
 from capwap_train._loop.logs import SAMPLES
-from capwap_train._loop.sampling import Step
-from capwap_train._loop.task import Task
+from capwap_train._loop.task import Step, Task
 from capwap_train._recipe.schema import Adversarial
-from capwap_train._stages.inputs import DevScore, Inputs
+from capwap_train._stages.inputs import DevScore
 from capwap_train._stages.likelihood import CaptionedImages, cross_entropy
 from capwap_train._stages.reinforce import ReinforceTask, Rollouts, checked_reward
 from capwap_train._stages.stage import Stage
@@ -69,16 +66,10 @@ class AdversarialTask(Task):
     discriminator: Discriminator
 
     def __init__(
-        self,
-        captioner: Captioner,
-        inputs: Inputs,
-        captions: Mapping[str, Sequence[str]],
-        settings: Adversarial,
-        reinforce: ReinforceTask | None = None,
+        self, captioner: Captioner, data: CaptionedImages, settings: Adversarial, reinforce: ReinforceTask | None = None
     ) -> None:
         super().__init__(captioner, Discriminator(captioner, settings.discrimination))
-        self.inputs, self.settings, self.reinforce = inputs, settings, reinforce
-        self.data = CaptionedImages(inputs, captions, settings.batch_size, settings.captions_per_image)
+        self.data, self.settings, self.reinforce = data, settings, reinforce
         if reinforce:
             reinforce.meters = self.meters
 
@@ -89,7 +80,7 @@ class AdversarialTask(Task):
     def batch(self, step: Step) -> AdversarialBatch:
         settings, captioner, images = self.settings, self.captioner, self.data.images
         drawn = step.draw(images, settings.batch_size, "contest")  # the name seeds the draw
-        true, prompts = self.data.targets(drawn, captioner), self.inputs.prompts(key for key, _ in drawn)
+        true, prompts = self.data.targets(drawn, captioner), self.data.inputs.prompts(key for key, _ in drawn)
         with self.meters.timing("sampling"), step.dist.accelerator.autocast():
             samples = captioner.sample(prompts, [rng for _, rng in drawn], settings.captions_per_image)
         self.meters.samples = [
@@ -100,7 +91,7 @@ class AdversarialTask(Task):
         if settings.mismatched_weight:
             places = [(rng.integers(len(images) - 1), key) for key, rng in drawn]
             others = [images[-1] if images[place] == key else images[place] for place, key in places]
-            mismatched = replace(true, prompts=captioner.stack(self.inputs.prompts(others)))
+            mismatched = replace(true, prompts=captioner.stack(self.data.inputs.prompts(others)))
         rollouts = self.reinforce.batch(step) if self.reinforce else None
         return AdversarialBatch(true, captioner.targets(prompts, samples), mismatched, rollouts)
 
@@ -164,10 +155,11 @@ class AdversarialStage(Stage):
 
     def check(self) -> None:
         settings = self.recipe.adversarial
-        self.captions = self.inputs.table("captions", "the stage adversarial")
+        captions = self.inputs.table("captions", "the stage adversarial")
+        self.captioned = CaptionedImages(self.inputs, captions, settings.batch_size, settings.captions_per_image)
         self.dev = DevScore(self.inputs, settings.select, "adversarial.select")
         self.rewarded = checked_reward(self.inputs) if settings.rl_weight else None
-        if settings.mismatched_weight and len(self.captions) < 2:
+        if settings.mismatched_weight and len(captions) < 2:
             raise InputError(f"{self.inputs.label}: adversarial.mismatched_weight needs two images or more. Add some.")
 
     def depends_on(self) -> dict[str, Any]:
@@ -176,4 +168,4 @@ class AdversarialStage(Stage):
 
     def run(self, start: Captioner) -> None:
         reinforce = ReinforceTask(start, self.inputs, *self.rewarded, self.recipe.rl) if self.rewarded else None
-        self.train(AdversarialTask(start, self.inputs, self.captions, self.recipe.adversarial, reinforce), self.dev)
+        self.train(AdversarialTask(start, self.captioned, self.recipe.adversarial, reinforce), self.dev)

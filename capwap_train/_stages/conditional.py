@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from more_itertools import sliced
+from more_itertools import map_reduce, sliced
 from torch import Tensor
 
 from capwap_eval._base.decoding import read_text
@@ -16,17 +16,14 @@ from capwap_eval._base.errors import InputError, warn
 from capwap_eval._base.progress import announce
 from capwap_eval._base.text import MAX_TEXT_LENGTH, clean_text, has_words
 from capwap_eval._models.files import find_model
-from capwap_train._captioner.captioner import Captioner, Targets
-from capwap_train._captioner.prompts import Prompt
-from capwap_train._loop.chunks import in_chunks
+from capwap_train._captioner.captioner import Captioner, Prompt, Targets
 from capwap_train._loop.logs import Meters, means
-from capwap_train._loop.sampling import Step, seeded_rng
-from capwap_train._loop.task import Evaluation, Task
+from capwap_train._loop.task import Evaluation, Step, Task, seeded_rng
 from capwap_train._recipe.schema import Conditional
 from capwap_train._stages.inputs import Inputs
 from capwap_train._stages.likelihood import cross_entropy
 from capwap_train._stages.questions import GENERATOR, QuestionGenerator, answer_spans, random_span, round_trip
-from capwap_train._stages.stage import Stage, untrained
+from capwap_train._stages.stage import Stage
 
 SENTENCE_WORDS = range(3, 41)
 DEV_SENTENCES = 512
@@ -68,9 +65,7 @@ class ConditionalTask(Task):
     ) -> None:
         super().__init__(captioner)
         self.inputs, self.settings = inputs, settings
-        self.pools: dict[tuple[bool, bool], list[Sentence]] = {}
-        for each in sentences:
-            self.pools.setdefault((each.image_id is None, bool(each.question)), []).append(each)
+        self.pools = map_reduce(sentences, lambda each: (each.image_id is None, bool(each.question)))
 
     def batch(self, step: Step) -> Targets:
         drawn = step.draw(self.pools[False, False], self.settings.batch_size, "sentences")
@@ -104,8 +99,8 @@ class ConditionalStage(Stage):
 
     def run(self, start: Captioner) -> None:
         if self.recipe.conditional.from_scratch:
-            parts = start.size, start.decoding, start.vocabulary, start.feature_width, start.feature_source
-            start = untrained(self.recipe.seed, *parts)
+            torch.manual_seed(self.recipe.seed)
+            start = replace(start)  # which builds a new network
         start.conditional = True
         sentences = [*self.captions, *self.texts, *self._generate_questions()]
         self.train(ConditionalTask(start, self.inputs, sentences, self.recipe.conditional), self._evaluate)
@@ -134,7 +129,7 @@ class ConditionalStage(Stage):
                 if holds
             ]
 
-        kept = in_chunks(chosen, ask, self.folder / "chunks", "Generating questions", self.dist)
+        kept = self.dist.map(ask, chosen, self.folder / "chunks", "Generating questions")
         self.write_records("questions.jsonl", kept)
         announce(f"{len(kept):,} of {len(chosen):,} generated questions pass the round trip.")
         if not kept:

@@ -1,21 +1,19 @@
 """A recipe's data, read once and checked against its features; and rewards and dev scores over that data."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from capwap_eval import Metric, Reward, load_reader, reward, score
-from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.errors import InputError, counted, show, some_of
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._models.reader.protocol import SignedReader
 from capwap_eval.toolkit import load_annotations, load_metrics
-from capwap_train._captioner.captioner import Captioner
-from capwap_train._captioner.prompts import Prompt
+from capwap_train._captioner.captioner import Captioner, Prompt
 from capwap_train._features.store import Features
 from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.task import Evaluation
-from capwap_train._recipe.schema import Recipe
+from capwap_train._recipe.schema import Recipe, errors_about
 
 _ARGUMENTS: dict[str, Literal["qa_pairs", "references", "objects"]] = {
     "questions": "qa_pairs",
@@ -44,7 +42,12 @@ class Inputs:
         path = self.path(key, user)
         if key not in self._tables:
             table = load_annotations(_ARGUMENTS[key.removeprefix("dev_")], path)
-            self.features.require({image_key(image_id): image_id for image_id in table}, str(path))
+            ids = {image_key(image_id): image_id for image_id in table}
+            if missing := [show(image_id) for image, image_id in ids.items() if image not in self.features]:
+                raise InputError(
+                    f"{path} names {counted(len(missing), 'image')} that {self.features.folder} has no features for: "
+                    f"{some_of(missing)}. Add them with `capwap-train features`, or remove them from the file."
+                )
             self._tables[key] = _by_key(table)
         return self._tables[key]
 
@@ -57,13 +60,6 @@ class Inputs:
 
     def prompts(self, keys: Iterable[str]) -> list[Prompt]:
         return [Prompt(self.features[key]) for key in keys]
-
-    @contextmanager
-    def errors_about(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.label}: {key}: {error}") from None
 
     def scoring(self, metrics: Collection[Metric], prefix: str, user: str) -> tuple[list[str], dict[str, Any]]:
         """The training images or the "dev_" ones that these metrics can score, and the arguments to score them with."""
@@ -97,10 +93,10 @@ class Inputs:
 
     def reward(self, weights: Mapping[str, float], key: str) -> tuple[list[str], Reward]:
         """The reward, and the training images that it covers."""
-        with self.errors_about(key):
+        with errors_about(f"{self.label}: {key}"):
             metrics = load_metrics(list(weights))
         images, arguments = self.scoring(metrics.values(), "", key)
-        with self.errors_about(key):
+        with errors_about(f"{self.label}: {key}"):
             made = reward(weights, **arguments)
             made.check_images(images)
         return images, made
@@ -111,7 +107,7 @@ class DevScore:
 
     def __init__(self, inputs: Inputs, name: str, key: str) -> None:
         self.inputs, self.name = inputs, name
-        with inputs.errors_about(key):
+        with errors_about(f"{inputs.label}: {key}"):
             metrics = list(load_metrics(name).values())
         if len(metrics) != 1 or metrics[0].direction == "neither":
             raise InputError(
@@ -119,7 +115,7 @@ class DevScore:
             )
         self.sign = 1 if metrics[0].direction == "higher" else -1
         self.images, self.arguments = inputs.scoring(metrics, "dev_", key)
-        with inputs.errors_about(key):
+        with errors_about(f"{inputs.label}: {key}"):
             self._score(dict.fromkeys(self.images, "a photograph"))  # a fault shows now, not after hours of training
 
     def __call__(self, captioner: Captioner) -> Evaluation:

@@ -9,8 +9,7 @@ from torch import Tensor
 from capwap_train._captioner.captioner import Captioner, Targets
 from capwap_train._captioner.vocabulary import SPECIALS
 from capwap_train._loop.logs import Meters
-from capwap_train._loop.sampling import Step
-from capwap_train._loop.task import Task
+from capwap_train._loop.task import Step, Task
 from capwap_train._recipe.schema import Likelihood
 from capwap_train._stages.inputs import DevScore, Inputs
 from capwap_train._stages.stage import Stage

@@ -9,11 +9,9 @@ import torch
 from torch import Tensor
 
 from capwap_eval import Reward
-from capwap_train._captioner.captioner import Captioner, Targets
-from capwap_train._captioner.prompts import Prompt
+from capwap_train._captioner.captioner import Captioner, Prompt, Targets
 from capwap_train._loop.logs import SAMPLES
-from capwap_train._loop.sampling import Step
-from capwap_train._loop.task import Task
+from capwap_train._loop.task import Step, Task
 from capwap_train._recipe.schema import Reinforce
 from capwap_train._stages.inputs import DevScore, Inputs
 from capwap_train._stages.likelihood import CaptionedImages, cross_entropy

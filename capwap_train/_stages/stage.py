@@ -2,17 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from capwap_eval._base.disk import write_atomically
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._loop.loop import Loop
-from capwap_train._loop.sampling import seeded_rng
-from capwap_train._loop.task import Evaluation, Task
+from capwap_train._loop.task import Evaluator, Task, seeded_rng
 from capwap_train._recipe.schema import Training
 from capwap_train._stages.inputs import Inputs
 
@@ -47,7 +44,7 @@ class Stage:
     def write_records(self, name: str, records: Iterable[Mapping[str, Any]]) -> None:
         self.dist.on_main(lambda: write_atomically(self.folder / name, (json.dumps(each) + "\n" for each in records)))
 
-    def train(self, task: Task, evaluate: Callable[[Captioner], Evaluation], evaluate_first: bool = True) -> None:
+    def train(self, task: Task, evaluate: Evaluator, evaluate_first: bool = True) -> None:
         seed = int(seeded_rng(self.recipe.seed, self.name).integers(2**63))
         Loop(task, evaluate, self.settings, self.folder, seed, self.dist).run(evaluate_first)
 
@@ -55,8 +52,3 @@ class Stage:
 def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
-def untrained(seed: int, *parts: Any) -> Captioner:
-    torch.manual_seed(seed)
-    return Captioner(*parts)

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from more_itertools import map_reduce
+
 from capwap_eval import QAPair
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.progress import announce
-from capwap_train._captioner.captioner import Captioner
+from capwap_train._captioner.captioner import Captioner, Prompt
 from capwap_train._captioner.checkpoint import load_checkpoint, weights_digest
-from capwap_train._captioner.prompts import Prompt
-from capwap_train._loop.chunks import in_chunks
 from capwap_train._stages.inputs import DevScore
 from capwap_train._stages.likelihood import LikelihoodTask
 from capwap_train._stages.stage import Stage
@@ -41,8 +41,8 @@ class SynStage(Stage):
     def run(self, start: Captioner) -> None:
         settings, writer = self.recipe.syn, self._writer()
         writer.network.to(self.dist.device)
-        write, label = functools.partial(self._write, writer), "Writing captions for the questions"
-        found = in_chunks(self.questions, write, self.folder / "chunks", label, self.dist)
+        write = functools.partial(self._write, writer)
+        found = self.dist.map(write, self.questions, self.folder / "chunks", "Writing captions for the questions")
         kept = [record for records in found for record in records]
         if not kept:
             self.dist.barrier()
@@ -53,9 +53,7 @@ class SynStage(Stage):
             )
         announce(f"{sum(map(bool, found)):,} of {len(found):,} questions have a synthetic caption that passes.")
         self.write_records("captions.jsonl", kept)
-        captions: dict[str, list[str]] = {}
-        for record in kept:
-            captions.setdefault(record["image_id"], []).append(record["caption"])
+        captions = map_reduce(kept, lambda record: record["image_id"], lambda record: record["caption"])
         self.train(LikelihoodTask(start, self.inputs, captions, settings), self.dev)
 
     def _writer(self) -> Captioner:

@@ -9,9 +9,8 @@ import pytest
 import torch
 
 from capwap_train import train
-from capwap_train._captioner.captioner import ARCHITECTURES
+from capwap_train._captioner.captioner import ARCHITECTURES, Prompt
 from capwap_train._captioner.checkpoint import load_checkpoint
-from capwap_train._captioner.prompts import Prompt
 from capwap_train._captioner.vocabulary import END, SPECIALS
 from capwap_train._features.store import Features
 from capwap_train._recipe.reading import BUILT_IN, load_recipe
@@ -28,7 +27,7 @@ GAMMA = 0.9
 def task_for(method, architecture="up-down", **keys):
     keys = {"gamma": GAMMA, "batch_size": 2, **keys}
     settings = load_recipe(method, {f"adversarial.{key}": value for key, value in keys.items()}).adversarial
-    task = AdversarialTask(random_captioner(words="abc", architecture=architecture), None, {}, settings)
+    task = AdversarialTask(random_captioner(words="abc", architecture=architecture), None, settings)
     with torch.no_grad():
         for parameter in task.discriminator.parameters():
             parameter.add_(0.1 * torch.randn_like(parameter))

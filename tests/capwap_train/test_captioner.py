@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from capwap_train._captioner.captioner import ARCHITECTURES, Captioner
-from capwap_train._captioner.prompts import Prompt
+from capwap_train._captioner.captioner import ARCHITECTURES, Captioner, Prompt
 from capwap_train._captioner.vocabulary import END, SPECIALS, build_vocabulary
 from capwap_train._features.store import Regions
+from capwap_train._pipeline import _word_pieces
 from capwap_train._recipe.reading import load_recipe
-from capwap_train._stages.start import _word_pieces
 from toy import SOURCE, mixed_prompts, random_captioner, random_regions
 
 A, B, C = range(len(SPECIALS), len(SPECIALS) + 3)

@@ -12,8 +12,7 @@ from PIL import Image
 
 from benchmarks.reproductions.drawings import Drawing, write_pictures
 from capwap_eval import InputError
-from capwap_train._features.encoders import load_encoder
-from capwap_train._features.photos import list_photos
+from capwap_train._features.encoders import list_photos, load_encoder
 from capwap_train._features.store import Features, writing
 from support import real_data
 from toy import SOURCE, WIDTH, random_regions

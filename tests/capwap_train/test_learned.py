@@ -15,8 +15,8 @@ from capwap_eval import InputError, SetupError, correlate, reward, score
 from capwap_eval.bench._main import main as capwap_bench
 from capwap_eval.testing import check_metric
 from capwap_train import diagnose, train
+from capwap_train._captioner.captioner import Prompt
 from capwap_train._captioner.checkpoint import load_checkpoint
-from capwap_train._captioner.prompts import Prompt
 from capwap_train._captioner.vocabulary import split_words
 from capwap_train._features.store import Features
 from capwap_train._learned.diagnosis import locate

@@ -15,10 +15,9 @@ from capwap_eval import InputError, PluginError, metric
 from capwap_train import train
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._folders import locked
-from capwap_train._loop.chunks import CHUNK, in_chunks
-from capwap_train._loop.distributed import Distributed
+from capwap_train._loop.distributed import CHUNK, Distributed
 from capwap_train._loop.loop import learning_rate
-from capwap_train._loop.sampling import Step
+from capwap_train._loop.task import Step
 from capwap_train._recipe.reading import load_recipe
 from capwap_train._stages.reinforce import ReinforceTask
 from support import run, write_lines
@@ -245,8 +244,8 @@ def test_finished_chunks_are_not_done_again(tmp_path):
         return list(chunk)
 
     with pytest.raises(KeyboardInterrupt):
-        in_chunks(items, work, tmp_path, "Test", dist)
-    assert in_chunks(items, work, tmp_path, "Test", dist) == list(items)
+        dist.map(work, items, tmp_path, "Test")
+    assert dist.map(work, items, tmp_path, "Test") == list(items)
     assert calls == [0, CHUNK, CHUNK, 2 * CHUNK]
 
 

@@ -54,13 +54,13 @@ def test_labels_bring_objects_of_other_kinds(split, tmp_path):
 def test_no_held_out_pair_is_trained_on_and_every_object_is(images):
     objects = {str(number): sorted(names) for number, names in enumerate(images)}
     try:
-        found = robust_split(objects, 1, 2, 0)
+        of_image, pairs = robust_split(objects, 1, 2, 0)
     except InputError as error:
         assert "can be held out" in str(error)
         return
-    for key, part in found.of_image.items():
-        assert (part != "train") == any(set(pair) <= set(objects[key]) for pair in found.pairs)
-    trained = Counter(name for key, part in found.of_image.items() if part == "train" for name in objects[key])
+    for key, part in of_image.items():
+        assert (part != "train") == any(set(pair) <= set(objects[key]) for pair in pairs)
+    trained = Counter(name for key, part in of_image.items() if part == "train" for name in objects[key])
     assert all(
         2 * trained[name] >= count for name, count in Counter(each for names in images for each in names).items()
     )

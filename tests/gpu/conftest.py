@@ -91,7 +91,7 @@ def _let_the_cpu_stand_in(monkeypatch):
     from capwap_train._loop.distributed import Distributed
 
     # Imported now, so that none of them keeps the stand-in after the test.
-    for name in ("eval._models.reader.engines", "train._captioning", "train._learned.reward"):
+    for name in ("eval._models.reader.engines", "train._images", "train._learned.reward"):
         importlib.import_module(f"capwap_{name}")
     for name, module in list(sys.modules.items()):
         if name.startswith("capwap_") and vars(module).get("choose_device") is choose_device:
