@@ -13,6 +13,8 @@ import pytest
 from benchmarks.speed.install_size import LIMIT_MB, ROOM_FOR, megabytes
 from support import ROOT, run, write_lines
 
+pytestmark = pytest.mark.slow
+
 UV = [sys.executable, "-m", "uv"]
 NEEDS_EXTRA = {
     "capwap-bench score data.jsonl --metrics meteor": "java",

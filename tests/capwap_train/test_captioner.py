@@ -40,6 +40,7 @@ def test_every_part_of_the_prompt_matters(outputs):
     assert not any(torch.allclose(outputs(prompt), outputs(other), atol=1e-4) for other in others)
 
 
+@pytest.mark.slow
 def test_the_papers_sizes_build_and_decode():
     recipe = load_recipe("paper")
     vocabulary = build_vocabulary([], 0, _word_pieces("deepset/bert-base-cased-squad2"))

@@ -35,6 +35,7 @@ def test_a_saved_table_gives_the_scores_of_its_corpus(tmp_path, name, eos):
     assert cider(f'eos={eos},idf="{tmp_path / name if name else VERSION_1}"') == pytest.approx(cider(f"eos={eos}"))
 
 
+@pytest.mark.slow
 def test_the_shipped_table_is_small_and_is_that_of_the_coco_training_captions(tmp_path):
     assert COCO_TABLE.stat().st_size < 3e6
     save_idf(coco_captions("train"), tmp_path / "table.json")

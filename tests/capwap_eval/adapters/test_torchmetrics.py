@@ -40,6 +40,7 @@ def expected():
     return dict(score(by_id[0], by_id[1], references=by_id[2], metrics=METRICS))
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_one_process_value(tmp_path):
     # Split unevenly; padded with a repeat, as by DistributedSampler; and with one process idle.
     shares = [[ROWS[:2], ROWS[2:]], [ROWS[:2], [ROWS[2], ROWS[0]]], [ROWS, []]]

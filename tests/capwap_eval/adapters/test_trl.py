@@ -65,6 +65,7 @@ def test_mistakes_in_the_columns_are_named():
         TRLReward("rouge_l", columns={"references": "captions"})(completions=["a dog"], refs=[["a dog"]])
 
 
+@pytest.mark.slow
 def test_grpo_learns_from_it(tmp_path):
     import torch
     from datasets import Dataset

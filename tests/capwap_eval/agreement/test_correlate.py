@@ -51,6 +51,7 @@ def test_a_good_metric_beats_an_unrelated_one_and_equals_itself():
     assert (same.difference, same.interval, same.p_value) == (0, (0, 0), 1)
 
 
+@pytest.mark.slow
 def test_tests_and_intervals_keep_their_promise_in_a_simulation(monkeypatch):
     monkeypatch.setattr(statistics, "RESAMPLES", 200)
     rates = calibration.rates(calibration.agreement, 200, images=100)

@@ -100,6 +100,7 @@ def test_named_sets_are_found_in_subfolders_and_pairs_are_learned_from(capsys):
     assert output["held_out"]["pascal-50s"]["correlations"]["blend"]["accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_a_blend_of_real_sets_agrees_with_people(capsys):
     output = fitted(capsys, "pascal-50s", "thumb", "--data", real_data("human"), "--metrics", "bleu_1", "chair_s")
     assert [np.sign(term["weight"]) for term in output["terms"]] == [1, -1]

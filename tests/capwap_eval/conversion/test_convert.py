@@ -59,12 +59,14 @@ def test_a_question_is_kept_where_most_of_its_distinct_answers_pass(answers, exp
     assert usable_answers(answers) == expected
 
 
+@pytest.mark.slow
 def test_vqa_gives_exactly_capvqa(json_of):
     counts = json_of("convert", "vqa", *real_data("vqa_sets/vqa").glob("*_valid.json.gz"), *OUT)
     assert Path("out.jsonl").read_bytes() == real_data("capvqa/questions.jsonl").read_bytes()
     assert counts["read"] == 8977 == 3073 + sum(counts["dropped"].values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "read"), [("gqa", 1358), ("visual7w", 15_223)])
 def test_no_real_visual_genome_image_crosses_the_karpathy_splits(name, read, json_of):
     coco = real_data("coco")
@@ -75,6 +77,7 @@ def test_no_real_visual_genome_image_crosses_the_karpathy_splits(name, read, jso
     assert set(written("image_id")) <= {int(line.split()[1]) for line in lists[1].read_text().splitlines()}
 
 
+@pytest.mark.slow
 def test_real_vizwiz_questions_meet_their_captions(output_of):
     folder = real_data("vqa_sets/vizwiz")
     output_of("convert", "vizwiz", folder / "val.json", *OUT)

@@ -39,10 +39,11 @@ def test_a_reward_is_the_weighted_sum_with_lower_is_better_turned():
 
 @given(batches)
 def test_a_reward_never_depends_on_its_batch_and_silence_never_wins(batch):
+    made = mixed()
     rewards = mixed()(*map(list, zip(*batch, strict=True)))
-    assert rewards == [mixed()([caption], [image_id])[0] for caption, image_id in batch]
+    assert rewards == [made([caption], [image_id])[0] for caption, image_id in batch]
     assert min(rewards) >= -0.5
-    assert mixed()(["", "...", " "], [1, 2, 1]) == [-0.5] * 3
+    assert made(["", "...", " "], [1, 2, 1]) == [-0.5] * 3
 
 
 def test_one_name_is_one_number_as_a_score_and_as_a_reward():
@@ -117,6 +118,7 @@ def test_nan_names_the_metric_and_the_caption():
         reward("unsure")(["a", "b", "c"], [7, 8, 9])
 
 
+@pytest.mark.slow
 def test_a_reward_pickles_without_its_model_and_works_in_another_process(tmp_path):
     @metric
     def only_defined_here(caption):

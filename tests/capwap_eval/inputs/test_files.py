@@ -172,6 +172,7 @@ def test_llava_loads_as_it_was_released():
     assert sum(len(example.caption.split()) for example in examples) > 50 * 2000
 
 
+@pytest.mark.slow
 def test_a_published_system_against_grouped_questions():
     captions = min(real_data("systems").glob("*.json*"))
     with pytest.warns(CapwapWarning, match="2,063 in both"):

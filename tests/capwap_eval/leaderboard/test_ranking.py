@@ -23,6 +23,7 @@ def test_holms_correction():
     assert holm([0.04, 0.01, 0.03, 0.6, 0.5]) == pytest.approx([0.12, 0.05, 0.12, 1, 1])
 
 
+@pytest.mark.slow
 def test_with_no_true_difference_the_test_rejects_5_in_100_and_the_intervals_cover_95(monkeypatch):
     monkeypatch.setattr(statistics, "PERMUTATIONS", 1000)
     rates = calibration.rates(calibration.leaderboard, 1000, images=200)
@@ -31,6 +32,7 @@ def test_with_no_true_difference_the_test_rejects_5_in_100_and_the_intervals_cov
     assert 0.93 <= rates["difference_covered"] <= 0.97
 
 
+@pytest.mark.slow
 def test_many_equal_systems_raise_no_more_false_alarms_than_two(monkeypatch):
     monkeypatch.setattr(statistics, "PERMUTATIONS", 1000)
     assert calibration.rates(calibration.leaderboard, 200, systems=8, images=40)["some_pair_differs"] <= 0.07
@@ -46,6 +48,7 @@ def test_ranks_follow_the_scores_and_split_only_between_systems_that_differ(mean
     assert all(place == 1 + sum(other < place for other in ranks.values()) for place in ranks.values())
 
 
+@pytest.mark.slow
 def test_forty_systems_can_still_be_told_apart():
     ranks, _ = rank(figures_of(np.arange(40.0)[:, None] + np.random.default_rng(0).random((40, 30))), "lower", ratio)
     assert list(ranks.values()) == list(range(1, 41))

@@ -20,6 +20,7 @@ def test_the_interval_of_a_mean_matches_the_normal_approximation():
     assert (low, high) == pytest.approx((values.mean() - 1.96 * error, values.mean() + 1.96 * error), abs=error / 4)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_95_times_in_100_when_an_images_questions_agree():
     random, covered = np.random.default_rng(1), 0
     for _ in range(400):

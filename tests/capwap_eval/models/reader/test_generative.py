@@ -7,6 +7,8 @@ from capwap_eval._models.reader.engines import open_reader
 from capwap_eval._models.reader.generative import INSTRUCTION
 from support import LONG_MARKDOWN
 
+pytestmark = pytest.mark.slow
+
 MODEL = "google/flan-t5-small"
 CAPTION = "A black dog sleeps on a red sofa."
 QUESTIONS = ["What colour is the sofa?", "What colour is the dog?", "Where does the dog sleep?", "How old is the king?"]

@@ -13,6 +13,8 @@ from capwap_eval.bench._demo import SAMPLE
 from capwap_eval.bench._main import main
 from support import LONG_MARKDOWN, real_data
 
+pytestmark = pytest.mark.slow
+
 both_readers = pytest.mark.parametrize("name", [DEFAULT_READER, "deepset/bert-base-cased-squad2"])
 
 
