@@ -11,7 +11,7 @@ from typing import Any
 
 from capwap_eval._audit.result import Audit, Trial, Trials
 from capwap_eval._audit.rewards import Audited, Rewards
-from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, counted, describe, show
+from capwap_eval._base.errors import InputError, chosen_from, counted, plugin_errors, show
 from capwap_eval._base.text import clean_text, has_words
 from capwap_eval._core.contract import Corpus
 from capwap_eval._core.evaluator import Evaluator, Settings
@@ -158,16 +158,13 @@ def _forge_all(
     forged, skipped = {}, {}
     for name, attack in attacks.items():
         try:
-            attack.prepare(corpus, honest)
-            forged[name] = _forge(attack, honest[:limit])
+            with plugin_errors(f"The attack {name!r} failed"):
+                attack.prepare(corpus, honest)
+                forged[name] = _forge(attack, honest[:limit])
         except InputError as refusal:
             if were_named:
                 raise InputError(f"The attack {name!r} cannot be tried. {refusal}") from None
             skipped[name] = str(refusal)
-        except CLEAR_ERRORS:
-            raise
-        except Exception as error:
-            raise PluginError(f"The attack {name!r} failed: {describe(error)}") from error
     return forged, skipped
 
 

@@ -4,7 +4,8 @@ import difflib
 import reprlib
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from types import FrameType
 
@@ -82,6 +83,26 @@ def chosen_from(choices: Collection[str], choice: object, what: str) -> str:
             f"Choose from: {', '.join(islice(choices, 50)) or 'nothing'}."
         )
     return choice
+
+
+@contextmanager
+def errors_about(place: object) -> Iterator[None]:
+    """Put the file or the item before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@contextmanager
+def plugin_errors(failure: str) -> Iterator[None]:
+    """Turn a plugin's own exception into a PluginError that says who failed."""
+    try:
+        yield
+    except CLEAR_ERRORS:
+        raise
+    except Exception as error:
+        raise PluginError(f"{failure}: {describe(error)}") from error
 
 
 def describe(error: BaseException) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from capwap_eval._base.disk import user_path
-from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.errors import InputError, errors_about, show
 from capwap_eval._base.specs import parse_spec
 from capwap_eval._blend.formula import load_formula
 from capwap_eval._core import running
@@ -46,10 +46,8 @@ class Blend(Metric):
 
     def __init__(self, weights: str | os.PathLike[str]) -> None:
         self.formula = load_formula(user_path(weights))
-        try:
+        with errors_about(weights):
             self._terms = [(term.metric, term_metric(term.metric)) for term in self.formula.terms]
-        except InputError as error:
-            raise InputError(f"{weights}: {error}") from None
         self.needs = tuple(dict.fromkeys(need for _, metric in self._terms for need in metric.needs))
         self.optional = tuple(dict.fromkeys(name for _, metric in self._terms for name in metric.optional))
 

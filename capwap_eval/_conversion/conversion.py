@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.disk import check_outputs, write_atomically
-from capwap_eval._base.errors import CLEAR_ERRORS, InputError, PluginError, chosen_from, describe, show
+from capwap_eval._base.errors import InputError, chosen_from, plugin_errors, show
 from capwap_eval._base.ids import as_image_id, image_key
 from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.karpathy import SPLIT_NAMES, SPLITS, Karpathy, load_karpathy
@@ -137,15 +137,9 @@ class Conversion:
         return None if split == (self.split or "all") else "other_split"
 
     def _records(self) -> Iterator[tuple[dict[str, Any], str | None]]:
-        try:
+        with plugin_errors(f"The dataset {self.dataset.name!r} failed on {self._names}"):
             for number, question in enumerate(self.dataset.questions(self.files), start=1):
                 yield self._cleaned(question, number), question.get("split")
-        except CLEAR_ERRORS:
-            raise
-        except Exception as error:
-            raise PluginError(
-                f"The dataset {self.dataset.name!r} failed on {self._names}: {describe(error)}"
-            ) from error
 
     def _cleaned(self, question: Mapping[str, Any], number: int) -> dict[str, Any]:
         if question.get("split") not in (*SPLITS, None):

@@ -1,25 +1,19 @@
 """Calls into a metric's code, with its failures turned into errors that name the metric and the caption."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
-from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, show
+from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, plugin_errors, show
 from capwap_eval._core.contract import Corpus, Metric, Rows, as_rows
 from capwap_eval._inputs.examples import Example
 
 
-@contextmanager
-def blaming(key: str, step: str) -> Iterator[None]:
-    try:
-        yield
-    except CLEAR_ERRORS:
-        raise
-    except Exception as error:
-        raise PluginError(f"The metric {key!r} failed in {step}: {describe(error)}") from error
+def blaming(key: str, step: str) -> AbstractContextManager[None]:
+    return plugin_errors(f"The metric {key!r} failed in {step}")
 
 
 def name_caption(example: Example) -> str:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._base.errors import InputError, PluginError
+from capwap_eval._base.errors import InputError, PluginError, errors_about
 from capwap_eval._base.progress import progress
 from capwap_eval._base.version import __version__
 from capwap_eval._core.comparison import check_comparable
@@ -78,10 +78,8 @@ def _described(column: Column) -> dict[str, Any]:
 def _add_tests(described: dict[str, Any], column: Column, systems: list[str]) -> None:
     cells, direction, pool = column.cells, column.metric.direction, pooling_of(column.key, column.metric)
     for name in systems[1:]:
-        try:
+        with errors_about(f"{systems[0]} and {name}"):
             check_comparable(column.name, cells[systems[0]].signature, cells[name].signature)
-        except InputError as error:
-            raise InputError(f"{systems[0]} and {name}: {error}") from None
     ranks, tests = rank({name: cells[name].whole for name in systems}, direction, pool)
     described["comparisons"] = list(map(asdict, tests))
     for name, standing in _standings(ranks, tests).items():

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.disk import user_path
-from capwap_eval._base.errors import InputError, chosen_from, show
+from capwap_eval._base.errors import InputError, chosen_from, errors_about, show
 from capwap_eval._base.tables import printable
 from capwap_eval._base.toml import read_toml
 from capwap_eval._inputs.systems import named_files
@@ -72,11 +72,9 @@ def make_plan(captions: Sequence[str], overrides: Mapping[str, Any]) -> Plan:
 
 def _read_plan(path: Path) -> dict[str, Any]:
     document = read_toml(path, "a plan")
-    try:
+    with errors_about(path):
         settings = {chosen_from(_KINDS, key.replace("-", "_"), "setting"): value for key, value in document.items()}
         return {name: _setting(name, value, path.parent) for name, value in settings.items()}
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _setting(name: str, value: Any, folder: Path) -> Any:

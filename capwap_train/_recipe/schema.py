@@ -1,7 +1,5 @@
 """The keys of a recipe and the values that they may take. recipes/paper.toml explains each, and gives its default."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -184,14 +182,6 @@ class Recipe(Section):
 
 
 Settings = TypeVar("Settings", bound=Section)
-
-
-@contextmanager
-def errors_about(label: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{label}: {error}") from None
 
 
 def validated(kind: type[Settings], values: Any, only_given: bool = False) -> Settings:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from capwap_eval import Metric, Reward, load_reader, reward, score
-from capwap_eval._base.errors import InputError, counted, show, some_of
+from capwap_eval._base.errors import InputError, counted, errors_about, show, some_of
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._models.reader.protocol import SignedReader
 from capwap_eval.toolkit import load_annotations, load_metrics
@@ -13,7 +13,7 @@ from capwap_train._captioner.captioner import Captioner, Prompt
 from capwap_train._features.store import Features
 from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.task import Evaluation
-from capwap_train._recipe.schema import Recipe, errors_about
+from capwap_train._recipe.schema import Recipe
 
 _ARGUMENTS: dict[str, Literal["qa_pairs", "references", "objects"]] = {
     "questions": "qa_pairs",

@@ -26,7 +26,7 @@ PINNED_OPTIONS = (
 
 
 class Java(Resource):
-    """A Java development kit (200 MB), unless version 17 or later is at hand."""
+    """A Java development kit (200 MB), unless version 17 or later is installed."""
 
     name, version = "java", str(NEWEST_NEEDED)
 
