@@ -10,17 +10,16 @@ from typing import Any
 
 import torch
 
-from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.disk import locked, write_atomically
 from capwap_eval._base.documents import Document, read_versioned
 from capwap_eval._base.errors import InputError, SetupError, describe, show
-from capwap_eval._base.json_values import read_document
+from capwap_eval._base.parsing import read_document
 from capwap_eval._base.progress import announce, stay_quiet
 from capwap_eval.toolkit import load_annotations
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, load_checkpoint, weights_digest
 from capwap_train._captioner.vocabulary import build_vocabulary
 from capwap_train._features.store import without_name
-from capwap_train._folders import locked
 from capwap_train._loop.distributed import Distributed
 from capwap_train._recipe.schema import Recipe
 from capwap_train._stages.adversarial import AdversarialStage

@@ -12,7 +12,7 @@ from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, errors_about, show
 from capwap_eval._base.ids import ImageId, as_image_id, image_key
-from capwap_eval._base.json_values import read_document
+from capwap_eval._base.parsing import read_document
 from capwap_eval._base.text import clean_text
 from capwap_eval._inputs.annotations import group_name, references_in
 from capwap_eval._inputs.captions import LetterCache

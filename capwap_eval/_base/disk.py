@@ -3,7 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -91,3 +92,22 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[tuple[str
             if os.path.realpath(path) in taken:
                 raise InputError(f"{flag} {path} would overwrite {taken[os.path.realpath(path)]}. Choose another path.")
             taken[os.path.realpath(path)] = f"the output of {flag}"
+
+
+@contextmanager
+def locked(folder: Path, marker: str) -> Iterator[None]:
+    """Hold a folder that is new, empty, or ours already, which the file `marker` shows."""
+    from filelock import FileLock, Timeout
+
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Name a folder to write to.")
+    check_writable(folder / marker)
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / marker).exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise InputError(f"{folder} holds other files, which could be overwritten. Name a new or empty folder.")
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another command is writing to {folder}. Wait for it, or choose another folder.") from None
+    with lock:
+        yield

@@ -14,7 +14,7 @@ from more_itertools import consume
 
 from capwap_eval._base.decoding import check_size, stream_text
 from capwap_eval._base.errors import InputError
-from capwap_eval._base.json_values import advice_on
+from capwap_eval._base.parsing import advice_on
 
 MAX_STREAM_BYTES = 32 * 2**30
 MAX_RECORD_CHARACTERS = 2**26

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from capwap_eval._base.disk import write_atomically
-from capwap_eval._base.json_values import read_document
+from capwap_eval._base.parsing import read_document
 from capwap_eval._inputs.captions import Caption, LetterCache
 from capwap_eval._report.statistics import Floats
 

@@ -12,7 +12,7 @@ from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, Spellings, as_image_id
-from capwap_eval._base.json_values import parse_values
+from capwap_eval._base.parsing import parse_values
 from capwap_eval._inputs.columns import Schema, is_record, match_columns, pick, unwrap
 from capwap_eval._inputs.tables import parse_table
 

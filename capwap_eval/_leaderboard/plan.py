@@ -7,8 +7,8 @@ from typing import Any
 
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, chosen_from, errors_about, show
+from capwap_eval._base.parsing import read_toml
 from capwap_eval._base.tables import printable
-from capwap_eval._base.toml import read_toml
 from capwap_eval._inputs.systems import named_files
 
 MAX_SYSTEMS = 100

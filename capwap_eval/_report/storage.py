@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._base.json_values import read_document
+from capwap_eval._base.parsing import read_document
 from capwap_eval._base.version import __version__
 from capwap_eval._report.results import Column, Results
 from capwap_eval._report.statistics import ratio

@@ -10,7 +10,7 @@ from pydantic import ValidationInfo, model_validator
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.documents import Document, check, read_versioned
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._base.json_values import read_document
+from capwap_eval._base.parsing import read_document
 from capwap_eval._base.version import __version__
 from capwap_eval._study.design import TASKS, Design
 

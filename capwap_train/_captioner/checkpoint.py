@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.documents import Document, check, read_versioned
 from capwap_eval._base.errors import InputError, describe
-from capwap_eval._base.json_values import read_document
+from capwap_eval._base.parsing import read_document
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.discriminator import Discriminator
 from capwap_train._captioner.vocabulary import SPECIALS, Vocabulary

@@ -15,7 +15,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_OBJECT_DETECTION_MA
 from capwap_eval._base.errors import InputError, describe, show, warn
 from capwap_eval._base.ids import IMAGE_EXTENSION, image_key
 from capwap_eval._base.images import ImageSource, find_images
-from capwap_eval._base.json_values import read_document
+from capwap_eval._base.parsing import read_document
 from capwap_eval._base.progress import progress
 from capwap_eval._models.files import ModelFiles, Role, find_model
 from capwap_eval._models.hardware import choose_device

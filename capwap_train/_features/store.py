@@ -16,11 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from capwap_eval._base.disk import write_atomically
+from capwap_eval._base.disk import locked, write_atomically
 from capwap_eval._base.documents import Document, check, read_versioned
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._base.json_values import read_document
-from capwap_train._folders import locked
+from capwap_eval._base.parsing import read_document
 
 FORMAT, FORMAT_VERSION = "capwap-features", 1
 HEADER, INDEX, REGIONS = "features.json", "images.jsonl", "regions.bin"

@@ -13,7 +13,7 @@ from more_itertools import sliced
 
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError, describe
-from capwap_eval._base.json_values import read_document
+from capwap_eval._base.parsing import read_document
 from capwap_eval._base.progress import progress
 
 Item = TypeVar("Item")

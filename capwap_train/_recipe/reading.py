@@ -9,7 +9,7 @@ from typing import Any
 
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, did_you_mean, errors_about, show
-from capwap_eval._base.toml import read_toml
+from capwap_eval._base.parsing import read_toml
 from capwap_train._recipe.schema import Recipe, Section, validated
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent.parent / "recipes").glob("*.toml"))}

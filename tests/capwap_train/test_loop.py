@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from capwap_eval import InputError, PluginError, metric
+from capwap_eval._base.disk import locked
 from capwap_train import train
 from capwap_train._captioner.checkpoint import load_checkpoint
-from capwap_train._folders import locked
 from capwap_train._loop.distributed import CHUNK, Distributed
 from capwap_train._loop.loop import learning_rate
 from capwap_train._loop.task import Step

@@ -1,7 +1,8 @@
-"""JSON, JSON Lines and concatenated JSON, which are all one thing: a sequence of values."""
+"""Parse JSON and TOML, with errors that say what to mend. JSON Lines and concatenated JSON are read as JSON is."""
 
 import json
 import re
+import tomllib
 from collections import Counter
 from itertools import chain
 from pathlib import Path
@@ -13,6 +14,8 @@ from capwap_eval._base.errors import InputError, show
 MAX_DEPTH = 100
 
 _GAP = re.compile(r"[\s\ufeff\x1e]*")  # files joined by `cat` keep their byte-order marks
+
+MAX_TOML_BYTES = 2**20
 
 
 def parse_values(text: str, source: object) -> tuple[list[Any], list[int]]:
@@ -77,3 +80,17 @@ def advice_on(rest: str) -> str:
     if rest[0] in "]},":
         return "Remove the extra comma, or supply the missing value."
     return f"Mend the text at {show(rest[:30])}."
+
+
+def read_toml(path: Path, what: str) -> dict[str, Any]:
+    text = read_text(path, MAX_TOML_BYTES)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Mend that line; a path with backslashes goes in single quotes."
+        ) from None
+    except ValueError:  # Python's limit on an integer's digits, which tomllib passes on as it is
+        raise InputError(f"{path} has a number with thousands of digits. Shorten it, or put it in quotes.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be {what}. Flatten it.") from None
