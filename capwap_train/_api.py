@@ -3,15 +3,12 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from capwap_eval._base.disk import is_path
 from capwap_eval._base.errors import InputError
-from capwap_eval._models.hardware import checked_device, choose_device
+from capwap_eval._models.hardware import Device, checked_device, choose_device
 from capwap_eval.toolkit import Input, load_captions, load_image_ids, require, user_path
-
-if TYPE_CHECKING:
-    import torch
 
 
 def require_training() -> None:
@@ -26,9 +23,8 @@ def train(recipe: str | os.PathLike[str], settings: Mapping[str, object] | None 
     key. A stage's folder holds the checkpoints `best` and `last`, and the logs. `InputError` is raised if the recipe or
     its data is faulty, the folder holds another run, or training diverges.
 
-    Example:
-        >>> train("recipe.toml", {"out": "run", "mle.steps": 5})["mle"].as_posix()
-        'run/mle'
+    >>> train("recipe.toml", {"out": "run", "mle.steps": 5})["mle"].as_posix()
+    'run/mle'
     """
     require_training()
     from capwap_train._recipe.reading import load_recipe
@@ -46,7 +42,7 @@ def caption(
     only: str | os.PathLike[str] | None = None,
     beams: int | None = None,
     model: str | os.PathLike[str] | None = None,
-    device: "str | int | torch.device | None" = None,
+    device: Device | None = None,
 ) -> list[dict[str, int | str]]:
     """Caption photographs with a trained captioner, as records that `score` takes: an `image_id` and a `caption`.
 
@@ -91,7 +87,7 @@ def diagnose(
     captions: Input,
     *,
     model: str | os.PathLike[str] | None = None,
-    device: "str | int | torch.device | None" = None,
+    device: Device | None = None,
 ) -> list[dict[str, Any]]:
     """Give each word of each caption its learned reward, find where that drops, and rewrite the caption from there.
 
@@ -99,11 +95,10 @@ def diagnose(
     form that `score` takes. `photos`, `model` and `device` are as for `caption`. Each caption's record has its
     `image_id`, `caption`, `words` (each a `word` and a `reward`), the index of the `drop` or None, and `rewritten`.
 
-    Example:
-        >>> stages = train("recipe.toml", {"out": "run", "stages": ["mle", "adversarial"]})
-        >>> [found] = diagnose(stages["adversarial"], "features", {1: "a square on a circle"})
-        >>> found["words"][found["drop"]]["word"], found["rewritten"]
-        ('circle', 'a square on a grey wall')
+    >>> stages = train("recipe.toml", {"out": "run", "stages": ["mle", "adversarial"]})
+    >>> [found] = diagnose(stages["adversarial"], "features", {1: "a square on a circle"})
+    >>> found["words"][found["drop"]]["word"], found["rewritten"]
+    ('circle', 'a square on a grey wall')
     """
     require_training()
     pairs = load_captions(captions)

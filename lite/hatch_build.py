@@ -11,8 +11,7 @@ from hatchling.metadata.plugin.interface import MetadataHookInterface
 from packaging.requirements import Requirement
 
 HERE = Path(__file__).resolve().parent
-IN_SDIST = "capwap"
-"""The folder of an sdist that holds its copy of the source."""
+IN_SDIST = "capwap"  # the folder of an sdist that holds its copy of the source
 SOURCE = HERE / IN_SDIST if (HERE / "PKG-INFO").is_file() else HERE.parent
 CAPWAP = tomllib.loads((SOURCE / "pyproject.toml").read_text(encoding="utf-8"))
 

@@ -29,8 +29,7 @@ _THUMB_RATINGS = {"total": "human_score", "precision": "P", "recall": "R"}
 class NamedSet:
     title: str
     files: tuple[str, ...]
-    read: Callable[..., RatedSet]
-    """Takes the files and a protocol."""
+    read: Callable[..., RatedSet]  # takes the files and a protocol
     protocols: tuple[str, ...] = ("standard",)
 
     def load(self, name: str, folder: Any, protocol: str) -> RatedSet:

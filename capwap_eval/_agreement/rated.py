@@ -20,8 +20,7 @@ _DECIMAL_COMMA = re.compile(r"-?(?:[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})")
 class Rated:
     caption: Caption
     references: tuple[str, ...] | None
-    ratings: dict[str, list[float]]
-    """For each thing that was rated, each rater's number."""
+    ratings: dict[str, list[float]]  # for each thing that was rated, each rater's number
     group: str | None = None
 
 
@@ -30,8 +29,7 @@ class RatedSet:
     """Rated captions. The fields after `notes` record the choices under which they were loaded."""
 
     items: list[Rated]
-    ratings: tuple[str, ...]
-    """What was rated. The first is the usual one."""
+    ratings: tuple[str, ...]  # What was rated. The first is the usual one.
     statistic: str
     """The one that papers report for this set. With "accuracy", items come in pairs, and the preferred one has a 1."""
     notes: list[str] = field(default_factory=list)

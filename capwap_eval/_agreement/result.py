@@ -21,8 +21,7 @@ from capwap_eval._core.measured import MeasuredColumn
 from capwap_eval._report.statistics import Floats, central_95
 from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
 
-Values = Mapping[str, Floats]
-"""For each metric and combination, each caption's value with higher as better, or NaN."""
+Values = Mapping[str, Floats]  # for each metric and combination, each caption's value with higher as better, or NaN
 
 
 class Agreement(Tabulated[Mapping[str, float | None]]):

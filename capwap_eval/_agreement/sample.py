@@ -13,8 +13,7 @@ from capwap_eval._agreement.rated import Rated
 from capwap_eval._base.progress import progress
 from capwap_eval._report.statistics import RESAMPLES, Floats, Interval, central_95, resampled_counts
 
-FEWEST_IMAGES = 5
-"""With fewer, there is no interval and no p-value."""
+FEWEST_IMAGES = 5  # with fewer, there is no interval and no p-value
 
 
 class Sample:

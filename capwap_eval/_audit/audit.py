@@ -29,8 +29,7 @@ from capwap_eval._models.reader.loading import ReaderChoice
 DEFAULT_LIMIT = 200
 
 _NO_TRAINING_QUESTIONS = "With no training questions, the attacks learned from the audited ones, which flatters them."
-Forged = dict[int, str]
-"""A cheating caption for each image that the attack applies to, by position."""
+Forged = dict[int, str]  # a cheating caption for each image that the attack applies to, by position
 
 
 def audit(

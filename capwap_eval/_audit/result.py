@@ -11,14 +11,12 @@ from capwap_eval._base.ids import ImageId
 from capwap_eval._base.specs import find_key
 from capwap_eval._base.tables import Table, Tabulated
 
-TIE = 1e-6
-"""Rewards that are closer differ only by a model's rounding."""
+TIE = 1e-6  # rewards that are closer differ only by a model's rounding
 EXAMPLES = 3
 SHOWN_ATTACKS = 3
 SHOWN_CHARACTERS = 200
 
-Trials = dict[str, dict[str, list["Trial"]]]
-"""By reward, then by attack."""
+Trials = dict[str, dict[str, list["Trial"]]]  # by reward, then by attack
 
 
 @dataclass(frozen=True, slots=True)

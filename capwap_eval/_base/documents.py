@@ -40,18 +40,11 @@ def with_keys(**types: Any) -> AfterValidator:
 
 
 def read_versioned(
-    document: Any,
-    label: str,
-    name: str,
-    version: int,
-    model: type[Parsed],
-    if_other: str,
-    if_damaged: str,
-    context: Any = None,
+    document: Any, label: str, name: str, version: int, model: type[Parsed], other: str, fix: str, context: Any = None
 ) -> Parsed:
-    """`if_other` follows the label where the document is something else; `if_damaged` is the fix for a fault."""
+    """`other` follows the label where the document is something else, and `fix` where it is damaged."""
     if not isinstance(document, dict) or document.get("format") != name:
-        raise InputError(f"{label} {if_other}")
+        raise InputError(f"{label} {other}")
     try:
         if (found := _Header.model_validate(document).format_version) > version:
             raise InputError(
@@ -59,7 +52,7 @@ def read_versioned(
             )
         return model.model_validate(document, context=context)
     except ValidationError as error:
-        raise InputError(f"{label} is damaged: {_first_fault(error, document)}. {if_damaged}") from None
+        raise InputError(f"{label} is damaged: {_first_fault(error, document)}. {fix}") from None
 
 
 def _first_fault(error: ValidationError, value: Any) -> str:

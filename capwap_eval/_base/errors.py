@@ -22,8 +22,7 @@ class PluginError(RuntimeError):
     """A metric, a reader or the plugin that ships one broke its contract. The message names it."""
 
 
-CLEAR_ERRORS = (InputError, SetupError, PluginError)
-"""The errors whose message can be shown to the user as it is."""
+CLEAR_ERRORS = (InputError, SetupError, PluginError)  # the errors whose message can be shown to the user as it is
 
 
 class CapwapWarning(UserWarning):

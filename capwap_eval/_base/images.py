@@ -20,10 +20,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class ImageSource:
     image_id: ImageId
-    content: Any
-    """A path, the bytes of an image file, a PIL image, an array, or a dataset's {"bytes", "path"}."""
-    namesakes: tuple[Path, ...] = ()
-    """Other files with the same id, which matter only if this image is asked for."""
+    content: Any  # a path, the bytes of an image file, a PIL image, an array, or a dataset's {"bytes", "path"}
+    namesakes: tuple[Path, ...] = ()  # other files with the same id, which matter only if this image is asked for
 
     def open(self) -> "Image":
         from PIL import Image, ImageOps

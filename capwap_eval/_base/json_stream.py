@@ -31,22 +31,14 @@ Event = tuple[str, Any]
 
 
 def stream_json(path: Path) -> Iterator[tuple[str | None, Any]]:
-    """Read a JSON file of any size a record at a time. It may be gzipped, and may hold several documents.
+    """Read the JSON file at `path` a record at a time. It may be gzipped, and may hold several documents.
 
-    Args:
-        path: The file, whose documents are objects or lists.
+    Yields each member of an object with its key, or each item of a list with the key None. A member that is a list
+    comes item by item. Raises `InputError` if the file is missing or is not JSON, or if a record is too large.
 
-    Yields:
-        Each member of an object with its key, or each item of a list with the key None. A member that is a list
-        comes item by item.
-
-    Raises:
-        InputError: The file is missing or is not JSON, or a record is too large.
-
-    Example:
-        >>> _ = Path("data.json").write_text('{"year": 2017, "images": [{"id": 1}, {"id": 2}]}')
-        >>> list(stream_json(Path("data.json")))
-        [('year', 2017), ('images', {'id': 1}), ('images', {'id': 2})]
+    >>> _ = Path("data.json").write_text('{"year": 2017, "images": [{"id": 1}, {"id": 2}]}')
+    >>> list(stream_json(Path("data.json")))
+    [('year', 2017), ('images', {'id': 1}), ('images', {'id': 2})]
     """
     parser, records = _Parser(path), 0
     events = chain.from_iterable(parser.events())
@@ -96,8 +88,7 @@ class _Parser:
 
     def __init__(self, path: Path) -> None:
         self.path, self.line, self.in_string = path, 1, False
-        self.held = 0
-        """The characters read since the last whole record."""
+        self.held = 0  # the characters read since the last whole record
 
     def events(self) -> Iterator[list[Event]]:
         import ijson

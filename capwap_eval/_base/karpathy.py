@@ -16,10 +16,8 @@ SPLIT_NAMES = {"train": "train", "restval": "train", "dev": "dev", "val": "dev",
 
 @dataclass
 class Karpathy:
-    listed: dict[str, str]
-    """By COCO id."""
-    rest: str | None
-    """The split of the images that are not listed."""
+    listed: dict[str, str]  # by COCO id
+    rest: str | None  # the split of the images that are not listed
 
 
 def load_karpathy(paths: Sequence[Path], wanted: str) -> Karpathy:

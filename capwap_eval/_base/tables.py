@@ -22,8 +22,7 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    numeric: Collection[str] = ()
-    """The columns that are set flush right."""
+    numeric: Collection[str] = ()  # the columns that are set flush right
     notes: Sequence[str] = ()
 
 

@@ -25,10 +25,8 @@ class Term:
     metric: str
     weight: float
     low: float
-    high: float
-    """The range that the fit saw. Values outside it are moved to its ends."""
-    root: bool
-    """Whether the place in the range counts by its square root, which suits a metric with a long tail."""
+    high: float  # The range that the fit saw. Values outside it are moved to its ends.
+    root: bool  # whether the place in the range counts by its square root, which suits a metric with a long tail
 
     def place(self, values: Floats) -> Floats:
         places = (np.clip(values, self.low, self.high) - self.low) / (self.high - self.low)
@@ -42,8 +40,7 @@ class Term:
 @dataclass(frozen=True)
 class Formula:
     terms: Sequence[Term]
-    sets: Mapping[str, str]
-    """For each set of ratings that it was fitted on, the fingerprints of a few of its captions."""
+    sets: Mapping[str, str]  # for each set of ratings that it was fitted on, the fingerprints of a few of its captions
 
     def shares(self, values: Floats) -> Floats:
         """From a column for each term's metric to one for its share. A row adds up to between 0 and 1."""

@@ -72,8 +72,7 @@ class Conversion:
     files: Sequence[Path]
     split: str | None
     karpathy: Karpathy | None
-    coco_ids: Mapping[str, int | None]
-    """By Visual Genome id."""
+    coco_ids: Mapping[str, int | None]  # by Visual Genome id
     writes_coco_ids: bool
     dropped: Counter[str] = field(default_factory=Counter)
     kept: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))

@@ -45,8 +45,7 @@ class Batch:
 
     examples: Sequence[Example]
     needs: Mapping[str, tuple[str, ...]]
-    tables: Mapping[str, ByImage] = field(default_factory=dict)
-    """Where each input came from, for messages."""
+    tables: Mapping[str, ByImage] = field(default_factory=dict)  # where each input came from, for messages
     _positions: dict[tuple[str, ...], list[int]] = field(default_factory=dict, init=False)
 
     def positions(self, key: str) -> list[int]:

@@ -40,10 +40,8 @@ class MeasuredColumn:
     metric: Metric
     corpus: Corpus
     settings: dict[str, Any]
-    captions: Sequence[Caption]
-    """All of the report's."""
-    positions: Sequence[int]
-    """Of the captions that have the metric's inputs; `examples` and `rows` are theirs."""
+    captions: Sequence[Caption]  # all of the report's
+    positions: Sequence[int]  # of the captions that have the metric's inputs; `examples` and `rows` are theirs
     examples: Sequence[Example]
     rows: Rows
 

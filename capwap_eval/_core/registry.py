@@ -51,8 +51,7 @@ class _Hooks(Protocol):
 @dataclass(frozen=True)
 class Entry:
     owner: str
-    target: type[Metric] | tuple[str, ...]
-    """A metric, or the specs of a preset."""
+    target: type[Metric] | tuple[str, ...]  # a metric, or the specs of a preset
     weights: Mapping[str, float] | None = None
 
 

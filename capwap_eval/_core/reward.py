@@ -23,8 +23,7 @@ from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.cached import CACHED_PAIRS
 from capwap_eval._models.reader.loading import ReaderChoice
 
-Term = tuple[str, float]
-"""A metric's key, and its weight with the sign turned where lower is better."""
+Term = tuple[str, float]  # a metric's key, and its weight with the sign turned where lower is better
 
 
 @dataclass(frozen=True)

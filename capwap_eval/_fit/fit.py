@@ -27,12 +27,10 @@ from capwap_eval._report.statistics import Floats
 
 HELD_OUT = "blend"
 PAIRS = 20_000
-RIDGE = 0.1
-"""Metrics of captions are much alike. Spreading the weight among them carries over better to other ratings."""
+RIDGE = 0.1  # Metrics of captions are much alike. Spreading the weight among them carries over better to other ratings.
 NEWTON_STEPS = 25
 FOLDS = 5
-LONG_TAIL = 1.0
-"""The skewness above which a term counts by its square root."""
+LONG_TAIL = 1.0  # the skewness above which a term counts by its square root
 
 Mask = npt.NDArray[np.bool_]
 

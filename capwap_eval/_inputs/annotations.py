@@ -24,10 +24,8 @@ class ByImage:
     label: str
     values: dict[str, Any]
     spellings: Mapping[str, ImageId]
-    length: int | None
-    """The length of the outer list, where entries are by position; None where they have ids."""
-    skipped: list[str] = field(default_factory=list)
-    """The place of each unusable item that was left out, and why."""
+    length: int | None  # the length of the outer list, where entries are by position; None where they have ids
+    skipped: list[str] = field(default_factory=list)  # the place of each unusable item that was left out, and why
 
 
 def load_annotations(name: str, data: Any) -> ByImage:

@@ -19,20 +19,16 @@ class Caption:
     key: str
     image_id: ImageId
     written: str
-    text: str
-    """`written`, cleaned."""
-    columns: dict[str, Any]
-    """The record's other columns."""
+    text: str  # `written`, cleaned
+    columns: dict[str, Any]  # the record's other columns
 
 
 @dataclass
 class Captions:
     label: str
     items: list[Caption]
-    length: int | None
-    """The length of the outer list, where captions are by position; None where they have ids."""
-    is_batch: bool = False
-    """Whether they were sent to a reward, which takes their ids as an argument."""
+    length: int | None  # the length of the outer list, where captions are by position; None where they have ids
+    is_batch: bool = False  # whether they were sent to a reward, which takes their ids as an argument
 
 
 class LetterCache(dict[str, str]):

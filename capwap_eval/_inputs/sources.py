@@ -37,8 +37,7 @@ class Source:
     label: str
     schema: Schema
     entries: Sequence[Any]
-    ids: Sequence[Any] | None = None
-    """None where entries line up by position."""
+    ids: Sequence[Any] | None = None  # None where entries line up by position
     lines: Sequence[int] | None = None
     spellings: Spellings = dataclasses.field(default_factory=Spellings)
     _columns: dict[tuple[Any, ...], dict[str, list[Any]]] = dataclasses.field(default_factory=dict)

@@ -47,13 +47,11 @@ class Figure:
 @dataclass
 class Cell:
     whole: Figure
-    parts: dict[str, dict[str, Figure]]
-    """By breakdown, then by its part."""
+    parts: dict[str, dict[str, Figure]]  # by breakdown, then by its part
     signature: dict[str, Any]
     note: str
     per_caption: list[float | None]
-    findings: list[list[list[Any]]]
-    """For each caption, for each question that it was asked: the values of FINDING."""
+    findings: list[list[list[Any]]]  # for each caption, for each question that it was asked: the values of FINDING
 
     def to_data(self) -> dict[str, Any]:
         parts = {kind: {name: each.to_data() for name, each in found.items()} for kind, found in self.parts.items()}

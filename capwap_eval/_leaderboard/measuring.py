@@ -22,8 +22,7 @@ class Column:
     metric: Metric
     task: Task
     cells: dict[str, Cell] = field(default_factory=dict)
-    failures: dict[str, Exception] = field(default_factory=dict)
-    """By row, as the cells are."""
+    failures: dict[str, Exception] = field(default_factory=dict)  # by row, as the cells are
 
 
 def measure(tasks: list[Task], folder: Path, were_named: bool) -> list[Column]:

@@ -19,12 +19,9 @@ from capwap_eval._leaderboard.tasks import Task
 from capwap_eval._report.statistics import totals_by_image
 from capwap_eval._report.summary import SHOWN_GROUPS, shown_p
 
-DEPTH = 10
-"""For each metric and each two systems, the images where the first leads most."""
-MOST_IMAGES = 1000
-"""With many systems the lists are cut shorter, to keep the page within this."""
-MOST_LISTED = 10
-"""Of an image's captions and references."""
+DEPTH = 10  # for each metric and each two systems, the images where the first leads most
+MOST_IMAGES = 1000  # with many systems the lists are cut shorter, to keep the page within this
+MOST_LISTED = 10  # of an image's captions and references
 PHOTOGRAPH_PIXELS = 280
 
 

@@ -19,13 +19,10 @@ from capwap_eval._leaderboard.plan import Plan
 
 @dataclass
 class Task:
-    questions: str | None
-    """The name of its question set."""
+    questions: str | None  # the name of its question set
     evaluator: Evaluator
-    rows: dict[str, CaptionSet]
-    """The systems, then the controls."""
-    references: Mapping[str, tuple[str, ...]]
-    """By image, for the page, even where no metric uses them."""
+    rows: dict[str, CaptionSet]  # the systems, then the controls
+    references: Mapping[str, tuple[str, ...]]  # by image, for the page, even where no metric uses them
 
 
 def make_tasks(plan: Plan, named: Mapping[str, Metric] | None, settings: Settings) -> list[Task]:

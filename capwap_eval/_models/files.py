@@ -32,8 +32,7 @@ READER = Role("reader", "reader= or --reader", "a model that was trained for ext
 @dataclass(frozen=True)
 class ModelFiles:
     name: str
-    revision: str
-    """The hub's commit, or a hash of a folder's files."""
+    revision: str  # the hub's commit, or a hash of a folder's files
     folder: Path
 
 

@@ -13,8 +13,7 @@ from capwap_eval._base.errors import InputError, SetupError, show
 from capwap_eval._base.extras import require
 
 PRECISIONS = ("fp32", "bf16", "fp16")
-TORCH_PACKAGES = ("torch", "transformers")
-"""What capwap-lite lacks."""
+TORCH_PACKAGES = ("torch", "transformers")  # what capwap-lite lacks
 
 
 class TorchDevice(Protocol):

@@ -31,14 +31,12 @@ class Model:
 def load_model(name: str, auto_class: str, device: str | None = None) -> Model:
     """Load a transformers model from its safetensors. The four models used last stay loaded.
 
+    Raises `SetupError` if it cannot be downloaded or torch is missing, and `InputError` if it does not fit the class.
+
     Args:
         name: A name on the Hugging Face hub, `name@revision`, or a folder.
         auto_class: The name of the transformers class that loads it, such as "AutoModelForCausalLM".
         device: "cpu", "cuda", "cuda:N" or "mps". The default is CUDA where there is one.
-
-    Raises:
-        SetupError: The model cannot be downloaded, or torch or transformers is not installed.
-        InputError: Its files are damaged, or lack weights that the class needs.
 
     Example:
         >>> load_model("deepset/roberta-base-squad2", "AutoModelForQuestionAnswering").signature["model"]

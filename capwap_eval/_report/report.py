@@ -21,13 +21,12 @@ class Report(Tabulated[float]):
     Reports come from `score` and `Report.load`; the constructor is not public. Intervals and evidence are
     computed when they are first asked for.
 
-    Example:
-        >>> from capwap_eval import score
-        >>> report = score({1: "a dog", 2: "a red sofa"}, metrics="length")
-        >>> report["length"]
-        2.5
-        >>> report.per_caption[0]
-        {'image_id': 1, 'caption': 'a dog', 'length': 2.0}
+    >>> from capwap_eval import score
+    >>> report = score({1: "a dog", 2: "a red sofa"}, metrics="length")
+    >>> report["length"]
+    2.5
+    >>> report.per_caption[0]
+    {'image_id': 1, 'caption': 'a dog', 'length': 2.0}
     """
 
     def __init__(self, results: Results) -> None:

@@ -26,9 +26,7 @@ class Column(Scaled, Protocol):
     @property
     def note(self) -> str: ...
     @property
-    def settings(self) -> dict[str, Any]:
-        """The part of the signature that needs no hashing."""
-
+    def settings(self) -> dict[str, Any]: ...  # the part of the signature that needs no hashing
     @property
     def signature(self) -> dict[str, Any]: ...
     @property
@@ -36,12 +34,9 @@ class Column(Scaled, Protocol):
     @property
     def evidence(self) -> Sequence[Sequence[Mapping[str, Any]]]: ...
     @property
-    def totals(self) -> ImageTotals | None:
-        """None for a set-level metric."""
-
+    def totals(self) -> ImageTotals | None: ...  # None for a set-level metric
     @property
-    def pooling(self) -> Pooling | None:
-        """None where it is the metric's own, and the report was loaded without the metric."""
+    def pooling(self) -> Pooling | None: ...  # None where it is the metric's own, and the report was loaded without it
 
 
 class Results(Protocol):

@@ -17,8 +17,7 @@ class _Caption(Document):
 
 
 class StoredColumn(Document):
-    value: float = 0.0
-    """Set from the report's `scores`."""
+    value: float = 0.0  # set from the report's `scores`
     scale: float
     direction: Literal["higher", "lower", "neither"]
     interval: Annotated[tuple[StrictFloat, StrictFloat], Field(strict=False)] | None

@@ -39,15 +39,13 @@ class Item:
     key: str
     image_id: ImageId
     captions: list[str]
-    systems: list[list[str]]
-    """For each caption, who wrote it. In a choice of the best, equal captions are shown once."""
+    systems: list[list[str]]  # For each caption, who wrote it. In a choice of the best, equal captions are shown once.
     question: QAPair | None = None
 
 
 @dataclass
 class Design:
-    systems: Mapping[str, Mapping[str, Sequence[Caption]]]
-    """Each one's captions by image."""
+    systems: Mapping[str, Mapping[str, Sequence[Caption]]]  # each one's captions by image
     questions: Mapping[str, Sequence[QAPair]]
     sources: Mapping[str, ImageSource]
     seed: int

@@ -16,8 +16,7 @@ from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
 from capwap_eval._study.design import TASKS
 from capwap_eval._study.storage import KeyedItem, load_key, load_ratings
 
-RatedItem = tuple[KeyedItem, list[list[int]]]
-"""An item, and what each of its raters chose."""
+RatedItem = tuple[KeyedItem, list[list[int]]]  # an item, and what each of its raters chose
 _SHARES = {"a_better": "A > B", "b_better": "B > A", "tie": "Equal", "a_no_worse": "A >= B"}
 
 

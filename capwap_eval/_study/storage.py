@@ -20,8 +20,7 @@ KEY_VERSION = RATINGS_VERSION = 1
 
 class KeyedItem(Document):
     task: str
-    systems: list[list[str]]
-    """For each caption, who wrote it."""
+    systems: list[list[str]]  # for each caption, who wrote it
 
 
 class Key(Document):

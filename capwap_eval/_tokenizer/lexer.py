@@ -26,8 +26,7 @@ _STRAIGHT_QUOTES = str.maketrans(
 )
 _PLAIN_WORD = re.compile(r"([A-Za-z]+) ")
 
-Spelling = Callable[[str], str]
-"""How a token is written; "" drops it."""
+Spelling = Callable[[str], str]  # how a token is written; "" drops it
 
 
 def lex(text: str) -> Iterator[str]:

@@ -22,8 +22,7 @@ from capwap_eval.bench._output import print_checks
 
 _LIBRARIES = ("numpy", "torch", "transformers", "tokenizers", "onnx", "onnxruntime")
 
-Finding = tuple[str, str]
-"""A status (ok, note or problem) and its detail."""
+Finding = tuple[str, str]  # a status (ok, note or problem) and its detail
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -68,8 +68,7 @@ class Captioner:
     vocabulary: Vocabulary
     feature_width: int
     feature_source: Mapping[str, Any]
-    conditional: bool = False
-    """Whether it writes a caption for a given question and answer."""
+    conditional: bool = False  # whether it writes a caption for a given question and answer
 
     def __post_init__(self) -> None:
         self.network = ARCHITECTURES[self.size.architecture](self.size, len(self.vocabulary), self.feature_width)

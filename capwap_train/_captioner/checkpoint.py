@@ -33,10 +33,8 @@ _RESTORE = "Copy the whole folder again, or use the stage's other checkpoint (be
 @dataclass
 class Checkpoint:
     captioner: Captioner
-    progress: dict[str, Any]
-    """Where training stood."""
-    extra: dict[str, Tensor]
-    """What else a run needs in order to resume."""
+    progress: dict[str, Any]  # where training stood
+    extra: dict[str, Tensor]  # what else a run needs in order to resume
     discriminator: Discriminator | None = None
 
 

@@ -59,8 +59,7 @@ def sample(network: Decoder, prompts: Prompts, uniforms: Tensor, temperature: fl
 @dataclass(frozen=True)
 class _Forcing:
     inner: Any
-    forced: Tensor
-    """[prompt, position]: the tokens that must come next, with padding where the choice is free."""
+    forced: Tensor  # [prompt, position]: the tokens that must come next, with padding where the choice is free
 
     def select(self, kept: Tensor) -> "_Forcing":
         return _Forcing(self.inner.select(kept), self.forced[kept])

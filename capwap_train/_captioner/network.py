@@ -10,11 +10,9 @@ from capwap_train._captioner.vocabulary import END, IMAGE, PAD, SPECIALS
 from capwap_train._recipe.schema import MAX_CAPTION_TOKENS, Model
 
 MAX_PROMPT_TOKENS = 48
-GRID_SIZE = 10
-"""Box centres fall on a grid of this many cells a side."""
+GRID_SIZE = 10  # box centres fall on a grid of this many cells a side
 IMAGE_SEGMENT, QUESTION_SEGMENT, ANSWER_SEGMENT, CAPTION_SEGMENT = range(4)
-MASKED_LOGIT = -1e4
-"""A logit that gives no probability, and no NaN in an entropy."""
+MASKED_LOGIT = -1e4  # a logit that gives no probability, and no NaN in an entropy
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,7 @@ class Prompts:
     vectors: Tensor
     boxes: Tensor
     is_region: Tensor
-    question: Tensor
-    """With its delimiter, and padded, like `answer`. Both have no columns for plain captioning."""
+    question: Tensor  # With its delimiter, and padded, like `answer`. Both have no columns for plain captioning.
     answer: Tensor
 
 

@@ -16,13 +16,11 @@ from capwap_train._recipe.schema import Model
 
 @dataclass(frozen=True)
 class Memory:
-    values: Tensor
-    """[prompt, position, channel], like `keys`."""
+    values: Tensor  # [prompt, position, channel], like `keys`
     keys: Tensor
     visible: Tensor
     mean: Tensor
-    cells: tuple[Tensor, ...]
-    """[prompt, caption, channel]: the LSTMs' outputs and cells."""
+    cells: tuple[Tensor, ...]  # [prompt, caption, channel]: the LSTMs' outputs and cells
 
     def select(self, kept: Tensor | slice) -> "Memory":
         prompt = self.values[kept], self.keys[kept], self.visible[kept], self.mean[kept]

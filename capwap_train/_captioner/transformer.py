@@ -21,11 +21,9 @@ KeysAndValues = list[tuple[Tensor, Tensor]]
 class KVCache:
     """For each prompt and layer, the keys and values of the prompt and of several captions so far."""
 
-    prompt: KeysAndValues
-    """[prompt, head, position, channel]"""
+    prompt: KeysAndValues  # [prompt, head, position, channel]
     visible: Tensor
-    words: KeysAndValues
-    """[prompt, caption, head, position, channel]"""
+    words: KeysAndValues  # [prompt, caption, head, position, channel]
 
     def select(self, kept: Tensor) -> "KVCache":
         prompt, words = ([(keys[kept], values[kept]) for keys, values in each] for each in (self.prompt, self.words))

@@ -34,8 +34,7 @@ class Regions:
     """One image's regions, the most confident first."""
 
     vectors: NDArray[Any]
-    boxes: NDArray[Any]
-    """Left, top, right and bottom, as shares of the image's width and height."""
+    boxes: NDArray[Any]  # left, top, right and bottom, as shares of the image's width and height
 
 
 class _Encoder(Document):

@@ -19,12 +19,10 @@ from capwap_train._features.store import Regions, is_store
 from capwap_train._images import region_batches
 from capwap_train._learned.reward import load_reward
 
-HALVING = math.log(2)
-"""Rewards are logarithms, so this is the paper's decrease of 50%."""
+HALVING = math.log(2)  # rewards are logarithms, so this is the paper's decrease of 50%
 BATCH_SIZE = 64
 MOST_PRINTED, MOST_ON_A_PAGE = 20, 500
-BAR, FULL_BAR = 16, 8.0
-"""A reward this far from 0 fills a bar of that many characters."""
+BAR, FULL_BAR = 16, 8.0  # a reward this far from 0 fills a bar of that many characters
 
 Diagnosis = Mapping[str, Any]
 

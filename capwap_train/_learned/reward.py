@@ -24,8 +24,7 @@ from capwap_train._features.store import Features, Regions
 from capwap_train._images import encoder_for, stored_features
 from capwap_train._recipe.schema import MAX_CAPTION_TOKENS
 
-WORD_FLOOR = -20.0
-"""A rare word is spelt letter by letter, and would otherwise outweigh the rest of its caption."""
+WORD_FLOOR = -20.0  # a rare word is spelt letter by letter, and would otherwise outweigh the rest of its caption
 BATCH_TOKENS = 2048
 CACHED_PHOTOGRAPHS = 2048
 

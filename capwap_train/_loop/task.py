@@ -24,8 +24,7 @@ def seeded_rng(seed: int, purpose: str, *numbers: int) -> np.random.Generator:
 class Step:
     """Every draw follows from the seed and the step, so a run resumes exactly on any number of processes."""
 
-    number: int
-    """From 1."""
+    number: int  # from 1
     seed: int
     dist: Distributed
 
@@ -69,8 +68,7 @@ class Task(nn.Module):
 class Evaluation:
     name: str
     value: float
-    merit: float
-    """The value, turned so that higher is better."""
+    merit: float  # the value, turned so that higher is better
     samples: list[dict[str, Any]]
 
 

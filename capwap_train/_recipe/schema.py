@@ -134,8 +134,7 @@ class Discrimination(Section):
 
     level: Literal["word", "sentence"]
     gamma: Annotated[float, Field(gt=0, le=1)]
-    relative: bool
-    """Whether a word's reward is counted from what the word would get with no image."""
+    relative: bool  # whether a word's reward is counted from what the word would get with no image
 
 
 class Adversarial(Training):

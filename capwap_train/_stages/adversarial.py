@@ -25,8 +25,7 @@ _OF_THE_RL_LOOP = {"select", "steps", "learning_rate", "warmup", "weight_decay",
 class AdversarialBatch:
     true: Targets
     generated: Targets
-    mismatched: Targets | None
-    """The true captions, each with another image."""
+    mismatched: Targets | None  # the true captions, each with another image
     rollouts: Rollouts | None
 
 

@@ -24,8 +24,7 @@ NO_ADVANTAGE = 1e-9
 @dataclass(frozen=True)
 class Rollouts:
     targets: Targets
-    weights: Tensor
-    """Each caption's advantage, over the number of captions that its image may contribute."""
+    weights: Tensor  # each caption's advantage, over the number of captions that its image may contribute
     supervised: Targets | None
 
 

@@ -15,10 +15,8 @@ from capwap_train._stages.inputs import Inputs
 
 
 class Stage:
-    name: str
-    """The name of its folder, and of its table in the recipe."""
-    starts_next = True
-    """Whether the next stage starts from this one's best captioner."""
+    name: str  # the name of its folder, and of its table in the recipe
+    starts_next = True  # whether the next stage starts from this one's best captioner
 
     def __init__(self, inputs: Inputs, out: Path) -> None:
         self.inputs, self.recipe, self.dist = inputs, inputs.recipe, inputs.dist

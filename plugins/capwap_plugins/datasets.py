@@ -16,8 +16,7 @@ _NUMBERED = re.compile(r"VizWiz_\w+_([0-9]{12})\.jpg")
 class RecordDataset(Dataset):
     """A dataset whose JSON files are read one record at a time."""
 
-    layout: str
-    """What to give, for error messages."""
+    layout: str  # what to give, for error messages
 
     def parse(self, path: Path, key: str | None, record: Any) -> Iterable[Any]:
         """The questions of a record that stands under this key."""

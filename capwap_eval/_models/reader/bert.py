@@ -28,8 +28,7 @@ _SETTINGS = {
     "transformers_weights": None,
 }
 
-Layer = Mapping[str, str]
-"""The module name of each of a layer's parts."""
+Layer = Mapping[str, str]  # the module name of each of a layer's parts
 
 
 @dataclass(frozen=True)

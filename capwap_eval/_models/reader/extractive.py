@@ -32,7 +32,6 @@ class Engine(Protocol):
 
     def run(self, windows: Sequence[Window]) -> Iterator[tuple[Window, Logits]]:
         """Each window, in any order, with the (start, end) logits of its first token and of its caption's tokens."""
-        ...
 
 
 class ExtractiveReader:

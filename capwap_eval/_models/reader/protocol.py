@@ -25,18 +25,16 @@ class Reader(Protocol):
     `extractive = True` it promises to answer in whole words of the caption. It is then not asked a question whose
     answer the caption lacks, where that could only score 0.
 
-    Example:
-        >>> from capwap_eval import score
-        >>> class LastWord:
-        ...     def read(self, pairs):
-        ...         return [Answer(caption.split()[-1], 5.0) for question, caption in pairs]
-        >>> score(["A red sofa."], [[("What is red?", "sofa")]], reader=LastWord())["qa_f1"]
-        1.0
+    >>> from capwap_eval import score
+    >>> class LastWord:
+    ...     def read(self, pairs):
+    ...         return [Answer(caption.split()[-1], 5.0) for question, caption in pairs]
+    >>> score(["A red sofa."], [[("What is red?", "sofa")]], reader=LastWord())["qa_f1"]
+    1.0
     """
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> Sequence[Answer]:
         """Answer each of the (question, caption) `pairs`, in order, and independently of the others."""
-        ...
 
 
 class SignedReader(Reader, Protocol):

@@ -36,14 +36,11 @@ class Tokenization:
 class Window:
     """One input of the model: the question and as much of the caption as fits."""
 
-    pair: int
-    """The position of its pair."""
+    pair: int  # the position of its pair
     ids: list[int]
     type_ids: list[int]
-    caption: range
-    """The positions of the caption's tokens."""
-    spans: list[tuple[int, int]]
-    """For each of those tokens, the characters of the whole word that it is part of."""
+    caption: range  # the positions of the caption's tokens
+    spans: list[tuple[int, int]]  # for each of those tokens, the characters of the whole word that it is part of
 
 
 class Windower:

@@ -14,8 +14,7 @@ from capwap_eval import SetupError
 from capwap_eval.toolkit import progress
 from capwap_plugins._programs.java import java_environment
 
-TIMEOUT_SECONDS = 300
-"""For one answer, the start included. A long request gets a second more for every ten characters."""
+TIMEOUT_SECONDS = 300  # For one answer, the start included. A long request gets a second more for every ten characters.
 
 Parsed = TypeVar("Parsed")
 

@@ -15,8 +15,7 @@ from capwap_plugins.hallucination.vocabulary import built_in, load_vocabulary
 
 @dataclass(frozen=True)
 class Objects:
-    mentions: Sequence[tuple[str, str]]
-    """The caption's words for each, and the object."""
+    mentions: Sequence[tuple[str, str]]  # the caption's words for each, and the object
     truth: frozenset[str]
 
     @property

@@ -17,8 +17,7 @@ class Mention:
 
 @dataclass(frozen=True)
 class Rules:
-    other_things: frozenset[Phrase]
-    """Phrases that hold an object's name and are something else."""
+    other_things: frozenset[Phrase]  # phrases that hold an object's name and are something else
     is_meant: Callable[[Sequence[str], Mention, Sequence[Mention]], bool]
     """Given the words, a mention, and the next two mentions."""
 
@@ -90,8 +89,7 @@ def _describes_animal(words: Sequence[str], mention: Mention, following: Sequenc
     return is_named or word in _ANIMAL_WORDS or word in _OTHER_ANIMALS
 
 
-ORIGINAL = Rules(_phrases("train track"), _in_original)
-"""Those of Rohrbach et al.'s script, for a table from a file."""
+ORIGINAL = Rules(_phrases("train track"), _in_original)  # those of Rohrbach et al.'s script, for a table from a file
 
 CONTEXTUAL = Rules(
     _phrases(

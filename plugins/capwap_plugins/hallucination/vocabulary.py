@@ -15,8 +15,7 @@ from capwap_eval.toolkit import read_text
 
 Phrase = tuple[str, ...]
 
-LONGEST_NAME = 12
-"""In words."""
+LONGEST_NAME = 12  # in words
 MAX_TABLE_BYTES = 2**24
 
 WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*|[^\w\s]")
@@ -29,8 +28,7 @@ _IRREGULAR = {
 
 @dataclass(frozen=True)
 class Vocabulary:
-    objects: Mapping[Phrase, str]
-    """The object that each phrase names, in the singular and the plural."""
+    objects: Mapping[Phrase, str]  # the object that each phrase names, in the singular and the plural
 
     def object_of(self, label: str) -> str:
         phrase = phrase_of(label)

@@ -21,8 +21,7 @@ REPEAT = 3
 ORDINARY, GIBBERISH = 5.0, 10.0
 """Nats a token: what most human captions stay within under the default model, and nearly that of random tokens."""
 
-ScoredTokens = list[tuple[int, float]]
-"""The tokens of a text that count, each with its log-probability."""
+ScoredTokens = list[tuple[int, float]]  # the tokens of a text that count, each with its log-probability
 
 
 @shared

@@ -8,8 +8,7 @@ from capwap_eval import Example
 from capwap_plugins._tokens import FUNCTION_WORDS, ReferenceMetric, Tokens
 
 LONGEST_ECHO = 4
-ENOUGH = 0.75
-"""Of the references' mean length. People's captions of one image differ that much."""
+ENOUGH = 0.75  # Of the references' mean length. People's captions of one image differ that much.
 
 
 def _echoes(tokens: Tokens) -> set[int]:

@@ -15,8 +15,7 @@ Ints: TypeAlias = npt.NDArray[np.int64]
 Floats: TypeAlias = npt.NDArray[np.float64]
 
 ORDERS = 4
-END = ""
-"""The token for the end of a sentence. No text gives it."""
+END = ""  # The token for the end of a sentence. No text gives it.
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,7 @@ COCO_TABLE = Path(__file__).with_name("coco_train2014_idf.json.gz")
 class IdfTable:
     images: int
     trie: Trie
-    frequencies: Sequence[Ints]
-    """For each order, the number of images that have each n-gram of the trie."""
+    frequencies: Sequence[Ints]  # for each order, the number of images that have each n-gram of the trie
 
     @classmethod
     def of(cls, index: ReferenceIndex) -> "IdfTable":

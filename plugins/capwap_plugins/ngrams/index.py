@@ -38,20 +38,16 @@ class Matches:
     """Of one order: the captions' entries that some reference of their image has too."""
 
     own: Ints
-    sizes: Ints
-    """For each of those, the number of such references."""
-    theirs: Ints
-    """The references' entries, `sizes` at a time."""
+    sizes: Ints  # for each of those, the number of such references
+    theirs: Ints  # the references' entries, `sizes` at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
     captions: Counts
     index: ReferenceIndex
-    images: Ints
-    """Each caption's image, as the index numbers it."""
-    numbers: Sequence[Ints]
-    """For each order, the index's number for each n-gram of the captions, or -1."""
+    images: Ints  # each caption's image, as the index numbers it
+    numbers: Sequence[Ints]  # for each order, the index's number for each n-gram of the captions, or -1
     matches: Sequence[Matches]
 
 

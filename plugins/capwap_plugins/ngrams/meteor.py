@@ -19,8 +19,7 @@ MATCH_WEIGHTS = np.array([1.0, 0.6, 0.8, 0.6])
 # two's matched content words, then matched function words; then the chunks, and the same two's matched words.
 WORDS, FUNCTION_WORDS, MATCHES, CHUNKS, MATCHED = slice(0, 2), slice(2, 4), slice(4, 20), 20, slice(21, 23)
 
-MOST_TOKENS = 1500
-"""The program's aligner runs out of time or memory on texts that are much longer."""
+MOST_TOKENS = 1500  # the program's aligner runs out of time or memory on texts that are much longer
 
 _PROTOCOL_MARKS = re.compile(r"\|{3,}|[\x00-\x1f\x85\u2028\u2029]")
 

@@ -52,10 +52,8 @@ class SpacyModel(Resource):
 class Word:
     text: str
     lemma: str
-    tag: str
-    """The Penn Treebank part of speech."""
-    role: str
-    """Its dependency on its head."""
+    tag: str  # the Penn Treebank part of speech
+    role: str  # its dependency on its head
     head: "Word | None" = None
     children: "list[Word]" = field(default_factory=list)
 

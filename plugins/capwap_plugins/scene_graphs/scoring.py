@@ -24,8 +24,7 @@ class GraphMatch:
 
     rows: Mapping[str, tuple[float, ...]]
     """For each part, its F-score and 1; or 0 and 0 where the references have no tuple of it. Counts may follow."""
-    tuples: Sequence[tuple[Sequence[str], bool]]
-    """Each of the caption's, and whether the references have it."""
+    tuples: Sequence[tuple[Sequence[str], bool]]  # each of the caption's, and whether the references have it
 
 
 def sentences_of(text: str, split: Callable[[str], list[str]]) -> list[Tokens]:

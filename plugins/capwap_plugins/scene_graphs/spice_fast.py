@@ -18,12 +18,10 @@ from capwap_plugins.scene_graphs.parser import BATCH_SIZE, SpacyModel
 from capwap_plugins.scene_graphs.scoring import GraphMatch, SceneGraphMetric, sentences_of
 from capwap_plugins.scene_graphs.tuples import ANYTHING, COLOURS, NUMBERS, SIZES, Statement
 
-Meaning: TypeAlias = frozenset[Hashable]
-"""Two words are the same if their meanings overlap."""
+Meaning: TypeAlias = frozenset[Hashable]  # two words are the same if their meanings overlap
 
 KEPT_REFERENCES = 700_000
-SENSES = 3
-"""Of each word, the commonest. Rare senses make false synonyms: a dog is also a sausage."""
+SENSES = 3  # Of each word, the commonest. Rare senses make false synonyms: a dog is also a sausage.
 
 _ATTRIBUTE_PARTS = {"colour": COLOURS, "count": frozenset(NUMBERS.values()), "size": SIZES}
 _PARTS_OF_SPEECH = {1: ["n"], 2: ["n", "anv"], 3: ["n", "v", "n"]}

@@ -6,11 +6,9 @@ from typing import TypeAlias
 from capwap_plugins._tokens import word_set
 from capwap_plugins.scene_graphs.parser import Word
 
-Statement: TypeAlias = tuple[str, ...]
-"""(object,), (object, attribute) or (subject, relation, object)."""
+Statement: TypeAlias = tuple[str, ...]  # (object,), (object, attribute) or (subject, relation, object)
 
-ANYTHING = "*"
-"""The subject of an action as such: a dog that runs and a man who runs have something in common."""
+ANYTHING = "*"  # the subject of an action as such: a dog that runs and a man who runs have something in common
 
 
 # "A herd of sheep" and "a photo of a cat" are about what follows "of".

@@ -21,16 +21,13 @@ KEPT_VECTORS = 100_000
 ROWS_AT_ONCE = 512
 
 Vectors = npt.NDArray[np.float32]
-Finding = tuple[float, dict[str, Any]]
-"""A value and its evidence."""
+Finding = tuple[float, dict[str, Any]]  # a value and its evidence
 
 
 @dataclass(frozen=True, slots=True)
 class Embedding:
-    sentence: Vectors
-    """The direction of the mean of all its tokens."""
-    words: list[str]
-    """For each token of a content word, that word."""
+    sentence: Vectors  # the direction of the mean of all its tokens
+    words: list[str]  # for each token of a content word, that word
     directions: Vectors
     weights: Vectors
     """These tokens' lengths, as shares. A mean-pooled encoder makes a token long where it matters to the meaning."""
