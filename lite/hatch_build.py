@@ -1,7 +1,6 @@
 """Build capwap-lite from capwap's source and metadata, so that the two cannot drift apart."""
 
 import runpy
-import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -32,11 +31,5 @@ class SharedSource(BuildHookInterface):
         if self.target_name == "sdist":
             names = [*packages, "pyproject.toml", CAPWAP["project"]["readme"]]
             build_data["force_include"] |= {str(SOURCE / name): f"{IN_SDIST}/{name}" for name in names}
-        elif version == "editable":
-            self._scratch = tempfile.TemporaryDirectory()
-            paths = Path(self._scratch.name, "_capwap_lite.pth")
-            folders = sorted({str((SOURCE / name).parent) for name in packages})
-            paths.write_text("\n".join(folders), encoding="utf-8")
-            build_data["force_include_editable"][str(paths)] = paths.name
-        else:
+        elif version != "editable":
             build_data["force_include"] |= {str(SOURCE / name): Path(name).name for name in packages}

@@ -1,4 +1,4 @@
-"""The report that `score` returns."""
+"""The report that `score` returns, and its file, which holds results and so opens without plugins or models."""
 
 import copy
 import json
@@ -8,11 +8,17 @@ from functools import cached_property
 from typing import Any
 
 from capwap_eval._base.disk import user_path, write_atomically
+from capwap_eval._base.parsing import read_document
 from capwap_eval._base.specs import find_key
 from capwap_eval._base.tables import Table, Tabulated
-from capwap_eval._report.results import Results
-from capwap_eval._report.storage import from_document, read_report, to_document
+from capwap_eval._base.version import __version__
+from capwap_eval._report.results import Column, Results
+from capwap_eval._report.statistics import ratio
 from capwap_eval._report.summary import summary_tables
+
+FORMAT = "capwap-report"
+FORMAT_VERSION = 1
+MAX_REPORT_BYTES = 32 * 2**30  # with its evidence, a report is many times the size of the files that it was made from
 
 
 class Report(Tabulated[float]):
@@ -84,7 +90,7 @@ class Report(Tabulated[float]):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
         """Open the report that was saved at `path`. It needs none of the metrics or models that made it."""
-        return cls(read_report(user_path(path)))
+        return cls(from_document(read_document(user_path(path), MAX_REPORT_BYTES), str(user_path(path))))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (to_document(self._results),)
@@ -95,3 +101,41 @@ class Report(Tabulated[float]):
 
 def _unpickled(document: dict[str, Any]) -> Report:
     return Report(from_document(document, "The pickled report"))
+
+
+def to_document(results: Results) -> dict[str, Any]:
+    return {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__, **_body(results)}
+
+
+def _body(results: Results) -> dict[str, Any]:
+    return {
+        "scores": {key: column.value for key, column in results.columns.items()},
+        "coverage": results.coverage,
+        "captions": [{"image_id": image_id, "caption": caption} for image_id, caption in results.captions],
+        "metrics": {key: _column_body(column) for key, column in results.columns.items()},
+        "groups": {name: _body(group) for name, group in results.groups.items()},
+    }
+
+
+def _column_body(column: Column) -> dict[str, Any]:
+    totals = column.totals
+    return {
+        "scale": column.scale,
+        "direction": column.direction,
+        "interval": column.interval and list(column.interval),
+        **({"note": column.note} if column.note else {}),
+        "signature": column.signature,
+        "per_caption": column.per_caption,
+        "evidence": column.evidence,
+        "pooling": "ratio" if column.pooling is ratio else "metric",
+        "by_image": totals and dict(zip(totals.keys, totals.rows.tolist(), strict=True)),
+    }
+
+
+def from_document(document: Any, label: str) -> Results:
+    from capwap_eval._base.documents import read_versioned
+    from capwap_eval._report.schema import StoredResults
+
+    other = "is not a saved report. Write one with report.save(PATH) or `--save PATH`."
+    fix = "Restore it from a copy, or score the captions again."
+    return read_versioned(document, label, FORMAT, FORMAT_VERSION, StoredResults, other, fix)

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from capwap_eval._tokenizer import lexicon
 from capwap_eval._tokenizer.lexicon import APOSTROPHE, HYPHEN, LETTER, MARK, OPENING_QUOTE, OTHER_QUOTE, SYMBOL, outline
 
-# No rule looks further ahead, which keeps the time linear in the text.
-LONGEST_TOKEN = 300
+LONGEST_TOKEN = 300  # no rule looks further ahead, which keeps the time linear in the text
 
 _SPELLINGS = {
     **dict(zip("()[]{}", ("-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"), strict=True)),

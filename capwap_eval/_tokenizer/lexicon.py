@@ -51,8 +51,7 @@ SENTENCE_STARTERS = _words(
     now once one other our she since so some such that the their then there these they this we what when while yet
     you"""
 )
-# Each is cut in two after its third letter.
-FUSED_WORDS = _words("cannot gimme gonna gotta lemme wanna")
+FUSED_WORDS = _words("cannot gimme gonna gotta lemme wanna")  # each is cut in two after its third letter
 WORDS_WITH_APOSTROPHE = _words(
     "'cause 'em 'n' 'til 'till c'mon dunkin' e'er ev'ry li'l nat'l nor'easter o'o ol' s'mores somethin'"
 )

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 FAMILY = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
-# These number their positions from one past the padding id.
-_ROBERTAS = ("camembert", "roberta", "xlm-roberta")
+_ROBERTAS = ("camembert", "roberta", "xlm-roberta")  # these number their positions from one past the padding id
 # Each part of a layer, as BERT and as DistilBERT name it.
 _PARTS = {
     "query": ("attention.self.query", "attention.q_lin"),

@@ -19,8 +19,7 @@ from capwap_eval._models.reader.windows import Window, Windower, best_answer
 CHUNK_CHARACTERS = 400_000
 
 Logits = npt.NDArray[np.float32]
-# Enough rows to keep the matrix products at full speed, and few enough to stay in a core's cache.
-BATCH_TOKENS = 384
+BATCH_TOKENS = 384  # enough rows to keep the matrix products at full speed, and few enough to stay in a core's cache
 
 Integers = npt.NDArray[np.int64]
 Forward = Callable[[Integers, Integers, Integers], Logits]

@@ -24,8 +24,7 @@ from capwap_eval._models.reader.extractive import Engine, Integers, Logits, run_
 from capwap_eval._models.reader.pretrained import load_pretrained
 from capwap_eval._models.reader.windows import Tokenization, Window, Windower
 
-# Raise it with any change to the graph or the files: older exports are then made again.
-EXPORT_VERSION = 1
+EXPORT_VERSION = 1  # raise it with any change to the graph or the files: older exports are then made again
 
 _PROBE = [("What is the dog lying on?", "A black dog sleeps on a red sofa.")]
 _TOLERANCE = 1e-3

@@ -11,8 +11,7 @@ from capwap_eval._models.reader.protocol import Answer
 
 MAX_ANSWER_TOKENS = 10
 OVERLAP_TOKENS = 128
-# Readers are trained on windows no longer than this, even where the architecture allows more.
-MAX_WINDOW = 512
+MAX_WINDOW = 512  # readers are trained on windows no longer than this, even where the architecture allows more
 
 
 @dataclass(frozen=True)
