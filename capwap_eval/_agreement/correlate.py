@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from capwap_eval._agreement.combinations import Combinations, parse_combinations
 from capwap_eval._agreement.protocol import load_judgements
 from capwap_eval._agreement.rated import RatedSet
 from capwap_eval._agreement.result import Agreement
@@ -17,7 +16,7 @@ from capwap_eval._blend.metric import Blend
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Evaluator, Settings
-from capwap_eval._core.selection import Metrics, default_metrics, load_metrics
+from capwap_eval._core.selection import Combinations, Metrics, default_metrics, load_metrics, parse_combinations
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.assembly import check_usable
 from capwap_eval._inputs.examples import Example

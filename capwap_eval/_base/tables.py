@@ -42,7 +42,8 @@ class Tabulated(Mapping[str, Value]):
         return as_text(self._tables())
 
     def _repr_html_(self) -> str:
-        return as_html(self._tables())
+        # The classes keep Jupyter's MathJax from reading "$...$" as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, self._tables()))}</div>'
 
 
 def as_text(tables: Iterable[Table]) -> str:
@@ -51,11 +52,6 @@ def as_text(tables: Iterable[Table]) -> str:
 
 def as_markdown(tables: Iterable[Table]) -> str:
     return "\n\n".join(map(_markdown, tables))
-
-
-def as_html(tables: Iterable[Table]) -> str:
-    # The classes keep Jupyter's MathJax from reading "$...$" as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, tables))}</div>'
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

@@ -166,7 +166,8 @@ def reward(
     A caption's reward never depends on the rest of its batch, and an empty caption gets the worst value of every
     bounded metric. Inputs take the forms that `score` takes; those that are left out here can come with each batch.
     The result is a callable from captions and their image ids to a list of numbers. It pickles without its models.
-    A wrong input or weight raises `InputError`, and the other errors are as in `score`.
+    `images`, `train_captions`, `fields`, `reader`, `device` and `precision` mean what they do in `score`, and the
+    errors are the same.
 
     Args:
         metrics: A name, a preset, a function or a `Metric`; a list of those; or a mapping from them to weights.
@@ -174,12 +175,6 @@ def reward(
         qa_pairs: The questions of every training image.
         references: The human captions of every training image. CIDEr takes its IDF from all of them.
         objects: The names of the objects in every training image.
-        images: A folder of pictures that are named by image id, or a mapping to paths, PIL images or arrays.
-        train_captions: The captions that `novel_sentences` compares with.
-        fields: Further values for each image, as `{name: input}` or as records.
-        reader: The model that answers questions: a hub name, a folder or a `Reader`.
-        device: "cpu", "cuda", "cuda:N" or "mps". The default is a CUDA GPU where there is one.
-        precision: The reader's: "fp32", "bf16" or "fp16".
         strict: Raise, and do not just warn, where an input holds unusable items.
 
     Example:

@@ -4,24 +4,20 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from capwap_eval._agreement.combinations import parse_combinations
 from capwap_eval._audit.audit import DEFAULT_LIMIT, audit
 from capwap_eval._audit.result import Audit
 from capwap_eval._audit.rewards import named_rewards
+from capwap_eval._core.selection import parse_combinations
 from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_input_flags, scoring_arguments
 from capwap_eval.bench._output import formatted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("audit")
-    group.add_argument(
-        "--captions", metavar="FILE", action=Once, help="the honest captions (default: each image's first reference)"
-    )
-    group.add_argument("--train-questions", metavar="FILE", action=Once, help="the questions that attacks learn from")
-    group.add_argument("--attacks", metavar="NAME", help="of those that `metrics` lists (default: all)", **SEVERAL)
-    group.add_argument(
-        "--limit", metavar="N", type=int, default=DEFAULT_LIMIT, help=f"images to audit (default: {DEFAULT_LIMIT})"
-    )
+    add = parser.add_argument_group("audit").add_argument
+    add("--captions", metavar="FILE", action=Once, help="the honest captions (default: each image's first reference)")
+    add("--train-questions", metavar="FILE", action=Once, help="the questions that attacks learn from")
+    add("--attacks", metavar="NAME", help="of those that `metrics` lists (default: all)", **SEVERAL)
+    add("--limit", metavar="N", type=int, default=DEFAULT_LIMIT, help=f"images to audit (default: {DEFAULT_LIMIT})")
     add_input_flags(parser)
     parser.add_argument("--combine", metavar="SUM", help="weighted rewards, such as 'qa_f1 + 0.1*cider'", **SEVERAL)
     add_format_flag(parser)

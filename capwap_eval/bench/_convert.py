@@ -12,23 +12,20 @@ from capwap_eval.bench._output import formatted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", metavar="DATASET", help="vqa, gqa, visual7w, vizwiz, okvqa, aokvqa, or a plugin's")
-    parser.add_argument("files", metavar="FILES", nargs="+", type=user_path, help="its own JSON files, maybe gzipped")
-    parser.add_argument("--out", metavar="OUT.jsonl", type=user_path, action=Once, required=True, help="the questions")
-    parser.add_argument("--split", choices=("train", "dev", "val", "test"), help="write only this one (default: all)")
-    parser.add_argument(
+    add = parser.add_argument
+    add("dataset", metavar="DATASET", help="vqa, gqa, visual7w, vizwiz, okvqa, aokvqa, or a plugin's")
+    add("files", metavar="FILES", nargs="+", type=user_path, help="its own JSON files, maybe gzipped")
+    add("--out", metavar="OUT.jsonl", type=user_path, action=Once, required=True, help="the questions")
+    add("--split", choices=("train", "dev", "val", "test"), help="write only this one (default: all)")
+    add(
         "--split-file",
         metavar="FILE",
         type=user_path,
         help="Karpathy's dataset_coco.json, or lists of his val and test images",
         **SEVERAL,
     )
-    parser.add_argument(
-        "--visual-genome", metavar="FILE", type=user_path, action=Once, help="image_data.json, for gqa and visual7w"
-    )
-    parser.add_argument(
-        "--coco-ids", action="store_true", help="keep only COCO's images, under their COCO ids, to score COCO captions"
-    )
+    add("--visual-genome", metavar="FILE", type=user_path, action=Once, help="image_data.json, for gqa and visual7w")
+    add("--coco-ids", action="store_true", help="keep only COCO's images, under their COCO ids, to score COCO captions")
     add_format_flag(parser)
 
 

@@ -17,19 +17,17 @@ from capwap_eval.bench._output import formatted
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ratings", metavar="SET", help=f"{', '.join(NAMED_SETS)}, or your own ratings file")
-    ratings = parser.add_argument_group("ratings")
-    ratings.add_argument("--data", metavar="DIR", action=Once, help="the folder of a named set's files")
-    ratings.add_argument(
-        "--rating", metavar="NAME", help="such as thoroughness (composite), recall (thumb) or a column of your file"
-    )
-    ratings.add_argument(
+    add = parser.add_argument_group("ratings").add_argument
+    add("--data", metavar="DIR", action=Once, help="the folder of a named set's files")
+    add("--rating", metavar="NAME", help="such as thoroughness (composite), recall (thumb) or a column of your file")
+    add(
         "--protocol",
         metavar="NAME",
         default="standard",
         help="standard (the default), rairl (composite), with-human (thumb) or leave-out (your file)",
     )
-    ratings.add_argument("--group", metavar="NAME", help="only one part of the set, such as flickr8k (composite)")
-    ratings.add_argument("--average", action="store_true", help="average a caption's ratings; by default each is a row")
+    add("--group", metavar="NAME", help="only one part of the set, such as flickr8k (composite)")
+    add("--average", action="store_true", help="average a caption's ratings; by default each is a row")
     add_input_flags(parser)
     parser.add_argument("--combine", metavar="SUM", help="weighted sums, such as 'spice + 0.1*cider'", **SEVERAL)
     add_format_flag(parser)

@@ -20,11 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="OUT.json", type=user_path, required=True, help="the file to name in blend:weights=OUT.json"
     )
-    ratings = parser.add_argument_group("ratings")
-    ratings.add_argument(
-        "--data", metavar="DIR", action=Once, help="a folder with the named sets' files, or their folders"
-    )
-    ratings.add_argument("--rating", metavar="NAME", help="what was rated, such as a column of your files")
+    add = parser.add_argument_group("ratings").add_argument
+    add("--data", metavar="DIR", action=Once, help="a folder with the named sets' files, or their folders")
+    add("--rating", metavar="NAME", help="what was rated, such as a column of your files")
     add_input_flags(parser)
     add_format_flag(parser)
 

@@ -70,14 +70,10 @@ def input_files(arguments: argparse.Namespace, *others: str) -> list[tuple[str, 
 
 
 def add_reader_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reader")
-    group.add_argument(
-        "--reader", metavar="MODEL", help=f"a hub name, name@revision or folder (default: {DEFAULT_READER})"
-    )
-    group.add_argument("--device", help="cpu, cuda, cuda:N or mps (default: cuda where present)")
-    group.add_argument(
-        "--precision", choices=PRECISIONS, default="fp32", help="bf16 and fp16 are faster, and change a few answers"
-    )
+    add = parser.add_argument_group("reader").add_argument
+    add("--reader", metavar="MODEL", help=f"a hub name, name@revision or folder (default: {DEFAULT_READER})")
+    add("--device", help="cpu, cuda, cuda:N or mps (default: cuda where present)")
+    add("--precision", choices=PRECISIONS, default="fp32", help="bf16 and fp16 are faster, and change a few answers")
 
 
 def add_format_flag(parser: argparse.ArgumentParser) -> None:

@@ -12,15 +12,12 @@ from capwap_eval.bench._output import formatted_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("captions", metavar="CAPTIONS", help="the captions to score")
+    add = parser.add_argument
+    add("captions", metavar="CAPTIONS", help="the captions to score")
     add_input_flags(parser)
     add_format_flag(parser)
-    parser.add_argument(
-        "--per-caption", metavar="OUT.jsonl", type=user_path, help="write each caption's scores and evidence"
-    )
-    parser.add_argument(
-        "--save", metavar="OUT.json", type=user_path, help="write the whole report, for Report.load and compare"
-    )
+    add("--per-caption", metavar="OUT.jsonl", type=user_path, help="write each caption's scores and evidence")
+    add("--save", metavar="OUT.json", type=user_path, help="write the whole report, for Report.load and compare")
 
 
 def run(arguments: argparse.Namespace) -> int:
