@@ -7,29 +7,43 @@ import hashlib
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import chain
+from typing import Any, TypeAlias
+
+from more_itertools import chunked
 
 from capwap_eval._audit.result import Audit, Trial, Trials
-from capwap_eval._audit.rewards import Audited, Rewards
 from capwap_eval._base.errors import InputError, chosen_from, counted, plugin_errors, show
+from capwap_eval._base.specs import find_key
 from capwap_eval._base.text import clean_text, has_words
 from capwap_eval._core.contract import Corpus
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.extensions import Attack, check_attack
 from capwap_eval._core.registry import registry
-from capwap_eval._core.selection import as_items
+from capwap_eval._core.reward import Reward, reward, summed
+from capwap_eval._core.selection import (
+    MetricLike,
+    Weights,
+    as_items,
+    default_metrics,
+    load_metrics,
+    preset_weights,
+    weighted,
+)
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Caption, Captions, LetterCache, load_some_captions
-from capwap_eval._inputs.examples import Example
+from capwap_eval._inputs.examples import ANNOTATIONS, Example
 from capwap_eval._inputs.sources import Input
 from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.loading import ReaderChoice
 
 DEFAULT_LIMIT = 200
+BATCH_SIZE = 4096
 
 _NO_TRAINING_QUESTIONS = "With no training questions, the attacks learned from the audited ones, which flatters them."
 Forged = dict[int, str]  # a cheating caption for each image that the attack applies to, by position
+Rewards: TypeAlias = Weights | Reward | Iterable[MetricLike | Reward] | Mapping[str, Weights | Reward]
 
 
 def audit(
@@ -179,3 +193,51 @@ def _forge(attack: Attack, honest: Sequence[Example]) -> Forged:
     if not forged:
         raise InputError("It applies to none of these captions.")
     return forged
+
+
+class Audited:
+    """The rewards under audit. One reward holds all their metrics, so that a shared one is measured once."""
+
+    def __init__(self, rewards: Rewards | None, inputs: Mapping[str, Any]) -> None:
+        named = named_rewards(list(default_metrics(inputs)) if rewards is None else rewards)
+        self.names = list(named)
+        self._ready = {name: each for name, each in named.items() if isinstance(each, Reward)}
+        sums = {name: weighted(each) for name, each in named.items() if name not in self._ready}
+        metrics = [metric for chosen, _ in sums.values() for metric in chosen.values()]
+        self._pooled = reward(metrics, **inputs) if metrics else None
+        keys = load_metrics(metrics) if metrics else {}
+        self._terms = {
+            name: [(find_key(next(iter(load_metrics(chosen[key]))), keys), factor) for key, factor in factors.items()]
+            for name, (chosen, factors) in sums.items()
+        }
+
+    def __call__(self, captions: Sequence[str], images: Sequence[Example]) -> dict[str, list[float]]:
+        values: dict[str, list[float]] = {name: [] for name in self.names}
+        for texts, own in zip(chunked(captions, BATCH_SIZE), chunked(images, BATCH_SIZE), strict=True):
+            ids = [each.image_id for each in own]
+            if self._pooled:
+                parts = self._pooled._weigh(self._pooled._join(texts, ids), chain(*self._terms.values()))
+                for name, terms in self._terms.items():
+                    values[name] += summed(parts[term] for term in terms)
+            # Its own references would hold the honest caption.
+            sent = {name: [getattr(each, name) for each in own] for name in ANNOTATIONS if getattr(own[0], name)}
+            for name, ready in self._ready.items():
+                values[name] += ready(texts, ids, **sent)
+        return values
+
+
+def named_rewards(rewards: Any) -> dict[str, Any]:
+    if isinstance(rewards, Mapping):
+        named = {str(name): each for name, each in rewards.items()}
+        if any(isinstance(each, int | float) for each in named.values()):
+            return {"reward": rewards}
+    else:
+        named = {}
+        for item in as_items(rewards):
+            if isinstance(item, Reward):
+                named[repr(item)] = item
+            else:
+                named |= {item: item} if preset_weights(item) else load_metrics(item)
+    if not named:
+        raise InputError("No reward was named. Name a metric or a preset.")
+    return named

@@ -45,9 +45,8 @@ def _from_json(path: Path) -> list[tuple[str, str]]:
     found = []
     for number, image in enumerate((each for key, each in stream_json(path) if key in ("images", None)), start=1):
         try:
-            found.append(
-                (image_key(as_image_id(image.get("cocoid") or image["filename"])), SPLIT_NAMES[image["split"]])
-            )
+            image_id = as_image_id(image.get("cocoid") or image["filename"])
+            found.append((image_key(image_id), SPLIT_NAMES[image["split"]]))
         except (AttributeError, KeyError, TypeError, InputError):
             raise InputError(
                 f"{path}, image {number}: not Karpathy's layout. Each image needs a cocoid or a filename, "

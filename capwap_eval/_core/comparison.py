@@ -35,8 +35,7 @@ class Comparison(Tabulated[Difference]):
     """What `compare` returns: a `Difference` for each metric. The constructor is not public."""
 
     def __init__(self, differences: Mapping[str, Difference], table: Table) -> None:
-        self._differences = differences
-        self._table = table
+        self._differences, self._table = differences, table
 
     def __getitem__(self, metric: str) -> Difference:
         return self._differences[find_key(metric, self._differences)]

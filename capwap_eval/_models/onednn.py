@@ -1,8 +1,4 @@
-"""Run a network's linear layers on oneDNN.
-
-torch's own fp32 product is several times slower on some AMD processors, though a little faster on a Zen 3.
-benchmarks/speed/engines.py times both.
-"""
+"""Run a network's linear layers on oneDNN. Whether that beats torch's own product depends on the processor."""
 
 import contextlib
 import platform

@@ -27,7 +27,6 @@ class Report(Tabulated[float]):
     Reports come from `score` and `Report.load`; the constructor is not public. Intervals and evidence are
     computed when they are first asked for.
 
-    >>> from capwap_eval import score
     >>> report = score({1: "a dog", 2: "a red sofa"}, metrics="length")
     >>> report["length"]
     2.5

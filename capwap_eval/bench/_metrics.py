@@ -12,9 +12,7 @@ from capwap_eval._report.plain import plain
 from capwap_eval.bench._flags import add_format_flag
 from capwap_eval.bench._output import description_of, formatted
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_format_flag(parser)
+add_arguments = add_format_flag
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -19,9 +19,8 @@ from capwap_train._recipe.schema import Training
 def learning_rate(settings: Training, step: int) -> float:
     """Linear warm-up, then linear decay."""
     warmup = settings.warmup * settings.steps
-    return settings.learning_rate * min(
-        step / max(warmup, 1), (settings.steps + 1 - step) / (settings.steps + 1 - warmup)
-    )
+    rising, falling = step / max(warmup, 1), (settings.steps + 1 - step) / (settings.steps + 1 - warmup)
+    return settings.learning_rate * min(rising, falling)
 
 
 class Loop:

@@ -54,12 +54,8 @@ class OnnxEngine:
         return run_side_by_side(self._forward, windows)
 
     def _forward(self, ids: Integers, type_ids: Integers, wanted: Integers) -> Logits:
-        inputs = {
-            "ids": ids,
-            "type_ids": type_ids,
-            "positions": np.arange(ids.shape[1], dtype=np.int64),
-            "wanted": wanted,
-        }
+        positions = np.arange(ids.shape[1], dtype=np.int64)
+        inputs = {"ids": ids, "type_ids": type_ids, "positions": positions, "wanted": wanted}
         logits: Logits = self._session.run(None, inputs)[0]
         return logits
 

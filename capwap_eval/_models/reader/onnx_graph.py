@@ -119,12 +119,8 @@ def write_graph(architecture: Architecture, weights: Weights, uses_type_ids: boo
             x = graph.norm(graph.op("Add", graph.linear(mixed, layer["attention_out"]), x), layer["attention_norm"])
             x = graph.norm(_add_feed_forward(graph, x, layer), layer["norm"])
         logits = graph.linear(x, "qa_outputs")
-    shapes = {
-        "ids": ["batch", "length"],
-        "type_ids": ["batch", "length"],
-        "positions": ["length"],
-        "wanted": ["wanted"],
-    }
+    batch = ["batch", "length"]
+    shapes = {"ids": batch, "type_ids": batch, "positions": ["length"], "wanted": ["wanted"]}
     inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, shape) for name, shape in shapes.items()]
     outputs = [helper.make_tensor_value_info(logits, TensorProto.FLOAT, ["wanted", 2])]
     proto = helper.make_model(

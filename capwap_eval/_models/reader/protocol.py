@@ -25,7 +25,6 @@ class Reader(Protocol):
     `extractive = True` it promises to answer in whole words of the caption. It is then not asked a question whose
     answer the caption lacks, where that could only score 0.
 
-    >>> from capwap_eval import score
     >>> class LastWord:
     ...     def read(self, pairs):
     ...         return [Answer(caption.split()[-1], 5.0) for question, caption in pairs]

@@ -37,6 +37,8 @@ def compactness(
     """Replace each caption's first object, and correlate the change in each metric with the distance of the two words.
 
     A `similar` word names the same object and a `distinct` one another. Both come from the captions or the references.
+    The result has the name of the `vectors`; and under `similar` and `distinct`, each metric's `pearson` (None where it
+    is not defined), its `interval` and the number of `captions`.
 
     Args:
         captions: The captions, with their images' ids. Some must name one of COCO's objects.
@@ -44,10 +46,6 @@ def compactness(
         vectors: A file of word vectors in GloVe's text format. The default is spaCy's, which must be set up.
         seed: Seeds the choice of the new words.
         **inputs: The other arguments of `score`, such as `references`, by image id.
-
-    Returns:
-        The name of the `vectors`. Under `similar` and `distinct`, each metric's `pearson`, its `interval` and the
-        number of `captions`. A correlation that is not defined is None.
 
     Example:
         >>> with open("vectors.txt", "w") as file:
