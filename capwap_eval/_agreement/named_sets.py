@@ -10,7 +10,7 @@ from more_itertools import map_reduce
 from capwap_eval._agreement.rated import Rated, RatedSet, rated, references_without
 from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import user_path
-from capwap_eval._base.errors import InputError, errors_about, show
+from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, as_image_id, image_key
 from capwap_eval._base.parsing import read_document
 from capwap_eval._base.text import clean_text
@@ -81,10 +81,12 @@ def _lines(path: Path, width: int, layout: str, parse: Callable[..., Any]) -> It
     """What `parse` makes of each line's cells."""
     for number, line in enumerate(read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), start=1):
         if cells := line.strip().split(maxsplit=width - 1):
-            with errors_about(f"{path}, line {number}"):
+            try:
                 if len(cells) != width:
                     raise InputError(f"{show(line)} is not {layout}. Mend or remove the line.")
                 yield parse(*cells)
+            except InputError as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
 
 
 def _records(data: Any, keys: tuple[str, ...], parse: Callable[..., list[Any]], label: str | None = None) -> list[Any]:

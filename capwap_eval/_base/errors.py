@@ -86,7 +86,7 @@ def chosen_from(choices: Collection[str], choice: object, what: str) -> str:
 
 @contextmanager
 def errors_about(place: object) -> Iterator[None]:
-    """Put the file or the item before the message of an InputError."""
+    """Put the file or the item before the message of an InputError. It is too slow to enter for every record."""
     try:
         yield
     except InputError as error:

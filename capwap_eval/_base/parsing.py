@@ -12,10 +12,9 @@ from capwap_eval._base.decoding import read_text
 from capwap_eval._base.errors import InputError, show
 
 MAX_DEPTH = 100
+MAX_TOML_BYTES = 2**20
 
 _GAP = re.compile(r"[\s\ufeff\x1e]*")  # files joined by `cat` keep their byte-order marks
-
-MAX_TOML_BYTES = 2**20
 
 
 def parse_values(text: str, source: object) -> tuple[list[Any], list[int]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from capwap_eval._base.errors import InputError, errors_about, show
+from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, as_image_id
 from capwap_eval._base.text import clean_text, has_words, normalise_answer
 from capwap_eval._inputs.columns import OBJECTS, QUESTIONS, REFERENCES, TRAIN_CAPTIONS, is_missing
@@ -83,8 +83,10 @@ def group_name(value: Any) -> str | None:
 
 
 def caption_group(example: Example) -> str | None:
-    with errors_about(f"The caption of image {show(example.image_id)}"):
+    try:
         return group_name(example.fields.get("group"))
+    except InputError as error:
+        raise InputError(f"The caption of image {show(example.image_id)}: {error}") from None
 
 
 def _items(value: Any) -> list[Any]:

@@ -89,7 +89,8 @@ class Report(Tabulated[float]):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
         """Open the report that was saved at `path`. It needs none of the metrics or models that made it."""
-        return cls(from_document(read_document(user_path(path), MAX_REPORT_BYTES), str(user_path(path))))
+        file = user_path(path)
+        return cls(from_document(read_document(file, MAX_REPORT_BYTES), str(file)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (to_document(self._results),)

@@ -28,9 +28,12 @@ def run(arguments: argparse.Namespace) -> int:
     rewards = (named_rewards(metrics) if metrics else {}) | parse_combinations(arguments.combine)
     choices = {name: getattr(arguments, name) for name in ("captions", "train_questions", "attacks", "limit")}
     found = audit(rewards or None, **choices, **inputs)
-    document = {"attacks": dict(found), **{name: getattr(found, name) for name in ("intervals", "examples", "skipped")}}
-    print(formatted(arguments.format, lambda: document, lambda: _rows(found), found._tables))
+    print(formatted(arguments.format, lambda: _document(found), lambda: _rows(found), found._tables))
     return 0
+
+
+def _document(found: Audit) -> dict[str, Any]:
+    return {"attacks": dict(found), "intervals": found.intervals, "examples": found.examples, "skipped": found.skipped}
 
 
 def _rows(found: Audit) -> Iterator[list[Any]]:
