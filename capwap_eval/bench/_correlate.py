@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,9 +9,11 @@ from capwap_eval._agreement.correlate import correlate
 from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.plot import plot_format
 from capwap_eval._agreement.result import Agreement
-from capwap_eval._base.disk import check_outputs, user_path, write_atomically
+from capwap_eval._base.disk import check_outputs, user_path
+from capwap_eval._base.records import RECORDS, check_format
 from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_input_flags, input_files, scoring_arguments
 from capwap_eval.bench._output import formatted
+from capwap_eval.bench._per_caption import add_per_caption_flag, write_ratings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,20 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--combine", metavar="SUM", help="weighted sums, such as 'spice + 0.1*cider'", **SEVERAL)
     add_format_flag(parser)
     parser.add_argument("--plot", metavar="OUT.png", type=user_path, help="draw a figure: PNG, SVG or PDF")
-    parser.add_argument(
-        "--per-caption", metavar="OUT.jsonl", type=user_path, help="write each caption's ratings and scores"
-    )
+    add_per_caption_flag(parser, "each caption's ratings and scores")
 
 
 def run(arguments: argparse.Namespace) -> int:
     check_outputs({"--plot": arguments.plot, "--per-caption": arguments.per_caption}, input_files(arguments, "ratings"))
+    check_format(arguments.per_caption, *RECORDS)
     if arguments.plot:
         plot_format(arguments.plot)
     choices = {name: getattr(arguments, name) for name in ("data", "rating", "protocol", "group", "average")}
     agreement = correlate(arguments.ratings, combinations=arguments.combine, **choices, **scoring_arguments(arguments))
     try:
         if arguments.per_caption:
-            write_atomically(arguments.per_caption, (json.dumps(row) + "\n" for row in agreement.per_caption))
+            write_ratings(arguments.per_caption, agreement)
         if arguments.plot:
             agreement.plot(arguments.plot)
     finally:  # a full disk must not lose the figures too
