@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +21,7 @@ from capwap_eval._tokenizer.tokenize import tokenize
 
 Texts = Mapping[Any, Sequence[str]]
 
+_ROUGE_BETA = 1.2
 _SPICE_PARTS = {
     "All": "all",
     "Object": "object",
@@ -41,11 +42,14 @@ class COCO(Protocol):
 
 
 class PTBTokenizer:
-    """The Penn Treebank tokenizer of pycocoevalcap, without Java.
+    """The Penn Treebank tokenizer of pycocoevalcap, without Java. Nothing is printed, whatever `verbose` is.
 
     >>> PTBTokenizer().tokenize({1: [{"caption": "A dog's ball."}]})
     {1: ["a dog 's ball"]}
     """
+
+    def __init__(self, verbose: bool = True) -> None:
+        self.verbose = verbose
 
     def tokenize(self, captions_for_image: Mapping[Any, Sequence[Mapping[str, Any]]]) -> dict[Any, list[str]]:
         """Turn `captions_for_image`, which is {id: [{"caption": text}]}, into {id: [tokens joined by spaces]}."""
@@ -111,11 +115,18 @@ class Rouge(Scorer):
     0.5
     """
 
+    beta = _ROUGE_BETA
+
     def __init__(self) -> None:
         super().__init__("rouge_l:tokenizer=none")
 
     def method(self) -> str:
         return "Rouge"
+
+    def compute_score(self, gts: Texts, res: Texts) -> tuple[Any, Any]:
+        if self.beta != _ROUGE_BETA:
+            raise InputError(f"ROUGE-L is defined here for beta={_ROUGE_BETA}, not {show(self.beta)}. Leave it unset.")
+        return super().compute_score(gts, res)
 
     def calc_score(self, candidate: Sequence[str], refs: Sequence[str]) -> float:
         """Score a `candidate`, which is a list of one caption, against its references `refs`."""
@@ -180,33 +191,49 @@ class COCOEvalCap:
     ROUGE_L: 1.000
     """
 
+    _scorers: Sequence[Scorer] | None = None  # for a subclass that sets the original's attributes itself
+
     def __init__(self, coco: COCO, cocoRes: COCO, *, scorers: Sequence[Scorer] | None = None) -> None:
         self.coco, self.cocoRes = coco, cocoRes
         self.params = {"image_id": coco.getImgIds()}
         self.eval: dict[str, float] = {}
         self.evalImgs: list[dict[str, Any]] = []
         self.imgToEval: dict[Any, dict[str, Any]] = {}
-        self._scorers = scorers or [Bleu(), Meteor(), Rouge(), Cider(), Spice()]
+        self._scorers = scorers
 
     def evaluate(self) -> None:
         """Fill `eval`, `imgToEval` and `evalImgs`, and print each score."""
-        ids = self.params["image_id"]
+        ids = list(self.params["image_id"])
         gts, res = (
             PTBTokenizer().tokenize({key: each.imgToAnns.get(key, []) for key in ids})
             for each in (self.coco, self.cocoRes)
         )
-        self.imgToEval = {key: {"image_id": key} for key in gts}
-        self.evalImgs = list(self.imgToEval.values())
-        for scorer in self._scorers:
-            value, values = scorer.compute_score(gts, res)
-            if isinstance(scorer, Bleu):
+        self.imgToEval = {key: self.imgToEval.get(key, {"image_id": key}) for key in gts}
+        # By name and not by class, since pycocoevalcap's own scorers may be among them.
+        for scorer in self._scorers or [Bleu(), Meteor(), Rouge(), Cider(), Spice()]:
+            method, (value, values) = scorer.method(), scorer.compute_score(gts, res)
+            if method == "Bleu":
                 named = {f"Bleu_{order}": pair for order, pair in enumerate(zip(value, values, strict=True), start=1)}
             else:
-                named = {"ROUGE_L" if isinstance(scorer, Rouge) else scorer.method(): (value, values)}
-            for name, (self.eval[name], per_image) in named.items():
-                print(f"{name}: {self.eval[name]:.3f}")
-                for key, each in zip(sorted(gts) if isinstance(scorer, Spice) else gts, per_image, strict=True):
-                    self.imgToEval[key][name] = each
+                named = {"ROUGE_L" if method == "Rouge" else method: (value, values)}
+            for name, (total, per_image) in named.items():
+                self.setEval(total, name)
+                self.setImgToEvalImgs(per_image, sorted(gts) if method == "SPICE" else gts.keys(), name)
+                print(f"{name}: {total:.3f}")
+        self.setEvalImgs()
+
+    def setEval(self, score: float, method: str) -> None:
+        """Keep the corpus `score` in `eval`, under the name `method`."""
+        self.eval[method] = score
+
+    def setImgToEvalImgs(self, scores: Iterable[Any], imgIds: Iterable[Hashable], method: str) -> None:
+        """Keep the `scores` of the images `imgIds` in `imgToEval`, under the name `method`."""
+        for key, each in zip(imgIds, scores, strict=False):
+            self.imgToEval.setdefault(key, {"image_id": key})[method] = each
+
+    def setEvalImgs(self) -> None:
+        """List the entries of `imgToEval` in `evalImgs`."""
+        self.evalImgs = list(self.imgToEval.values())
 
 
 def _measure(metrics: Mapping[str, Metric], gts: Texts, res: Texts) -> tuple[list[float], list[Any], list[Rows]]:

@@ -1,6 +1,7 @@
 import importlib
 import json
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -123,3 +124,45 @@ def test_a_line_break_cannot_shift_meteors_answers():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def small_coco(texts):
+    annotations = {key: [{"caption": text} for text in each] for key, each in texts.items()}
+    return SimpleNamespace(getImgIds=lambda: list(texts), imgToAnns=annotations)
+
+
+def test_a_subclass_can_write_its_own_evaluate():
+    def without_java(base):
+        class Mine(base):
+            def evaluate(self):
+                tokenizer = adapters.PTBTokenizer(verbose=False)
+                gts, res = (tokenizer.tokenize(each.imgToAnns) for each in (self.coco, self.cocoRes))
+                total, each = adapters.Rouge().compute_score(gts, res)
+                self.setEval(total, "ROUGE_L")
+                self.setImgToEvalImgs(each, gts.keys(), "ROUGE_L")
+                self.setEvalImgs()
+
+        made = Mine(small_coco(GTS), small_coco(RES))
+        made.evaluate()
+        return made.eval, made.imgToEval, made.evalImgs
+
+    assert without_java(adapters.COCOEvalCap) == without_java(importlib.import_module("pycocoevalcap.eval").COCOEvalCap)
+
+
+def test_evaluate_goes_through_the_setters_and_takes_the_originals_scorers():
+    class Percent(adapters.COCOEvalCap):
+        def setEval(self, score, method):
+            super().setEval(round(100 * score), method)
+
+    scorers = [original("bleu.bleu", "Bleu"), original("rouge.rouge", "Rouge")]
+    made = Percent(small_coco(RES), small_coco(RES), scorers=scorers)
+    made.evaluate()
+    assert made.eval == dict.fromkeys(["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L"], 100)
+    assert [each["image_id"] for each in made.evalImgs] == ["b", "a"]
+
+
+def test_another_beta_is_not_ignored():
+    scorer = adapters.Rouge()
+    scorer.beta = 1
+    with pytest.raises(InputError, match=r"beta=1\.2, not 1"):
+        scorer.compute_score(GTS, RES)
