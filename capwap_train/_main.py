@@ -8,19 +8,20 @@ import platform
 from collections.abc import Callable, Sequence
 
 from capwap_eval._base.command import run_command
-from capwap_eval._base.disk import check_outputs, user_path, write_atomically
+from capwap_eval._base.disk import check_outputs, user_path
 from capwap_eval._base.errors import InputError, counted
 from capwap_eval._base.ids import IMAGE_EXTENSION
 from capwap_eval._base.progress import announce
+from capwap_eval._base.records import RECORDS, as_json_list, check_format, write_compressible, write_records
 from capwap_eval._base.tables import Table, as_text, printable
 from capwap_eval._base.version import __version__
 from capwap_eval._models.hardware import checked_device
 from capwap_train import _api, _splits
-from capwap_train._splits import as_results
 
 _DEVICE = "cpu, cuda, cuda:N or mps (default: cuda where present)"
 _MODEL_NAME = "a hub name, name@revision or folder"
 _MOVED_MODEL = "where the image model of the checkpoint's features now is"
+_RESULTS = ".json in COCO's results layout, or .jsonl, .csv, .tsv, .parquet or .xlsx"
 DEFAULT_MODEL = "facebook/dinov2-small"
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
 
@@ -54,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(caption, "Caption photographs with a checkpoint.")
     add("checkpoint", metavar="CHECKPOINT", help="a stage's folder, or its best or last")
     add("photos", metavar="PHOTOS", help="a photograph, a folder of them, or a folder of features")
-    add("--out", metavar="FILE", type=user_path, help="JSON in COCO's results layout (default: standard output)")
+    add("--out", metavar="FILE", type=user_path, help=f"{_RESULTS} (default: standard output)")
     add("--only", metavar="FILE", help="caption just the images of this file of captions or questions")
     add("--beams", metavar="N", type=_between(1, 256), help="default: the checkpoint's")
     add("--model", help=_MOVED_MODEL)
@@ -66,7 +67,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("captions", metavar="CAPTIONS", nargs="?", help="a file of captions, by image id")
     add("--caption", metavar="TEXT", action="append", help="in place of that file, for a single photograph")
     add("--html", metavar="FILE", type=user_path, help="also write a page")
-    add("--out", metavar="FILE", type=user_path, help="also write the rewritten captions, in COCO's results layout")
+    add("--out", metavar="FILE", type=user_path, help=f"also write the rewritten captions: {_RESULTS}")
     add("--format", choices=("table", "json"), default="table")
     add("--model", help=_MOVED_MODEL)
     add("--device", help=_DEVICE)
@@ -149,13 +150,14 @@ def run(arguments: argparse.Namespace) -> int:
 def caption(arguments: argparse.Namespace) -> int:
     inputs = [(name, getattr(arguments, name)) for name in ("only", "photos", "checkpoint")]
     check_outputs({"--out": arguments.out}, inputs)
+    check_format(arguments.out, *RECORDS)
     options = {name: getattr(arguments, name) for name in ("only", "beams", "model", "device")}
     records = _api.caption(arguments.checkpoint, arguments.photos, **options)
     if arguments.out:
-        write_atomically(arguments.out, [as_results(records)])
+        write_records(arguments.out, records, default=".json")
         announce(printable(f"Wrote {counted(len(records), 'caption')} to {arguments.out}."))
     else:
-        print(as_results(records), end="")
+        print(as_json_list(records), end="")
     return 0
 
 
@@ -169,15 +171,17 @@ def diagnose(arguments: argparse.Namespace) -> int:
         )
     inputs = [(name, getattr(arguments, name)) for name in ("captions", "photos", "checkpoint")]
     check_outputs({"--html": arguments.html, "--out": arguments.out}, inputs)
+    check_format(arguments.out, *RECORDS)
+    check_format(arguments.html, ".html")
     captions = {photos.name: arguments.caption} if captions is None else captions
     found = _api.diagnose(arguments.checkpoint, photos, captions, model=arguments.model, device=arguments.device)
     from capwap_train._learned.diagnosis import diagnoses_as_page, diagnoses_as_text
 
     if arguments.out:
         rewritten = ({"image_id": each["image_id"], "caption": each["rewritten"]} for each in found)
-        write_atomically(arguments.out, [as_results(rewritten)])
+        write_records(arguments.out, rewritten, default=".json")
     if arguments.html:
-        write_atomically(arguments.html, [diagnoses_as_page(found, photos)])
+        write_compressible(arguments.html, [diagnoses_as_page(found, photos)])
     print(json.dumps({"diagnoses": found}) if arguments.format == "json" else diagnoses_as_text(found))
     return 0
 

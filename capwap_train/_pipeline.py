@@ -22,6 +22,7 @@ from capwap_train._captioner.vocabulary import build_vocabulary
 from capwap_train._features.store import without_name
 from capwap_train._loop.distributed import Distributed
 from capwap_train._recipe.schema import Recipe
+from capwap_train._recipe.specs import stored_specs
 from capwap_train._stages.adversarial import AdversarialStage
 from capwap_train._stages.conditional import ConditionalStage
 from capwap_train._stages.inputs import Inputs
@@ -93,6 +94,7 @@ def _claim(stage: Stage, conditions: Mapping[str, Any]) -> None:
     if path.exists() and any((stage.folder / name).exists() for name in ("best", "last", "chunks")):
         fix = f"Choose another `out`, or delete {stage.folder}."
         before = read_versioned(read_document(path), str(path), FORMAT, FORMAT_VERSION, _StageFile, fix, fix).conditions
+        before = {key: stored_specs(key, value) for key, value in before.items()}  # the first release kept secrets
         # A key that an earlier release did not have counts as unchanged.
         for key in sorted(before, key=lambda key: key == "the starting captioner"):
             if before[key] != conditions.get(key):

@@ -3,7 +3,7 @@
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from capwap_eval._base.errors import InputError, counted, show, warn
 from capwap_eval._base.ids import ImageId, as_image_id, image_key
 from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.karpathy import SPLITS, is_json, load_karpathy
+from capwap_eval._base.records import write_records
 from capwap_eval.toolkit import load_annotations
 
 FORMAT, FORMAT_VERSION = "capwap-split", 1
@@ -109,18 +110,13 @@ def robust_split(objects: Mapping[str, Sequence[str]], dev: int, test: int, seed
     return {key: "dev" if key in for_dev else "test" if key in held else "train" for key in objects}, pairs
 
 
-def as_results(records: Iterable[Mapping[str, object]]) -> str:
-    """COCO's results layout, with one record on a line."""
-    return "[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n"
-
-
 def write_split(captions: dict[str, list[str]], ids: dict[str, ImageId], split: Split, out: Path) -> dict[str, int]:
     """The number of images in each part."""
     of_image, pairs = split
     parts = {name: [key for key, each in of_image.items() if each == name] for name in SPLITS}
     for name, keys in parts.items():
         records = ({"image_id": ids[key], "caption": text} for key in keys for text in captions[key])
-        write_atomically(out / FILES[name], [as_results(records)])
+        write_records(out / FILES[name], records)
     counts = {name: len(keys) for name, keys in parts.items()}
     summary = {"format": FORMAT, "format_version": FORMAT_VERSION, "images": counts, "held_out_pairs": pairs}
     write_atomically(out / FILES["summary"], [json.dumps(summary), "\n"])

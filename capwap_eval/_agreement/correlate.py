@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.protocol import load_judgements
 from capwap_eval._agreement.rated import RatedSet
 from capwap_eval._agreement.result import Agreement
@@ -16,7 +17,8 @@ from capwap_eval._blend.metric import Blend
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Evaluator, Settings
-from capwap_eval._core.selection import Combinations, Metrics, default_metrics, load_metrics, parse_combinations
+from capwap_eval._core.selection import Metrics, default_metrics, load_metrics, spec_key
+from capwap_eval._core.weights import Combinations, parse_combinations
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.assembly import check_usable
 from capwap_eval._inputs.examples import Example
@@ -98,8 +100,9 @@ def correlate(
 
 
 def _say_where_fitted(metrics: Mapping[str, Metric], judgements: RatedSet) -> None:
+    name = judgements.name if judgements.name in NAMED_SETS else ""  # many a user's file is called ratings.jsonl
     for key, metric in metrics.items():
-        if isinstance(metric, Blend) and (sets := metric.formula.fitted_on(judgements.captions.items, judgements.name)):
+        if isinstance(metric, Blend) and (sets := metric.formula.fitted_on(judgements.captions.items, name)):
             note = (
                 f"{key} was fitted on these ratings, or on some of them ({', '.join(sets)}), which flatters it here. "
                 "`capwap-bench fit` gives the figure of a fit that leaves them out."
@@ -113,9 +116,9 @@ def _with_keys(weights: Mapping[str, float], metrics: dict[str, Metric]) -> list
     terms = []
     for term, weight in weights.items():
         try:
-            key = find_key(term, metrics)
+            key = find_key(term if term in metrics else spec_key(term), metrics)
         except KeyError:
-            key, metrics[term] = term, load_metrics({term: term})[term]  # as an alias, which refuses a preset
+            [(key, metrics[key])] = load_metrics({term: term}).items()  # as an alias, which refuses a preset
         terms.append((key, weight))
     return terms
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import PurePath
 from statistics import fmean
 from typing import Any
 
@@ -131,4 +132,4 @@ def _load_own(ratings: Any, data: Any, rating: str | None, protocol: str) -> Rat
         first = merged.setdefault((key, item.caption.text, item.references, item.group), item)
         if first is not item:
             first.ratings[name] += item.ratings[name]
-    return RatedSet(list(merged.values()), (name,), "kendall_b", name=source.label, title=source.label)
+    return RatedSet(list(merged.values()), (name,), "kendall_b", name=source.label, title=PurePath(source.label).name)

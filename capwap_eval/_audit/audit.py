@@ -21,15 +21,8 @@ from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.extensions import Attack, check_attack
 from capwap_eval._core.registry import registry
 from capwap_eval._core.reward import Reward, reward, summed
-from capwap_eval._core.selection import (
-    MetricLike,
-    Weights,
-    as_items,
-    default_metrics,
-    load_metrics,
-    preset_weights,
-    weighted,
-)
+from capwap_eval._core.selection import MetricLike, as_items, default_metrics, load_metrics
+from capwap_eval._core.weights import Weights, preset_weights, weighted
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Caption, Captions, LetterCache, load_some_captions

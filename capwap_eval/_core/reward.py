@@ -14,7 +14,8 @@ from capwap_eval._base.ids import ImageId
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Batch, Evaluator, Settings
 from capwap_eval._core.running import name_caption
-from capwap_eval._core.selection import Weights, inputs_of, weighted, worst_value
+from capwap_eval._core.selection import inputs_of
+from capwap_eval._core.weights import Weights, weighted, worst_value
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import load_batch
 from capwap_eval._inputs.examples import has_input

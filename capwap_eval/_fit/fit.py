@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from statistics import fmean
 from typing import Any
 
@@ -22,6 +22,7 @@ from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError
 from capwap_eval._blend.formula import MAX_TERMS, Formula, Term, fingerprint_sample
 from capwap_eval._blend.metric import Blend, term_metric
+from capwap_eval._core.contract import Metric
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._report.statistics import Floats
 
@@ -67,12 +68,13 @@ def fit_blend(
     names: Sequence[str], data: str | None, rating: str | None, arguments: Mapping[str, Any], out: Path
 ) -> tuple[Formula, dict[str, Agreement]]:
     """Write the blend to `out`, and judge it on each set. `arguments` are keywords of `correlate`."""
-    terms = _terms(arguments["metrics"] or ["blend"])
+    metrics = _terms(arguments["metrics"] or ["blend"])
+    terms = list(metrics)
     folders = {name: _folder_of(name, data) for name in names}
     with warnings.catch_warnings(action="ignore"):  # a fault in the last set shows before the first is scored
         for name in names[1:]:
             load_judgements(name, folders[name], None, rating, "standard", None, False)
-    arguments = {**arguments, "metrics": terms, "rating": rating}
+    arguments = {**arguments, "metrics": metrics, "rating": rating}
     agreements = [correlate(name, data=folders[name], **arguments) for name in names]
     sets = [
         Measured(each._rated, np.array([each._columns[term].per_caption for term in terms], np.float64).T)
@@ -87,12 +89,14 @@ def fit_blend(
     return formula, {each._rated.name: each for each in agreements}
 
 
-def _terms(metrics: Sequence[str]) -> list[str]:
+def _terms(metrics: Sequence[str]) -> dict[str, Metric]:
     """A blend stands for its own terms."""
-    terms = []
+    found: dict[str, Metric] = {}
     for key, metric in load_metrics(metrics).items():
-        terms += [term.metric for term in metric.formula.terms] if isinstance(metric, Blend) else [key]
-    terms = list(load_metrics(terms))
+        found |= (
+            load_metrics([each.metric for each in metric.formula.terms]) if isinstance(metric, Blend) else {key: metric}
+        )
+    terms = load_metrics(found)
     if len(terms) > MAX_TERMS:
         raise InputError(f"A blend has at most {MAX_TERMS} terms, and {len(terms)} were named. Name fewer.")
     for term in terms:
@@ -135,7 +139,12 @@ def fit_all(metrics: Sequence[str], sets: Sequence[Measured]) -> Formula:
             f"Nothing can be learned from {', '.join(each.found.name for each in sets)}: the ratings, or all the "
             "metrics, are the same for every caption that has the metrics' inputs. Add ratings, or name other metrics."
         )
-    return replace(formula, sets={each.found.name: fingerprint_sample(each.found.captions.items) for each in sets})
+    samples: dict[str, str] = {}
+    for each in sets:  # a blend is shared, so its file names no folder
+        name = PurePath(each.found.name).name
+        name += f" ({len(samples) + 1})" * (name in samples)
+        samples[name] = fingerprint_sample(each.found.captions.items)
+    return replace(formula, sets=samples)
 
 
 def held_out(metrics: Sequence[str], sets: Sequence[Measured], target: Measured) -> tuple[Floats, str]:

@@ -10,7 +10,8 @@ from typing import Any
 from capwap_eval._base.errors import InputError, did_you_mean, show
 from capwap_eval._base.text import MAX_TEXT_LENGTH
 from capwap_eval._core.reward import Reward, reward, summed
-from capwap_eval._core.selection import Weights, inputs_of
+from capwap_eval._core.selection import inputs_of
+from capwap_eval._core.weights import Weights
 from capwap_eval._inputs.examples import ANNOTATIONS, STANDARD_INPUTS
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from capwap_eval._audit.audit import DEFAULT_LIMIT, audit, named_rewards
 from capwap_eval._audit.result import Audit
-from capwap_eval._core.selection import parse_combinations
+from capwap_eval._core.weights import parse_combinations
 from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_input_flags, scoring_arguments
 from capwap_eval.bench._output import formatted
 

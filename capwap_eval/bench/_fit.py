@@ -7,6 +7,7 @@ from typing import Any
 
 from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._base.disk import check_outputs, user_path
+from capwap_eval._base.records import check_format
 from capwap_eval._base.tables import Table
 from capwap_eval._blend.formula import Formula
 from capwap_eval._fit.fit import fit_blend
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     names = list(dict.fromkeys(arguments.ratings))
     check_outputs({"--out": arguments.out}, [*input_files(arguments), *(("ratings", name) for name in names)])
+    check_format(arguments.out, ".json")
     inputs = scoring_arguments(arguments)
     formula, agreements = fit_blend(names, arguments.data, arguments.rating, inputs, arguments.out)
     terms = list(map(asdict, formula.terms))

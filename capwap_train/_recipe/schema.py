@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
 
 from capwap_eval._base.errors import InputError, did_you_mean, show
+from capwap_eval._base.specs import shown_spec
 from capwap_train._features.store import MAX_REGIONS
+from capwap_train._recipe.specs import SPEC_KEYS, stored_spec
 
 MAX_CAPTION_TOKENS = 128
 
@@ -15,7 +17,8 @@ BatchSize = Annotated[int, Field(ge=1, le=65_536)]
 Beams = Annotated[int, Field(ge=1, le=256)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
-Weights = dict[str, float]
+Spec = Annotated[str, PlainSerializer(stored_spec)]
+Weights = dict[Spec, float]
 StageName = Literal["mle", "conditional", "syn", "adversarial", "rl"]
 
 
@@ -81,7 +84,7 @@ class Training(Section):
 
 
 class Likelihood(Training):
-    select: str
+    select: Spec
     captions_per_image: BatchSize
     label_smoothing: Share
 
@@ -111,7 +114,7 @@ class Synthetic(Likelihood):
 
 
 class Reinforce(Training):
-    select: str
+    select: Spec
     reward: Weights
     rollouts: Literal["beams", "samples"]
     candidates: Beams
@@ -138,7 +141,7 @@ class Discrimination(Section):
 
 
 class Adversarial(Training):
-    select: str
+    select: Spec
     level: Literal["word", "sentence"]
     gamma: Annotated[float, Field(gt=0, le=1)]
     constant_term: bool
@@ -192,7 +195,7 @@ def validated(kind: type[Settings], values: Any, only_given: bool = False) -> Se
     if not faults:
         return kind.model_construct()
     fault = min(faults, key=lambda each: each["type"] != "extra_forbidden")
-    key = ".".join(map(str, fault["loc"]))
+    key = ".".join(map(str, fault["loc"])).partition("=")[0]  # a weight's key is a spec, which may hold a secret
     if fault["type"] == "extra_forbidden":
         *tables, name = map(str, fault["loc"])
         section: Any = kind
@@ -205,4 +208,5 @@ def validated(kind: type[Settings], values: Any, only_given: bool = False) -> Se
     if fault["type"] == "missing":
         raise InputError(f"{key} is missing.")
     expected = {"is_instance_of": "Give a path in quotes", "model_type": "Give a table"}.get(fault["type"])
-    raise InputError(f"{key} is {show(fault['input'])}. {expected or fault['msg'].replace('Input', 'It', 1)}.")
+    given = (shown_spec if set(fault["loc"]) & set(SPEC_KEYS) else show)(fault["input"])
+    raise InputError(f"{key} is {given}. {expected or fault['msg'].replace('Input', 'It', 1)}.")

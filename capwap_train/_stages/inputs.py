@@ -14,6 +14,7 @@ from capwap_train._features.store import Features
 from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.task import Evaluation
 from capwap_train._recipe.schema import Recipe
+from capwap_train._recipe.specs import stored_spec
 
 _ARGUMENTS: dict[str, Literal["qa_pairs", "references", "objects"]] = {
     "questions": "qa_pairs",
@@ -106,12 +107,12 @@ class DevScore:
     """Captions the dev images and scores them with one metric."""
 
     def __init__(self, inputs: Inputs, name: str, key: str) -> None:
-        self.inputs, self.name = inputs, name
+        self.inputs, self.spec, self.name = inputs, name, stored_spec(name)
         with errors_about(f"{inputs.label}: {key}"):
             metrics = list(load_metrics(name).values())
         if len(metrics) != 1 or metrics[0].direction == "neither":
             raise InputError(
-                f"{inputs.label}: {key} is {show(name)}. Name one metric that is better high or better low."
+                f"{inputs.label}: {key} is {show(self.name)}. Name one metric that is better high or better low."
             )
         self.sign = 1 if metrics[0].direction == "higher" else -1
         self.images, self.arguments = inputs.scoring(metrics, "dev_", key)
@@ -127,7 +128,7 @@ class DevScore:
         return Evaluation(self.name, value, self.sign * value, samples)
 
     def _score(self, captions: Mapping[str, str]) -> float:
-        [value] = self.inputs.dist.on_main(lambda: list(score(captions, metrics=self.name, **self.arguments).values()))
+        [value] = self.inputs.dist.on_main(lambda: list(score(captions, metrics=self.spec, **self.arguments).values()))
         return value
 
 

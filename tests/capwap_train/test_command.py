@@ -2,11 +2,14 @@ import json
 import shutil
 import sys
 
+import pandas as pd
 import pytest
 
 from benchmarks.reproductions.drawings import write_annotations, write_pictures
+from capwap_eval import metric
 from capwap_eval.bench._main import main as capwap_bench
 from support import write_lines
+from toy import log_of
 
 
 @pytest.mark.slow
@@ -37,6 +40,30 @@ def test_the_smoke_recipe_goes_from_photographs_to_a_scored_file(command, capsys
 def test_only_the_images_of_a_file(command, recipe, mle, name):
     output = command("caption", mle, recipe.parent / "features", "--only", recipe.parent / name, "--beams", 1)
     assert [each["image_id"] for each in json.loads(output.out)] == list(range(49, 85))
+
+
+def test_captions_are_written_in_the_format_of_the_extension(command, recipe, mle, tmp_path):
+    for name in ("out.json", "out.jsonl", "out.csv.gz"):
+        command("caption", mle, recipe.parent / "features", "--beams", 1, "--out", tmp_path / name)
+    records = json.loads((tmp_path / "out.json").read_text())
+    assert list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())) == records
+    assert pd.read_csv(tmp_path / "out.csv.gz").to_dict("records") == records
+
+
+def test_a_secret_option_is_in_no_file_of_a_run_and_may_change(command, tune):
+    @metric
+    def judge(caption, api_key=""):
+        return len(caption) * api_key.startswith("opensesame")
+
+    def settings(key):
+        return {"rl.reward": f"judge:api_key={key}", "rl.select": f"judge:api_key={key}", "rl.steps": 2}
+
+    stage = tune(settings("opensesame"))
+    assert log_of(stage)[-1]["dev/judge"] > 0
+    assert not [path for path in stage.parent.rglob("*") if path.is_file() and b"opensesame" in path.read_bytes()]
+    (stage / "stage.json").write_text((stage / "stage.json").read_text().replace('"judge"', '"judge:api_key=old"'))
+    assert tune(settings("opensesame-renewed")) == stage
+    assert "opensesame" not in command("run", "cpu", "--set", 'rl.reward=["judge:api_key=opensesame"]', status=2).err
 
 
 def test_faults_of_caption(command, recipe, mle, tmp_path):

@@ -87,6 +87,17 @@ def test_correlate_knows_the_ratings_that_a_blend_was_fitted_on_under_any_name(c
     assert correlate(ratings(range(100, 130)), metrics="blend:weights=blend.json").protocol["notes"] == []
 
 
+def test_a_blend_holds_the_names_of_its_files_and_not_their_folders(capsys, tmp_path):
+    for folder, images in (("first", range(30)), ("second", range(30, 60))):
+        Path(folder).mkdir()
+        write_lines(Path(folder, "ratings.jsonl"), ratings(images))
+    fitted(capsys, tmp_path / "first/ratings.jsonl", tmp_path / "second/ratings.jsonl", "--metrics", "good", "bad")
+    assert list(json.loads(Path("blend.json").read_text())["fitted_on"]) == ["ratings.jsonl", "ratings.jsonl (2)"]
+    write_lines(Path("ratings.jsonl"), ratings(range(100, 130)))  # other ratings, under the same name
+    assert correlate("ratings.jsonl", metrics="blend:weights=blend.json").protocol["notes"] == []
+    assert main(["fit", "ratings.jsonl", "--metrics", "good", "--out", "blend.csv"]) == 2
+
+
 def test_named_sets_are_found_in_subfolders_and_pairs_are_learned_from(capsys):
     Path("sets/pascal").mkdir(parents=True)
     pairs = [
