@@ -1,5 +1,6 @@
 """Helpers for plugins, so that a metric reads files, finds models and reports progress as the library does."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from capwap_eval._base.batching import equal_length_batches
@@ -19,6 +20,7 @@ from capwap_eval._inputs.annotations import load_references
 from capwap_eval._inputs.assembly import check_usable
 from capwap_eval._inputs.captions import load_some_captions
 from capwap_eval._inputs.columns import QUESTIONS, REFERENCES
+from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Input, open_source
 from capwap_eval._models.loading import Model, load_model
 from capwap_eval._tokenizer.tokenize import tokenize
@@ -49,43 +51,54 @@ __all__ = [
 ]
 
 
-def load_annotations(kind: Literal["qa_pairs", "references", "objects"], data: Input) -> dict[ImageId, tuple[Any, ...]]:
+def load_annotations(
+    kind: Literal["qa_pairs", "references", "objects"], data: Input, *, columns: Mapping[str, str] | None = None
+) -> dict[ImageId, tuple[Any, ...]]:
     """Read one `kind` of annotation from `data` that has image ids, as `score` reads its argument of that name.
 
     Ids are as they were written. Unusable items are left out with a warning, and faults raise `InputError`.
+    `columns` is as in `score`, but a column that this one input lacks is passed over.
 
     >>> load_annotations("references", [{"image_id": 7, "caption": "A dog."}])
     {7: ('A dog.',)}
     """
-    table = annotations.load_annotations(chosen_from(annotations.SCHEMAS, kind, "kind of annotation"), data)
+    table = annotations.load_annotations(
+        chosen_from(annotations.SCHEMAS, kind, "kind of annotation"), data, Reading.checked(columns)
+    )
     if table.length is not None or not table.values:
         raise InputError(f"{table.label} has nothing usable by image id. Give records that each have an image_id.")
     check_usable(kind, table, strict=False)
     return {table.spellings[key]: values for key, values in table.values.items()}
 
 
-def load_captions(data: Input) -> list[tuple[ImageId, str]]:
+def load_captions(data: Input, *, columns: Mapping[str, str] | None = None) -> list[tuple[ImageId, str]]:
     """Read each caption's image id and text, as they were written, from `data` that `score` takes as captions.
+
+    `columns` is as in `score`.
 
     >>> load_captions({7: ["A dog.", "A cat."]})
     [(7, 'A dog.'), (7, 'A cat.')]
     """
-    captions = load_some_captions(data)
+    reading = Reading.checked(columns, "none")
+    captions = load_some_captions(data, reading)
+    reading.check_columns(reading.columns, ["image_id", "caption"])
     if captions.length is not None:
         raise InputError(f"{captions.label} names no image. Give each caption its image_id.")
     return [(item.image_id, item.written) for item in captions.items]
 
 
-def load_image_ids(data: Input) -> list[ImageId]:
+def load_image_ids(data: Input, *, columns: Mapping[str, str] | None = None) -> list[ImageId]:
     """List the images that `data` has captions, references or questions for, by their ids as they were written.
+
+    `columns` is as in `score`.
 
     >>> load_image_ids([{"image_id": 7, "caption": "A dog."}, {"image_id": 7, "caption": "A cat."}])
     [7]
     """
     try:
-        source = open_source(data, REFERENCES)
+        source = open_source(data, REFERENCES, None, Reading.checked(columns))
     except InputError:
-        source = open_source(data, QUESTIONS)
+        source = open_source(data, QUESTIONS, None, Reading.checked(columns))
     if source.ids is None or not list(source.parse(lambda entry, index: None)):
         raise InputError(f"{source.label} names no image. Give captions or questions with an image_id each.")
     return list(source.spellings.values())

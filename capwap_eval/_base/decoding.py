@@ -16,8 +16,9 @@ MAX_FILE_BYTES = 2**30
 
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook that is encrypted or in the old .xls format",
     b"PAR1": "a Parquet file",
+    b"ARROW1": "an Arrow file",
     b"\xfd7zXZ": "an xz archive",
     b"BZh9": "a bzip2 archive",
     **{bytes([0x80, protocol]): "a pickle, which could run code and is never opened" for protocol in range(2, 6)},

@@ -3,7 +3,11 @@
 import numbers
 import os
 import re
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, TypeAlias
+
+from more_itertools import map_reduce
 
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.text import is_unicode
@@ -50,11 +54,27 @@ def image_key(image_id: ImageId) -> str:
     return stem
 
 
+def extension_of(image_id: ImageId) -> str:
+    match = IMAGE_EXTENSION.search(image_id.strip()) if isinstance(image_id, str) else None
+    return match[0].lower() if match else ""
+
+
+def image_keys(ids: Sequence[ImageId]) -> list[str]:
+    """The keys of one input's ids. pet.jpg beside pet.png are two images, so such keys keep their extensions."""
+    keys = list(map(image_key, ids))
+    if len(set(keys)) == len(set(ids)):
+        return keys
+    extensions = list(map(extension_of, ids))
+    by_key = map_reduce(zip(keys, extensions, strict=True), itemgetter(0), itemgetter(1), set)
+    twins = {key for key, found in by_key.items() if len(found) > 1 and "" not in found}
+    return [key + extension * (key in twins) for key, extension in zip(keys, extensions, strict=True)]
+
+
 class Spellings(dict[str, ImageId]):
     """How one input writes each of its images' ids, by key."""
 
-    def add(self, image_id: ImageId) -> str:
-        key = image_key(image_id)
+    def add(self, image_id: ImageId, key: str | None = None) -> str:
+        key = image_key(image_id) if key is None else key
         first = self.setdefault(key, image_id)
         if first != image_id and _stripped(first) != _stripped(image_id):
             raise InputError(

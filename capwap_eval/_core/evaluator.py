@@ -13,6 +13,9 @@ from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage, load_train_captions
 from capwap_eval._inputs.captions import Captions
 from capwap_eval._inputs.examples import ANNOTATIONS, Example, has_input
+from capwap_eval._inputs.linking import for_batch, link
+from capwap_eval._inputs.reading import Reading
+from capwap_eval._inputs.sampling import sampled
 from capwap_eval._models.hardware import Device, checked_device
 from capwap_eval._models.reader.loading import ReaderChoice, reader_for_run
 from capwap_eval._models.reader.protocol import SignedReader
@@ -24,6 +27,7 @@ class Settings:
     device: str | None
     precision: str
     strict: bool
+    reading: Reading
 
     @classmethod
     def checked(
@@ -33,10 +37,15 @@ class Settings:
         precision: str = "fp32",
         strict: bool = False,
         cached_answers: int | None = None,
+        *,
+        reading: Reading | None = None,
     ) -> "Settings":
-        """The reader remembers all its answers, unless `cached_answers` limits them."""
+        """The reader remembers all its answers, unless `cached_answers` limits them. `reading` holds `columns` and
+        `extract`; without it, texts are read as they are.
+        """
         device = checked_device(device, precision)
-        return cls(reader_for_run(reader, device, precision, cached_answers), device, precision, strict)
+        reader = reader_for_run(reader, device, precision, cached_answers)
+        return cls(reader, device, precision, strict, reading or Reading(strict=strict))
 
 
 @dataclass
@@ -76,13 +85,25 @@ class Evaluator:
     tables: Mapping[str, ByImage]
     train_captions: tuple[str, ...]
     settings: Settings
+    read: Sequence[dict[str, Any]] = ()  # what was read from each input, for a report
 
     @classmethod
-    def load(cls, metrics: dict[str, Metric], given: Mapping[str, Any], settings: Settings) -> "Evaluator":
-        """Read and check the inputs, which `given` holds under the names of `score`'s arguments."""
-        tables = assembly.load_tables(given, inputs_of(metrics.values()))
-        training = () if given.get("train_captions") is None else load_train_captions(given["train_captions"])
-        evaluator = cls(metrics, tables, training, settings)
+    def load(
+        cls,
+        metrics: dict[str, Metric],
+        given: Mapping[str, Any],
+        settings: Settings,
+        loaded: Mapping[str, ByImage] | None = None,
+    ) -> "Evaluator":
+        """Read and check the inputs: those `given` under the names of `score`'s arguments, and any `loaded` before."""
+        tables = {**(loaded or {}), **assembly.load_tables(given, inputs_of(metrics.values()), settings.reading)}
+        read = assembly.described(tables)
+        training: tuple[str, ...] = ()
+        if given.get("train_captions") is not None:
+            table = load_train_captions(given["train_captions"], settings.reading)
+            training = tuple(text for texts in table.values.values() for text in texts)
+            read.append(table.origin.described("training captions", len(training), "caption"))
+        evaluator = cls(metrics, tables, training, settings, read)
         needs = evaluator.batch_of([], tables).needs
         for name, table in tables.items():
             if name in ANNOTATIONS or any(name in each for each in needs.values()):
@@ -92,6 +113,23 @@ class Evaluator:
                 raise assembly.missing_input(key, "train_captions", [])
         return evaluator
 
+    @property
+    def needs(self) -> set[str]:
+        return {need for metric in self.metrics.values() for need in metric.needs}
+
+    def linked(self, systems: Sequence[Captions], limit: int | None = None) -> tuple["Evaluator", list[Captions]]:
+        """Before whole sets of captions are joined: make all inputs name their images alike, and take any sample.
+
+        Its `read` starts with an entry for each of the systems. With none, the tables only agree with each other.
+        """
+        systems, tables = link(systems, self.tables, self.settings.reading)
+        read = [each.origin.described("captions", len(each.spellings)) for each in systems]
+        read += assembly.described(tables) + [each for each in self.read if each["input"] == "training captions"]
+        systems, tables = sampled(systems, tables, limit)
+        for entry, each in zip(read, systems, strict=False):
+            entry["notes"] += [f"a sample of {limit} is scored"] * (len(each.spellings) < entry["images"])
+        return replace(self, tables=tables, read=read), systems
+
     def join(self, captions: Captions, given: Mapping[str, Any] | None = None, *, prefer_columns: bool) -> Batch:
         """Give each caption its image's inputs. Those in `given` are for this batch, and replace the loaded ones.
 
@@ -99,9 +137,11 @@ class Evaluator:
         With `prefer_columns` the column is used, as in a reward, where it is part of the batch; otherwise it is not.
         """
         wanted = inputs_of(self.metrics.values())
-        own = {name: table for name, table in assembly.load_tables(given or {}, wanted).items() if name in wanted}
+        reading = self.settings.reading
+        given_now = assembly.load_tables(given or {}, wanted, reading)
+        own = {name: _in_step(table, captions) for name, table in given_now.items() if name in wanted}
         open_names = wanted - own.keys() - (set() if prefer_columns else self.tables.keys())
-        own |= assembly.tables_from_columns(captions, [name for name in ANNOTATIONS if name in open_names])
+        own |= assembly.tables_from_columns(captions, [name for name in ANNOTATIONS if name in open_names], reading)
         by_key, by_position = {}, {}
         for name, table in {**self.tables, **own}.items():
             if name in own and table.skipped:
@@ -114,14 +154,14 @@ class Evaluator:
                     f"{table.length}. Give one entry, which may itself be a list, for each caption."
                 )
             else:
+                table = table.in_order if table.in_order and captions.length is not None else table
                 assembly.check_lines_up(captions, table)
-                by_key[name] = table
+                by_key[name] = for_batch(captions, table) if prefer_columns else table
         return self.batch_of(assembly.build_examples(captions.items, by_key, by_position, wanted), by_key | by_position)
 
     def batch_of(self, examples: Sequence[Example], tables: Mapping[str, ByImage]) -> Batch:
         """A need such as "objects|references" is settled here, by what is given."""
-        needs = [need for metric in self.metrics.values() for need in metric.needs]
-        given = {*tables, *assembly.present(examples, [name for n in needs if "|" in n for name in n.split("|")])}
+        given = {*tables, *assembly.present(examples, [name for n in self.needs if "|" in n for name in n.split("|")])}
         given = given | {"train_captions"} if self.train_captions else given - {"train_captions"}
         return Batch(examples, {key: tuple(needs_among(each, given)) for key, each in self.metrics.items()}, tables)
 
@@ -156,3 +196,9 @@ class Evaluator:
     def copy_for(self, keys: Iterable[str]) -> "Evaluator":
         """The same inputs with copies of some metrics, which can be prepared without changing these."""
         return replace(self, metrics={key: copy.copy(self.metrics[key]) for key in keys})
+
+
+def _in_step(table: ByImage, batch: Captions) -> ByImage:
+    """Records that come with a batch, one for each caption, line up with it whatever other columns they have."""
+    is_in_step = table.in_order and table.in_order.length == len(batch.items) and not batch.in_order
+    return table.in_order if table.in_order and is_in_step else table

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.evaluator import Evaluator, Settings
-from capwap_eval._core.selection import Metrics, default_metrics, load_metrics
+from capwap_eval._core.selection import Metrics, default_metrics, inputs_of, load_metrics
 from capwap_eval._inputs.captions import load_some_captions
+from capwap_eval._inputs.extraction import Extract
+from capwap_eval._inputs.reading import Reading
+from capwap_eval._inputs.sampling import check_limit
 from capwap_eval._inputs.sources import Input
+from capwap_eval._inputs.suspicions import warn_of_mix_ups
 from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.loading import ReaderChoice
 from capwap_eval._report.report import Report
@@ -26,12 +32,16 @@ def score(
     device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
+    columns: Mapping[str, str] | None = None,
+    extract: Extract | None = "auto",
+    limit: int | None = None,
 ) -> Report:
     """Score captions against questions, references, object labels or their images.
 
     The result maps each metric to its score, and has confidence intervals, per-caption scores and evidence.
-    An `Input` is the path of a JSON, JSON Lines, CSV or TSV file; a mapping by image id; records that each have an
-    `image_id` (a list of dicts, a data frame or a dataset); or a list that lines up with a list of captions.
+    An `Input` is the path of a JSON, JSON Lines, CSV, TSV, Parquet, Excel or text file, or of a folder or a pattern of
+    them; a mapping by image id; records that each have an `image_id` (a list of dicts, a data frame or a dataset); or a
+    list that lines up with a list of captions.
 
     Args:
         captions: One or more captions for each image. A record's other columns are passed to metrics as fields.
@@ -47,7 +57,13 @@ def score(
             deepset/roberta-base-squad2.
         device: "cpu", "cuda", "cuda:N" or "mps". The default is a CUDA GPU where there is one.
         precision: The reader's: "fp32", "bf16" or "fp16". Half precision changes a few answers.
-        strict: Raise, and do not just warn, where inputs cover different images or hold unusable items.
+        strict: Raise, and do not just warn, where inputs cover different images, hold unusable items or are ambiguous.
+        columns: Which column plays which role, in every input that has it, as in {"caption": "prediction"}. A dotted
+            path reaches inside a record. Well-known layouts need none.
+        extract: Cuts a model's output down to its caption. "auto" drops reasoning and chat-template tokens, "plain"
+            drops Markdown too, and "none" drops nothing. Anything else is a function, or a regular expression whose
+            first group (or whole match) is taken from its last match.
+        limit: Score only this many images. They are chosen by a hash of their ids, and so alike for every system.
 
     Raises:
         InputError: An input or an argument is wrong. The message names the item and the fix.
@@ -61,12 +77,17 @@ def score(
         >>> score(["a dog runs"], references=[["a dog runs", "a puppy"]], metrics=["rouge_l", "length"])
         Report({'rouge_l': 1.0, 'length': 3.0})
     """
-    settings = Settings.checked(reader, device, precision, strict)
+    reading = Reading.checked(columns, extract, strict)
+    settings = Settings.checked(reader, device, precision, strict, reading=reading)
+    check_limit(limit)
     named = None if metrics is None else load_metrics(metrics)  # before any file is read, so that a typo fails at once
-    loaded = load_some_captions(captions)
+    loaded = load_some_captions(captions, reading)
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
     given["train_captions"] = train_captions
     evaluator = Evaluator.load(named or default_metrics(given, loaded.items), given, settings)
+    reading.check_columns(inputs_of(evaluator.metrics.values()))
+    evaluator, [loaded] = evaluator.linked([loaded], limit)
     whole = CaptionSet(evaluator, loaded)
+    warn_of_mix_ups(loaded, whole.examples, evaluator.needs, reading)
     evaluator.prepare(whole.corpus, drop_refusing=named is None)
-    return Report(whole.measure(evaluator))
+    return Report(whole.measure(evaluator), evaluator.read)

@@ -10,20 +10,33 @@ from capwap_eval._inputs.captions import Caption, Captions
 from capwap_eval._inputs.columns import simplified
 from capwap_eval._inputs.examples import ANNOTATIONS, CORPUS_INPUTS, STANDARD_INPUTS, Example, has_input
 from capwap_eval._inputs.fields import load_fields, load_images
+from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Source
 
 ALWAYS_PRESENT = ("caption", "image_id", *CORPUS_INPUTS)
 _ARGUMENTS = {"qa_pairs": "qa_pairs= or --questions", "image": "images= or --images"}
 
 
-def load_tables(given: Mapping[str, Any], wanted: Collection[str]) -> dict[str, ByImage]:
+def load_tables(
+    given: Mapping[str, Any], wanted: Collection[str], reading: Reading | None = None
+) -> dict[str, ByImage]:
     """Read the arguments qa_pairs, references, objects, images and fields into one table for each input."""
-    tables = {name: load_annotations(name, given[name]) for name in ANNOTATIONS if given.get(name) is not None}
-    if given.get("images") is not None and (images := load_images(given["images"], "image" in wanted)):
+    tables = {name: load_annotations(name, given[name], reading) for name in ANNOTATIONS if given.get(name) is not None}
+    if given.get("images") is not None and (images := load_images(given["images"], "image" in wanted, reading)):
         tables["image"] = images
     if given.get("fields") is not None:
-        tables |= load_fields(given["fields"], wanted)
+        tables |= load_fields(given["fields"], wanted, reading)
     return tables
+
+
+def described(tables: Mapping[str, ByImage]) -> list[dict[str, Any]]:
+    """What was read from each input. The fields of one file make one entry."""
+    found = {}
+    for name, table in tables.items():
+        kind = {"qa_pairs": "questions", "image": "images"}.get(name, name if name in SCHEMAS else "fields")
+        images = len(set(map(str, table.spellings.values())) if name == "image" else table.values)
+        found[kind] = table.origin.described(kind, images)
+    return list(found.values())
 
 
 def check_lines_up(captions: Captions, table: ByImage) -> None:
@@ -35,7 +48,8 @@ def check_lines_up(captions: Captions, table: ByImage) -> None:
         keyed, positional = (captions.label, table.label) if captions.length is None else (table.label, captions.label)
         raise InputError(
             f"{keyed} has image ids, but {positional} has none and would line up by position. "
-            "Give every input ids (a mapping, or records with an image_id), or make them all plain lists."
+            "Give every input ids (a mapping, or records with an image_id), name the column that holds them with "
+            "--columns image_id=NAME, or make them all plain lists."
         )
     if captions.length != table.length:
         raise InputError(
@@ -44,13 +58,14 @@ def check_lines_up(captions: Captions, table: ByImage) -> None:
         )
 
 
-def tables_from_columns(captions: Captions, names: Collection[str]) -> dict[str, ByImage]:
+def tables_from_columns(captions: Captions, names: Collection[str], reading: Reading) -> dict[str, ByImage]:
     """Questions, references or objects that the caption records carry themselves, by the caption's position."""
     tables = {}
     for name in names:
         entries = [item.columns.get(name) for item in captions.items]
         if any(entry is not None for entry in entries):
-            tables[name] = read_annotations(Source(f"the column {name!r} of {captions.label}", SCHEMAS[name], entries))
+            label = f"the column {captions.origin.columns.get(name, name)!r} of {captions.label}"
+            tables[name] = read_annotations(Source(label, SCHEMAS[name], entries, reading=reading))
     return tables
 
 
@@ -87,7 +102,10 @@ def missing_input(key: str, need: str, examples: Sequence[Example]) -> InputErro
     names = need.split("|")
     if all(name in STANDARD_INPUTS for name in names):
         arguments = ", or ".join(_ARGUMENTS.get(name, f"{name}= or --{name.replace('_', '-')}") for name in names)
-        return InputError(f"The metric {key!r} needs {' or '.join(names)}, and none were given. Pass {arguments}.")
+        column = f" If they are a column of the captions, name it: --columns {names[-1]}=NAME." * (names[-1] in SCHEMAS)
+        return InputError(
+            f"The metric {key!r} needs {' or '.join(names)}, and none were given. Pass {arguments}.{column}"
+        )
     known = {name for example in examples for name in example.fields} | set(STANDARD_INPUTS)
     return InputError(
         f"The metric {key!r} needs the field {show(need)}.{did_you_mean(need, known)} "
@@ -159,7 +177,7 @@ def no_overlap(captions: Captions, table: ByImage) -> InputError:
         f"No image is in both {captions.label} and {table.label}: the ids look like "
         f"{show(captions.items[0].image_id)} in the first and "
         f"{show(table.spellings[next(iter(table.values))])} in the second. "
-        "Check that they are the same split, and use the same ids."
+        "Check that they are the same split, and use the same ids; --columns image_id=NAME chooses their column."
     )
 
 

@@ -1,17 +1,23 @@
 """The captions to be scored."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from capwap_eval._base.errors import InputError
-from capwap_eval._base.ids import ImageId, as_image_id, image_key
+from capwap_eval._base.errors import InputError, counted, show
+from capwap_eval._base.ids import ImageId, as_image_id, image_keys
 from capwap_eval._base.text import clean_text
-from capwap_eval._inputs.columns import CAPTIONS, is_missing
-from capwap_eval._inputs.sources import Source, as_list, open_source
+from capwap_eval._inputs import roles
+from capwap_eval._inputs.columns import CAPTIONS, IMAGES, Column, as_list, is_missing, match_columns
+from capwap_eval._inputs.mix_ups import doubt_rival_columns, refuse_token_lists
+from capwap_eval._inputs.origin import NOWHERE, Origin
+from capwap_eval._inputs.printed import printed_list
+from capwap_eval._inputs.reading import Reading
+from capwap_eval._inputs.sources import Source, open_source
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
+_CUT = "reasoning or chat-template tokens"
 
 
 @dataclass(slots=True)
@@ -19,7 +25,7 @@ class Caption:
     key: str
     image_id: ImageId
     written: str
-    text: str  # `written`, cleaned
+    text: str  # `written`, cut down by `extract` and cleaned
     columns: dict[str, Any]  # the record's other columns
 
 
@@ -29,6 +35,18 @@ class Captions:
     items: list[Caption]
     length: int | None  # the length of the outer list, where captions are by position; None where they have ids
     is_batch: bool = False  # whether they were sent to a reward, which takes their ids as an argument
+    origin: Origin = NOWHERE
+    in_order: "Captions | None" = None  # the same by position, where the column that holds the ids is a guess
+
+    @property
+    def spellings(self) -> dict[str, ImageId]:
+        return {item.key: item.image_id for item in self.items}
+
+    def with_ids(self, ids: Sequence[ImageId], origin: Origin) -> "Captions":
+        """Captions that were by position, with an id for each position."""
+        keys = image_keys(ids)
+        items = [replace(each, key=keys[int(each.key)], image_id=ids[int(each.key)]) for each in self.items]
+        return Captions(self.label, items, None, origin=origin)
 
 
 class LetterCache(dict[str, str]):
@@ -39,28 +57,34 @@ class LetterCache(dict[str, str]):
         return letters
 
 
-def load_captions(data: Any) -> Captions:
-    source = open_source(data, CAPTIONS)
-    items = [
-        Caption(key, image_id, *parts)
-        for key, image_id, found in source.parse(lambda entry, _: _captions_in(entry, source))
-        for parts in found
-    ]
-    return Captions(source.label, items, len(source.entries) if source.ids is None else None)
+def load_captions(data: Any, reading: Reading | None = None) -> Captions:
+    source = open_source(data, CAPTIONS, reading=reading)
+    if column := source.column_for("caption"):
+        source.reading.note_scored(data, column.keys)
+    return _read(source, split_printed=True)
 
 
-def load_some_captions(data: Any) -> Captions:
-    captions = load_captions(data)
+def load_some_captions(data: Any, reading: Reading | None = None) -> Captions:
+    captions = load_captions(data, reading)
     if not captions.items:
         raise InputError(f"{captions.label} has no caption. Give at least one.")
     return captions
 
 
-def load_batch(data: Any, image_ids: Any) -> Captions:
+def load_batch(data: Any, image_ids: Any, reading: Reading | None = None) -> Captions:
     """A reward's batch: exactly one caption an entry, with the ids beside them or in them."""
-    if plain := _plain_batch(data, image_ids):
+    reading = reading or Reading()
+    if plain := _plain_batch(data, image_ids, reading):
         return plain
-    captions = load_captions(data)
+    is_texts = type(data) is list and all(type(each) is str for each in data)  # whatever they say, they are no paths
+    source = (
+        Source("captions", CAPTIONS, data, reading=reading) if is_texts else open_source(data, CAPTIONS, None, reading)
+    )
+    captions = _read(source, split_printed=False)
+    if source.records:
+        reading.check_columns(reading.columns, ["caption"])
+    if image_ids is not None:
+        captions = captions.in_order or captions
     if captions.length is not None and [item.image_id for item in captions.items] != list(range(captions.length)):
         raise InputError(
             "captions: a reward takes a flat list. Repeat an image's id in image_ids for each of its captions."
@@ -73,44 +97,112 @@ def load_batch(data: Any, image_ids: Any) -> Captions:
     if ids is None or len(ids) != captions.length:
         given = "is not a list" if ids is None else f"has {len(ids)} entries"
         raise InputError(f"There are {captions.length} captions, but image_ids {given}. Give one id for each caption.")
-    for position, (item, image_id) in enumerate(zip(captions.items, ids, strict=True)):
+    for position, image_id in enumerate(ids):
         try:
-            item.image_id = as_image_id(image_id)
+            ids[position] = as_image_id(image_id)
         except InputError as error:
             raise InputError(f"image_ids, position {position}: {error}") from None
-        item.key = image_key(item.image_id)
-    return Captions(captions.label, captions.items, None)
+    return captions.with_ids(ids, NOWHERE)
 
 
-def _plain_batch(texts: Any, ids: Any) -> Captions | None:
+def extracted(items: Sequence[Caption], reading: Reading, label: str) -> list[str]:
+    """Set each caption's text to what `extract` leaves of it, and warn of what was dropped. Returns notes on that."""
+    cut = []
+    for item in items:
+        try:
+            text, was_cut = reading.extraction.cut(item.written)
+            item.text = clean_text(text, "caption")
+        except InputError as error:
+            raise InputError(f"{label}, image {show(item.image_id)}: {error}") from None
+        if was_cut:
+            cut.append(item.image_id)
+    return _warn_of_cuts(cut, reading, label)
+
+
+def _warn_of_cuts(cut: Sequence[ImageId], reading: Reading, label: str) -> list[str]:
+    if not cut:
+        return []
+    reading.warn_once(
+        f"{label}: {_CUT}",
+        f"{label}: {_CUT} were dropped from {counted(len(cut), 'caption')} (such as that of image {show(cut[0])}). "
+        'To score them too, pass extract="none" or --extract none.',
+    )
+    return [f"{_CUT} dropped from {counted(len(cut), 'caption')}"]
+
+
+def _plain_batch(texts: Any, ids: Any, reading: Reading) -> Captions | None:
     """A short cut for what a trainer sends at every step. Anything else, and any fault, takes the long way."""
-    if type(texts) is not list or type(ids) is not list or not texts:
+    if type(texts) is not list or type(ids) is not list or not texts or set(map(type, texts)) != {str}:
         return None
     try:
-        items = [
-            Caption(image_key(image_id), image_id, text, clean_text(text, "caption"), {})
-            for text, image_id in zip(texts, map(as_image_id, ids), strict=True)
-        ]
+        ids = list(map(as_image_id, ids))
+        items = [Caption(*each, "", {}) for each in zip(image_keys(ids), ids, texts, strict=True)]
     except ValueError:
         return None
+    extracted(items, reading, CAPTIONS.argument)
     return Captions(CAPTIONS.argument, items, None)
 
 
-def _captions_in(entry: Any, source: Source, nested: bool = False) -> list[tuple[str, str, dict[str, Any]]]:
-    if isinstance(entry, str):
-        return [(str(entry), clean_text(entry, "caption"), {})]
-    if type(entry) is dict or isinstance(entry, Mapping):
-        own = source.columns(entry)["caption"] if (value := source.value(entry, "caption")) is not None else ()
-        columns = {
-            name: cell
-            for name, cell in entry.items()
-            if isinstance(name, str) and name not in own and not is_missing(cell)
-        }
-        values = [value] if type(value) is str else as_list(value) or [value]
-        return [(each, clean_text(each, "caption"), columns) for each in values]
-    items = None if nested else as_list(entry)
-    if not items:
-        return [(entry, clean_text(entry, "caption"), {})]
-    if source.ids is None and isinstance(entry, tuple) and len(items) == 2:
-        raise InputError("a pair could be an id and a caption, or two captions. Pass dict(pairs), or use lists.")
-    return [found for item in items for found in _captions_in(item, source, nested=True)]
+def _read(source: Source, split_printed: bool) -> Captions:
+    doubt_rival_columns(source, "caption")
+    extra = {role: column for role, column in source.chosen.items() if role not in CAPTIONS.names}
+    if "image" not in extra and (pictures := _picture_column(source)):
+        extra["image"] = pictures
+    parser = _Parser(source, extra, split_printed)
+    parsed = list(source.parse(parser.captions_in))
+    refuse_token_lists(source, ([each[0] for each in found] for _, _, found in parsed), "caption")
+    source.notes += _warn_of_cuts([parsed[index][1] for index in parser.cut], source.reading, source.label)
+    items = [Caption(key, image_id, *parts) for key, image_id, found in parsed for parts in found]
+    captions = Captions(source.label, items, len(parsed) if source.ids is None else None, origin=source.origin())
+    if source.ids_give_way:
+        items = [Caption(str(index), index, *parts) for index, (_, _, found) in enumerate(parsed) for parts in found]
+        captions.in_order = Captions(source.label, items, len(parsed), origin=source.by_position().origin())
+    return captions
+
+
+def _picture_column(source: Source) -> Column | None:
+    """A column of pictures under another name than `image`."""
+    key = None if "image" in source.keys else match_columns(IMAGES, source.keys).get("image", [None])[0]
+    return Column.of(key) if key and roles.holds_pictures(source.records, key) else None
+
+
+class _Parser:
+    def __init__(self, source: Source, extra: Mapping[str, Column], split_printed: bool) -> None:
+        self._source, self._extra, self._split_printed = source, extra, split_printed
+        self._extract = source.reading.extraction.cut
+        self.cut: list[int] = []  # the entry of each caption that lost reasoning or tokens
+
+    def captions_in(self, entry: Any, index: int, nested: bool = False) -> list[tuple[str, str, dict[str, Any]]]:
+        source = self._source
+        if isinstance(entry, str):
+            return self._texts(entry, index, {})
+        if type(entry) is dict or isinstance(entry, Mapping):
+            own = source.columns(entry)["caption"] if (value := source.value(entry, "caption")) is not None else ()
+            cells = {**entry, **{role: each.get(entry) for role, each in self._extra.items()}} if self._extra else entry
+            columns = {
+                name: cell
+                for name, cell in cells.items()
+                if isinstance(name, str) and (name not in own or name in self._extra) and not is_missing(cell)
+            }
+            return self._texts(value, index, columns)
+        items = None if nested else as_list(entry)
+        if not items:
+            return self._texts(entry, index, {})
+        if source.ids is None and isinstance(entry, tuple) and len(items) == 2:
+            raise InputError("a pair could be an id and a caption, or two captions. Pass dict(pairs), or use lists.")
+        return [found for item in items for found in self.captions_in(item, index, nested=True)]
+
+    def _texts(self, value: Any, index: int, columns: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
+        if not isinstance(value, str):
+            values = as_list(value) or [value]
+        elif self._split_printed and (items := printed_list(value)) and all(isinstance(each, str) for each in items):
+            values = items
+        else:
+            values = [value]
+        found = []
+        for each in values:
+            text, was_cut = self._extract(each) if isinstance(each, str) else (each, False)
+            found.append((str(each), clean_text(text, "caption"), columns))
+            if was_cut:
+                self.cut.append(index)
+        return found

@@ -1,20 +1,24 @@
-"""The names and the JSON layouts under which people store each input, and how a source is matched to them."""
+"""The names under which people store each input's columns, and how a record's keys are matched to them."""
 
+import functools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from typing import Any
 
 from capwap_eval._base.errors import InputError
+from capwap_eval._inputs.dotted import follow
 
 # Among a role's names the first is ours, and an earlier name wins over a later one.
-_FILE_NAMES = ("image", "file_name", "image_name", "image_file", "image_path", "img")
-_ID_NAMES = ("image_id", "cocoid", "coco_id", "img_id", *_FILE_NAMES)
-_CAPTION_NAMES = ("caption", "captions", "prediction", "generated_caption", "generated_text", "text", "sentence", "raw")
-_REFERENCE_NAMES = ("references", "reference", "refs", "captions", "caption", "sentences", "text", "sentence", "raw")
-_NUMBERED = re.compile(r"(.*?)[0-9]+")
-_LIST_ROLES = ("answers", "references", "objects", "rating")
-_WRAPPERS = ("annotations", "captions", "results", "predictions", "questions", "references", "data", "records", "items")
+FILE_NAMES = ("image", "file_name", "image_name", "image_file", "image_path", "img")
+_ID_NAMES = ("image_id", "cocoid", "coco_id", "img_id", *FILE_NAMES)
+ANY_TEXT_NAMES = ("captions", "caption", "sentences", "text", "sentence", "raw")
+_CAPTION_NAMES = """caption captions prediction generated_caption generated_text text sentence raw output pred
+    caption_predicted predicted_caption pred_caption model_output response completion hypothesis hyp candidate comment
+    description""".split()
+GOLD_NAMES = "ground_truth gt gts gt_caption gt_captions reference_caption reference_captions ref gold target".split()
+_REFERENCE_NAMES = ("references", "reference", "refs", *ANY_TEXT_NAMES, *GOLD_NAMES, "answer", "comment", "output")
+LIST_ROLES = ("answers", "references", "objects", "rating")
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ QUESTIONS = Schema(
     {
         "image_id": _ID_NAMES,  # a question's "id" is its own
         "question": ("question",),
-        "answers": ("answers", "direct_answers", "answer"),
+        "answers": ("answers", "direct_answers", "answer", "correct_choice_idx", "answer_index", "answer_idx"),
+        "choices": ("choices", "options"),
         "group": ("group",),
         "question_id": ("question_id", "qa_id"),
     },
@@ -51,8 +56,33 @@ OBJECTS = Schema(
     {"image_id": (*_ID_NAMES, "id"), "objects": ("objects", "object", "labels", "label", "categories", "category")},
 )
 FIELDS = Schema("fields", "field", (), {"image_id": (*_ID_NAMES, "id")})
+IMAGES = Schema(
+    "images",
+    "image",
+    ("image",),
+    {"image_id": (*_ID_NAMES, "id"), "image": ("image", "images", "img", "picture", "photo", "jpg", "png", "webp")},
+)
 
 
+@dataclass(frozen=True)
+class Column:
+    """Where a role is, when the user or a known layout says so. `keys` are the record's own that it uses up."""
+
+    name: str
+    get: Callable[[Any], Any]
+    keys: tuple[Any, ...] = ()
+
+    @classmethod
+    def of(cls, key: Any) -> "Column":
+        return cls(str(key), lambda record: record.get(key), (key,))
+
+    @classmethod
+    def at(cls, path: str) -> "Column":
+        steps = path.split(".")
+        return cls(path, lambda record: follow(record, steps), (steps[0],))
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
 def simplified(name: object) -> str:
     """`Image ID`, `imageId` and `image_id` are one name."""
     return re.sub(r"[\W_]+", "", str(name)).lower()
@@ -65,12 +95,12 @@ def match_columns(schema: Schema, columns: Iterable[Any]) -> dict[str, list[Any]
     for column in columns:
         name = simplified(column)
         by_name.setdefault(name, []).append(column)
-        if match := _NUMBERED.fullmatch(name):
-            numbered.setdefault(match[1], []).append(column)
+        if (stem := name.rstrip("0123456789")) != name:
+            numbered.setdefault(stem, []).append(column)
     matched = {}
     for role, names in schema.names.items():
         for name in map(simplified, names):
-            if found := by_name.get(name, []) + (numbered.get(name, []) if role in _LIST_ROLES else []):
+            if found := by_name.get(name, []) + (numbered.get(name, []) if role in LIST_ROLES else []):
                 matched[role] = found
                 break
     return matched
@@ -90,7 +120,7 @@ def pick(record: Mapping[Any, Any], role: str, columns: Sequence[Any]) -> Any:
     present = [column for column in columns if not is_missing(record.get(column))]
     if len(present) <= 1:
         return record[present[0]] if present else None
-    if role not in _LIST_ROLES:
+    if role not in LIST_ROLES:
         raise InputError(f"both {present[0]!r} and {present[1]!r} could be the {role}. Remove one.")
     values = [record[column] for column in present if record[column] != ""]
     return [item for value in values for item in (value if isinstance(value, list) else [value])]
@@ -101,54 +131,8 @@ def is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"
 
 
-def unwrap(document: Mapping[Any, Any], schema: Schema) -> list[Any] | None:
-    """The records inside a document of a known layout, or None if it is not one."""
-    images = document.get("images")
-    if schema is OBJECTS and "categories" in document and "annotations" in document:
-        return _coco_instances(document)
-    if _holds_records(images) and "sentences" in images[0] and schema is not QUESTIONS:
-        return _karpathy(images)
-    if "image_id" in document:
+def as_list(value: Any) -> list[Any] | None:
+    """The items of a list, tuple, array or the like; None for anything that is one item."""
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
         return None
-    for key in (*_WRAPPERS, "images"):
-        if _holds_records(records := document.get(key)) and (key == "annotations" or is_record(schema, records[0])):
-            return list(records)
-        if key == "annotations" and isinstance(records, list):
-            return []
-    return None
-
-
-def _holds_records(value: Any) -> TypeGuard[list[Any]]:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
-
-
-def _coco_instances(document: Mapping[Any, Any]) -> list[Any]:
-    where = "the lists of categories and images"
-    try:
-        names = {category["id"]: category["name"] for category in document["categories"]}
-        # An image that is listed and has no annotation is known to hold none of the objects.
-        objects: dict[Any, list[Any]] = {image["id"]: [] for image in document.get("images", [])}
-        for number, annotation in enumerate(document["annotations"], start=1):
-            where = f"annotation {number}"
-            objects.setdefault(annotation["image_id"], []).append(names[annotation["category_id"]])
-    except (KeyError, TypeError) as error:
-        raise InputError(
-            f"{where}: not COCO's instances layout ({error!r}). Each annotation needs an image_id, and a category_id "
-            "that is listed, with its name, under categories."
-        ) from None
-    return [{"image_id": image_id, "objects": found} for image_id, found in objects.items()]
-
-
-def _karpathy(images: list[Any]) -> list[Any]:
-    records = []
-    for number, image in enumerate(images, start=1):
-        try:
-            image_id = image["cocoid"] if "cocoid" in image else image["filename"]
-            split = {"split": image["split"]} if "split" in image else {}
-            records += [{"image_id": image_id, "caption": sentence["raw"], **split} for sentence in image["sentences"]]
-        except (KeyError, TypeError) as error:
-            raise InputError(
-                f"image {number}: not Karpathy's layout ({error!r}). "
-                "Each image needs a cocoid or a filename, and sentences with their raw text."
-            ) from None
-    return records
+    return sorted(value, key=str) if isinstance(value, Set) else list(value)

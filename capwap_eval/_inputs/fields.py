@@ -2,42 +2,66 @@
 
 import os
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import IMAGE_EXTENSION
 from capwap_eval._base.images import ImageSource, find_images
 from capwap_eval._base.parsing import parse_values
 from capwap_eval._inputs.annotations import ByImage
-from capwap_eval._inputs.columns import FIELDS, is_missing, is_record, simplified
+from capwap_eval._inputs.columns import FIELDS, IMAGES, as_list, is_missing, is_record, simplified
 from capwap_eval._inputs.examples import STANDARD_INPUTS
-from capwap_eval._inputs.sources import Source, as_list, open_source
+from capwap_eval._inputs.folders import paths_in
+from capwap_eval._inputs.origin import Origin
+from capwap_eval._inputs.reading import Reading
+from capwap_eval._inputs.sources import Source, open_source
 
 
-def load_fields(data: Any, wanted: Collection[str]) -> dict[str, ByImage]:
+def load_fields(data: Any, wanted: Collection[str], reading: Reading | None = None) -> dict[str, ByImage]:
     """From {name: values}, from {id: {name: value}}, or from records with an id and a column for each field."""
     names = {simplified(name): name for name in (*wanted, "group") if name not in STANDARD_INPUTS}
     if _is_by_name(data, names):
+        origin = Origin(layout="a mapping by field")
         sources = {str(name): _values_source(values, f"fields[{name!r}]") for name, values in data.items()}
     else:
-        sources = _split_columns(open_source(data, FIELDS))
-    tables = {names.get(simplified(name), name): _by_image(source) for name, source in sources.items()}
+        whole = open_source(data, FIELDS, None, reading)
+        sources, origin = _split_columns(whole), whole.origin()
+    tables = {names.get(simplified(name), name): _by_image(source, origin) for name, source in sources.items()}
     return {name: table for name, table in tables.items() if name not in STANDARD_INPUTS}
 
 
-def load_images(data: Any, wanted: bool) -> ByImage | None:
-    if is_path(data) and not user_path(data).is_dir():
-        raise InputError(f"images: {os.fspath(data)} is not a folder. Give a folder, or a mapping from ids to images.")
+def load_images(data: Any, wanted: bool, reading: Reading | None = None) -> ByImage | None:
+    """From a folder of pictures, a mapping, a list, or a table such as a Parquet file with a column of them."""
+    paths = paths_in(data) if is_path(data) else None
+    if paths and not (paths[0].is_dir() or (paths[0].is_file() and not IMAGE_EXTENSION.search(paths[0].name))):
+        raise InputError(
+            f"images: {os.fspath(data)} is not a folder. Give a folder, a Parquet file or a mapping to images."
+        )
     if not wanted:
         return None
-    if is_path(data):
-        found = find_images(user_path(data))
-        return ByImage(os.fspath(data), found, {key: source.content.name for key, source in found.items()}, None)
-    table = _by_image(_values_source(data, "images"))
-    table.values = {key: ImageSource(table.spellings[key], content) for key, content in table.values.items()}
+    if paths and paths[0].is_dir() and ((found := find_images(paths[0])) or not any(paths[0].rglob("*.parquet"))):
+        names = {key: source.content.relative_to(paths[0]).as_posix() for key, source in found.items()}
+        origin = Origin(paths[0].absolute().name, "a folder of pictures", has_file_names=True)
+        return ByImage(os.fspath(data), found, names, None, origin=origin)
+    if paths or hasattr(data, "columns") or hasattr(data, "column_names"):
+        source = open_source(data, IMAGES, None, reading)
+        pictures = [picture for _, _, picture in source.parse(lambda entry, _: _picture_in(entry, source))]
+        table = _by_image(replace(source, entries=pictures), source.origin())
+    else:
+        table = _by_image(
+            _values_source(data, "images"), Origin(layout="a mapping" if isinstance(data, Mapping) else "a list")
+        )
+    for each in filter(None, (table, table.in_order)):
+        each.values = {key: ImageSource(each.spellings[key], content) for key, content in each.values.items()}
     return table
+
+
+def _picture_in(entry: Any, source: Source) -> Any:
+    return source.value(entry, "image") if isinstance(entry, Mapping) else entry
 
 
 def _is_by_name(data: Any, names: Mapping[str, str]) -> bool:
@@ -67,17 +91,24 @@ def _split_columns(source: Source) -> dict[str, Source]:
             raise InputError(f"{source.place(index)}: {show(entry)} does not name its field. Give {{name: value}}.")
     names = dict.fromkeys(name for entry in source.entries for name in entry)
     columns = {name: [entry.get(name) for entry in source.entries] for name in names}
-    return {str(name): Source(source.label, FIELDS, cells, source.ids, source.lines) for name, cells in columns.items()}
+    columns |= {role: list(map(column.get, source.entries)) for role, column in source.chosen.items()}
+    return {str(name): replace(source, entries=cells, other_ids=[], chosen={}) for name, cells in columns.items()}
 
 
-def _by_image(source: Source) -> ByImage:
+def _by_image(source: Source, origin: Origin) -> ByImage:
     values: dict[str, Any] = {}
     for index, (key, _, value) in enumerate(source.parse(lambda entry, _: entry)):
         if is_missing(value):
             continue
-        if values.setdefault(key, value) is not value and repr(values[key]) != repr(value):
+        if (
+            values.setdefault(key, value) is not value
+            and source.schema is not IMAGES
+            and repr(values[key]) != repr(value)
+        ):
             raise InputError(f"{source.place(index)}: the image already has another value. Keep one, or give a list.")
-    return ByImage(source.label, values, source.spellings, len(source.entries) if source.ids is None else None)
+    length = len(source.entries) if source.ids is None else None
+    in_order = _by_image(source.by_position(), Origin(origin.file, origin.layout)) if source.ids_give_way else None
+    return ByImage(source.label, values, source.spellings, length, origin=origin, in_order=in_order)
 
 
 def photographs_in(folder: Path | None) -> dict[str, ImageSource]:

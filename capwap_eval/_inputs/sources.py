@@ -1,20 +1,30 @@
-"""Every form of input, reduced to one: a list of records, each with its image's id."""
+"""Every form of input, reduced to one: a list of entries, each with its image's id, and the roles of its columns."""
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import is_path, user_path
-from capwap_eval._base.errors import InputError, show
-from capwap_eval._base.ids import ImageId, Spellings, as_image_id
-from capwap_eval._base.parsing import parse_values
-from capwap_eval._inputs.columns import Schema, is_record, match_columns, pick, unwrap
-from capwap_eval._inputs.tables import parse_table
+from capwap_eval._base.errors import InputError, counted, errors_about, show
+from capwap_eval._base.ids import ImageId, Spellings, as_image_id, image_keys
+from capwap_eval._inputs import roles
+from capwap_eval._inputs.columns import Column, Schema, as_list, is_missing, match_columns, pick
+from capwap_eval._inputs.contents import Contents
+from capwap_eval._inputs.documents import as_entries
+from capwap_eval._inputs.folders import paths_in, read_paths
+from capwap_eval._inputs.frames import from_python
+from capwap_eval._inputs.headers import Wanted, id_cell, whole_number
+from capwap_eval._inputs.layouts import Layout, layout_of
+from capwap_eval._inputs.naming import Names
+from capwap_eval._inputs.origin import Origin
+from capwap_eval._inputs.reading import Reading
+
+__all__ = ["Input", "Source", "as_list", "open_source", "without_entries"]
 
 Parsed = TypeVar("Parsed")
 
@@ -38,157 +48,205 @@ class Source:
     schema: Schema
     entries: Sequence[Any]
     ids: Sequence[Any] | None = None  # None where entries line up by position
-    lines: Sequence[int] | None = None
+    contents: Contents = dataclasses.field(default_factory=lambda: Contents([], ""))
+    reading: Reading = dataclasses.field(default_factory=Reading)
+    chosen: dict[str, Column] = dataclasses.field(default_factory=dict)  # by the user, or by a known layout
+    hidden: set[Any] = dataclasses.field(default_factory=set)  # columns that have another role than their name says
+    id_column: Column | None = None
+    ids_give_way: bool = False  # whether the entries may also line up by position, since the ids' column is a guess
+    other_ids: list[Column] = dataclasses.field(default_factory=list)
+    file: str | None = None
+    notes: list[str] = dataclasses.field(default_factory=list)
     spellings: Spellings = dataclasses.field(default_factory=Spellings)
-    _columns: dict[tuple[Any, ...], dict[str, list[Any]]] = dataclasses.field(default_factory=dict)
+    _columns: dict[tuple[Any, ...], dict[str, list[Any]]] = dataclasses.field(default_factory=dict, init=False)
 
     def parse(self, parse_entry: Callable[[Any, int], Parsed]) -> Iterator[tuple[str, ImageId, Parsed]]:
         """Each entry's image key, id and parsed content. An error gets the entry's place put before it."""
-        for index, entry in enumerate(self.entries):
+        for index, (entry, key, image_id) in enumerate(zip(self.entries, *self._keyed, strict=True)):
             try:
-                image_id = index if self.ids is None else as_image_id(self.ids[index])
-                yield self.spellings.add(image_id), image_id, parse_entry(entry, index)
+                yield self.spellings.add(image_id, key), image_id, parse_entry(entry, index)
             except InputError as error:
                 raise InputError(f"{self.place(index)}: {error}") from None
 
     def place(self, index: int) -> str:
-        if self.ids is None:
+        if self.ids is None and not self.contents.where:
             return f"{self.label}, image {index} (by position)"
-        where = f"line {self.lines[index]}" if self.lines else f"item {index + 1}"
-        return f"{self.label}, {where}" + ("" if self.ids[index] in (None, "") else f" (image {show(self.ids[index])})")
+        image_id = None if self.ids is None or is_missing(self.ids[index]) else self.ids[index]
+        known = "" if image_id is None or str(image_id) == "" else f" (image {show(image_id)})"
+        return f"{self.label}, {self.contents.place(index)}{known}"
 
     def columns(self, record: Mapping[Any, Any]) -> dict[str, list[Any]]:
+        """The record's keys for each role."""
         keys = tuple(record)
         if keys not in self._columns:
-            self._columns[keys] = match_columns(self.schema, keys)
+            matched = match_columns(self.schema, [key for key in keys if key not in self.hidden])
+            self._columns[keys] = matched | {role: list(column.keys) for role, column in self.chosen.items()}
         return self._columns[keys]
 
     def value(self, record: Mapping[Any, Any], role: str) -> Any:
+        if role in self.chosen:
+            return self.chosen[role].get(record)
         columns = self.columns(record).get(role)
         if columns:
             return pick(record, role, columns)
         if role in self.schema.required:
-            raise InputError(
-                f"there is no {role!r} among {show(list(record))}. Add it, or rename the one that holds it."
-            )
+            raise InputError(Wanted(self.schema, self.reading).missing(role, record))
         return None
 
+    @cached_property
+    def records(self) -> Sequence[Mapping[Any, Any]]:
+        """The entries that are records, or else the records in the entries."""
+        kinds = {kind for kind in set(map(type, self.entries)) if issubclass(kind, Mapping)}
+        if kinds:
+            return [entry for entry in self.entries if type(entry) in kinds]
+        lists = (entry for entry in self.entries if type(entry) is list and entry and type(entry[0]) is dict)
+        return [item for entry in lists for item in entry if type(item) is dict]
 
-def as_list(value: Any) -> list[Any] | None:
-    """The items of a list, tuple, array or the like; None for anything that is one item."""
-    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
-        return None
-    return sorted(value, key=str) if isinstance(value, Set) else list(value)
+    @cached_property
+    def keys(self) -> list[Any]:
+        """The names of all the columns."""
+        return list(dict.fromkeys(chain.from_iterable(self.records)))
 
+    def column_for(self, role: str) -> Column | None:
+        found = match_columns(self.schema, [key for key in self.keys if key not in self.hidden]).get(role)
+        return self.chosen.get(role) or (roles.column_of(role, found) if found else None)
 
-def open_source(data: Any, schema: Schema, label: str | None = None) -> Source:
-    if is_path(data):
-        return _open_file(user_path(data), schema)
-    label = label or schema.argument
-    if hasattr(data, "iloc") and data.ndim == 1 and _has_id_index(data):
-        return Source(label, schema, list(data), list(data.index))
-    data = _plain(data, label)
-    if isinstance(data, Mapping):
-        return _from_mapping(data, schema, label)
-    entries = as_list(data)
-    if entries is None or isinstance(data, Set):
-        raise InputError(f"{label} is {show(data)}. Give a path, a mapping by image id, records or a list.")
-    return _from_list(entries, schema, label)
+    def by_position(self) -> "Source":
+        return replace(self, ids=None, id_column=None, ids_give_way=False, spellings=Spellings())
 
+    def origin(self) -> Origin:
+        used = {role: self.column_for(role) for role in (*self.schema.names, *self.chosen)} | {
+            "image_id": self.id_column
+        }
+        columns = {role: column.name for role, column in used.items() if column}
+        others = [Names(each.name, self._keyed[0], self._cells(each)) for each in self.other_ids]
+        notes = [*self.notes, *(["no ids, so in order"] if self.ids is None and self.file else [])]
+        contents = self.contents
+        return Origin(self.file, contents.layout, columns, notes, others, contents.has_file_names, contents.blank_tail)
 
-def _open_file(path: Path, schema: Schema) -> Source:
-    text = read_text(path)
-    if not text or text.isspace():
-        raise InputError(f"{path} is empty. Give a file with at least one {schema.noun}.")
-    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    looks_like_json = text[:4096].lstrip("\ufeff \t\r\n").startswith(("[", "{"))
-    if not looks_like_json and not suffixes & {".json", ".jsonl", ".ndjson"}:
-        records, lines = parse_table(text, path, schema)
-        return _from_list(records, schema, str(path), lines)
-    values, lines = parse_values(text, path)
-    if len(values) == 1 and isinstance(values[0], list | dict):
-        return open_source(values[0], schema, str(path))
-    if all(isinstance(value, list) and value and isinstance(value[0], dict) for value in values):
-        joined = _from_list([record for value in values for record in value], schema, str(path))
-        if joined.ids is not None:  # the shards of one list, written one after another
-            return joined
-    if values and all(isinstance(value, dict) and len(value) == 1 and not is_record(schema, value) for value in values):
-        ids, entries = zip(*(pair for value in values for pair in value.items()), strict=True)
-        return Source(str(path), schema, entries, ids, lines)
-    return _from_list(values, schema, str(path), lines)
+    def _cells(self, column: Column) -> list[Any]:
+        cells = list(map(column.get, self.entries))
+        if self.contents.is_table:
+            return [whole_number(cell) for cell in cells]
+        return cells if type(cells[0]) in (str, int) else list(map(roles.name_in, cells))
 
-
-def _plain(data: Any, label: str) -> Any:
-    """Frames and datasets as lists and mappings, without importing their libraries."""
-    if type(data).__name__ in ("DatasetDict", "IterableDatasetDict"):
-        raise InputError(f"{label} holds several splits ({', '.join(map(str, data))}). Pass one of them.")
-    if hasattr(data, "cast_column"):  # a Hugging Face dataset, whose photographs are to stay undecoded
-        for name, feature in (data.features or {}).items():
-            if type(feature).__name__ == "Image":
-                data = data.cast_column(name, dataclasses.replace(feature, decode=False))
-        return data.with_format(None)
-    if hasattr(data, "iloc") and data.ndim == 2:
-        if _has_id_index(data) and "image_id" not in data.columns:
-            data = data.reset_index(names=data.index.name or ("image_id" if data.index.nlevels == 1 else None))
-        return data.to_dict("records")
-    for method in ("to_dicts", "to_pylist"):  # Polars, Arrow
-        if hasattr(data, method):
-            return getattr(data, method)()
-    return data
+    @cached_property
+    def _keyed(self) -> tuple[list[str], Sequence[ImageId]]:
+        if self.ids is None:
+            return list(map(str, range(len(self.entries)))), range(len(self.entries))
+        ids: list[ImageId] = []
+        try:
+            ids.extend(map(as_image_id, map(id_cell, self.ids) if self.contents.is_table else self.ids))
+        except InputError as error:
+            raise InputError(f"{self.place(len(ids))}: {error}") from None
+        return image_keys(ids), ids
 
 
-def _has_id_index(data: Any) -> bool:
-    """An unnamed pandas index of integers is left over from filtering or sorting; any other holds the ids."""
-    return bool(data.index.names != [None] or data.index.dtype.kind not in "iu")
+def open_source(data: Any, schema: Schema, label: str | None = None, reading: Reading | None = None) -> Source:
+    wanted = Wanted(schema, reading or Reading())
+    if paths := paths_in(data):
+        given = [user_path(data)] if is_path(data) else paths
+        label, file = ", ".join(map(str, given)), ", ".join(path.absolute().name for path in given)
+        contents = read_paths(paths, label, wanted)
+    else:
+        label, file = label or schema.argument, None
+        contents = as_entries(from_python(data, label), wanted, label)
+    source = Source(label, schema, contents.data, contents.ids, contents, wanted.reading, file=file)
+    return _with_roles(source, data) if source.records else source
 
 
-def _from_mapping(data: Mapping[Any, Any], schema: Schema, label: str) -> Source:
-    try:
-        records = unwrap(data, schema)
-    except InputError as error:
-        raise InputError(f"{label}, {error}") from None
-    if records is not None:
-        return _from_list(records, schema, label)
-    if not is_record(schema, data) and "image_id" not in map(str, data):
-        return Source(label, schema, list(data.values()), list(data))
-    id_column = match_columns(schema, data).get("image_id", [None])[0]
-    if id_column is not None and as_list(data[id_column]) is None:
-        return _from_list([data], schema, label)
-    if id_column is not None or all(isinstance(value, list) for value in data.values()):
-        columns = [as_list(column) or [] for column in data.values()]
-        if len({len(column) for column in columns}) > 1:
-            raise InputError(f"{label}: the columns {show(list(data))} differ in length. Give each one entry a record.")
-        return _from_list([dict(zip(data, row, strict=True)) for row in zip(*columns, strict=True)], schema, label)
-    return _from_list([data], schema, label)
-
-
-def _from_list(entries: Sequence[Any], schema: Schema, label: str, lines: Sequence[int] | None = None) -> Source:
-    source = Source(label, schema, entries, lines=lines)
-    kinds = {kind for kind in set(map(type, entries)) if issubclass(kind, Mapping)}
-    records = [entry for entry in entries if type(entry) in kinds]
-    # One column holds the ids for the whole source, so a record that lacks it never falls back on its own "id".
-    names = [
-        name
-        for name in dict.fromkeys(chain.from_iterable(records))
-        if match_columns(schema, [name]).get("image_id")
-        and not all(_is_picture(record[name]) for record in records if name in record)
-    ]
-    id_columns = match_columns(schema, names).get("image_id")
-    if id_columns:
-        source.ids = []
-        for index, entry in enumerate(entries):
-            try:
-                if type(entry) not in kinds:
-                    raise InputError(f"{show(entry)} is not a record like the others. Remove or rewrite it.")
-                if (image_id := pick(entry, "image_id", id_columns)) is None:
-                    raise InputError(f"the record has no {id_columns[0]}. Add it, or remove the record.")
-            except InputError as error:
-                where = f"line {lines[index]}" if lines else f"item {index + 1}"
-                raise InputError(f"{label}, {where}: {error}") from None
-            source.ids.append(image_id)
+def _with_roles(source: Source, data: Any) -> Source:
+    with errors_about(source.label):
+        layout = layout_of(source.records, source.schema) or Layout("", {})
+    if layout.unusable:
+        source = without_entries(source, layout.unusable, refuse_if_strict=True)
+    reading, records, keys = source.reading, source.records, source.keys
+    reading.seen |= dict.fromkeys(map(str, keys))
+    named = {role: roles.named_column(records, keys, role, name) for role, name in reading.columns.items()}
+    chosen = {role: column for role, column in named.items() if column}
+    reading.found |= chosen.keys()
+    source.chosen = layout.columns | chosen
+    if layout.name:
+        source.contents = replace(source.contents, layout=f"{source.contents.layout}, {layout.name}")
+    if not chosen.keys() & {"caption", "references"}:
+        for problem, outcome, fix in layout.doubts:
+            reading.doubt(f"{source.label}: {problem}", outcome, fix)
+    if source.schema.required == ("references",):
+        _choose_references(source, reading.scored_in(data))
+    if "image_id" in source.schema.names:
+        _choose_ids(source, layout)
     return source
 
 
-def _is_picture(value: Any) -> bool:
-    """A column called `image` may hold a file name, which is an id, or the photograph itself."""
-    return not isinstance(value, str | int | float | os.PathLike) and getattr(value, "ndim", None) != 0
+def _choose_references(source: Source, scored: Iterable[Any]) -> None:
+    """A caption is not its own reference; but a file of references may well have the columns of a file of captions."""
+    usual = source.column_for("references")
+    source.hidden = {*scored} & {*source.keys}
+    if not source.column_for("references"):
+        source.hidden = set()
+        if not usual and "caption" in source.chosen:
+            source.chosen["references"] = source.chosen["caption"]
+    source.chosen.pop("caption", None)
+
+
+def _choose_ids(source: Source, layout: Layout) -> None:
+    records, keys = source.records, source.keys
+    if not any(isinstance(entry, Mapping) for entry in source.entries):
+        return
+    column = source.chosen.pop("image_id", None)
+    if column is None and source.ids is None:
+        column = roles.usual_id_column(records, keys, source.schema)
+        layout_ids = [each for each in layout.ids if each.get(records[0]) is not None]
+        if layout_ids and (column is None or "custom_id" in keys):  # a batch's own `id` is the request's
+            column = layout_ids[0]
+        elif column is None and len(records) == len(source.entries):
+            column = roles.lesser_id_column(records, keys)
+            source.ids_give_way = column is not None
+    if column:
+        source.id_column, source.ids = column, _ids_in(source, column)
+    if len(records) == len(source.entries):
+        texts = {key for role in source.schema.required if (each := source.column_for(role)) for key in each.keys}
+        free = [
+            key for key in keys if key not in texts and (source.ids_give_way or not column or key not in column.keys)
+        ]
+        source.other_ids = [*map(Column.of, roles.other_id_columns(records, free, source.ids is not None))]
+        source.other_ids += [each for each in layout.ids[1:] if each is not column]
+
+
+def _ids_in(source: Source, column: Column) -> list[Any]:
+    ids = []
+    for index, entry in enumerate(source.entries):
+        try:
+            if type(entry) is not dict and not isinstance(entry, Mapping):
+                raise InputError(f"{show(entry)} is not a record like the others. Remove or rewrite it.")
+            if (image_id := column.get(entry)) is None:
+                raise InputError(f"the record has no {column.name}. Add it, or remove the record.")
+        except InputError as error:
+            raise InputError(f"{source.label}, {source.contents.place(index)}: {error}") from None
+        ids.append(image_id if type(image_id) is int else roles.name_in(image_id) or image_id)
+    return ids
+
+
+def without_entries(source: Source, why: Callable[[Any], str | None], refuse_if_strict: bool) -> Source:
+    """Leave out, and count, the records for which `why` names what they are."""
+    reasons = [why(entry) if isinstance(entry, Mapping) else None for entry in source.entries]
+    kept = [index for index, reason in enumerate(reasons) if not reason]
+    if len(kept) == len(reasons):
+        return source
+    counts = " and ".join(counted(number, reason) for reason, number in Counter(filter(None, reasons)).items())
+    first = next(index for index, reason in enumerate(reasons) if reason)
+    problem = f"{source.label} has {counts} (such as {source.contents.place(first)})."
+    if not kept:
+        raise InputError(f"{problem} Nothing else is in it. Give a file with at least one {source.schema.noun}.")
+    if refuse_if_strict:
+        source.reading.doubt(problem, "Those are left out.", "Mend or remove them")
+    else:
+        source.reading.warn_once(problem, f"{problem} Those are left out.")
+    place = source.contents.place
+    return replace(
+        source,
+        entries=[source.entries[index] for index in kept],
+        ids=source.ids and [source.ids[index] for index in kept],
+        contents=replace(source.contents, where=lambda index: place(kept[index])),
+        notes=[*source.notes, f"{counts} left out"],
+    )

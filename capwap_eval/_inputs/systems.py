@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from more_itertools import map_reduce
@@ -13,7 +14,7 @@ from capwap_eval._base.errors import InputError, counted, show, some_of, warn
 from capwap_eval._base.tables import printable
 from capwap_eval._inputs.captions import Caption, Captions, load_some_captions
 
-_EXTENSION = re.compile(r"(?:\.(?:jsonl?|ndjson|csv|tsv|txt))?(?:\.gz)?\Z", re.IGNORECASE)
+_EXTENSION = re.compile(r"(?:\.(?:jsonl?|ndjson|csv|tsv|txt|parquet|xlsx))?(?:\.gz)?\Z", re.IGNORECASE)
 
 
 def named_files(entries: Sequence[str], noun: str, folder: Path = Path()) -> dict[str, Path]:
@@ -44,8 +45,11 @@ def _stem(path: Path) -> str:
 
 
 def load_systems(files: Mapping[str, Path], common_images: bool) -> dict[str, Captions]:
-    """Sorted by image, so that the order of a file has no effect."""
-    systems = {name: load_some_captions(path) for name, path in files.items()}
+    return on_common_images({name: load_some_captions(path) for name, path in files.items()}, common_images)
+
+
+def on_common_images(systems: dict[str, Captions], common_images: bool) -> dict[str, Captions]:
+    """Systems that were linked, sorted by image so that the order of a file has no effect."""
     covered = {name: {item.key: item.image_id for item in each.items} for name, each in systems.items()}
     every = {key: image_id for found in covered.values() for key, image_id in found.items()}
     common = {key for key in every if all(key in found for found in covered.values())}
@@ -67,10 +71,14 @@ def load_systems(files: Mapping[str, Path], common_images: bool) -> dict[str, Ca
         if not common_images:
             raise InputError(f"{problem} Pass --common-images to use the {len(common):,} that all have.")
         warn(f"{problem} Using the {counted(len(common), 'image')} that all have.")
-    for name, each in systems.items():
-        each.label += " (cut to the common images)" * (len(covered[name]) > len(common))
-        each.items = sorted((item for item in each.items if item.key in common), key=lambda item: (item.key, item.text))
-    return systems
+    return {
+        name: replace(
+            each,
+            label=each.label + " (cut to the common images)" * (len(covered[name]) > len(common)),
+            items=sorted((item for item in each.items if item.key in common), key=lambda item: (item.key, item.text)),
+        )
+        for name, each in systems.items()
+    }
 
 
 def by_image(captions: Captions) -> dict[str, list[Caption]]:

@@ -9,6 +9,9 @@ from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, chosen_from, errors_about, show
 from capwap_eval._base.parsing import read_toml
 from capwap_eval._base.tables import printable
+from capwap_eval._inputs.extraction import Extraction
+from capwap_eval._inputs.reading import checked_columns
+from capwap_eval._inputs.sampling import check_limit
 from capwap_eval._inputs.systems import named_files
 
 MAX_SYSTEMS = 100
@@ -16,12 +19,16 @@ MAX_SYSTEMS = 100
 _INPUTS = ("references", "objects", "images", "train_captions", "fields")
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys((*_INPUTS, "out"), ((str,), "a path in quotes")),
-    **dict.fromkeys(("title", "reader", "device", "precision"), ((str,), "text in quotes")),
+    "references": ((str, list), "a path in quotes, or a list of them"),
+    **dict.fromkeys(("title", "reader", "device", "precision", "extract"), ((str,), "text in quotes")),
+    "columns": ((dict,), 'a table from roles to columns, such as {caption = "prediction"}'),
+    "limit": ((int,), "a number of images"),
     **dict.fromkeys(("strict", "common_images"), ((bool,), "true or false")),
     **dict.fromkeys(("systems", "questions"), ((str, list, dict), "a list of paths, or a table from names to paths")),
     "metrics": ((str, list, dict), "a list of metrics, or a table from names to metrics"),
     "control": ((str, list), '"all", "none" or a list of systems'),
 }
+_CHECKS: dict[str, Any] = {"columns": checked_columns, "extract": Extraction.checked, "limit": check_limit}
 
 
 @dataclass
@@ -30,7 +37,7 @@ class Plan:
     systems: dict[str, Path | dict[str, Path]] = field(default_factory=dict)
     """Each one's captions, or its captions for each question set."""
     questions: dict[str, Path] = field(default_factory=dict)
-    inputs: dict[str, Path | None] = field(default_factory=dict)
+    inputs: dict[str, Any] = field(default_factory=dict)
     metrics: Any = None
     control: list[str] | None = None
     title: str = "Caption leaderboard"
@@ -39,13 +46,17 @@ class Plan:
     reader: str | None = None
     device: str | None = None
     precision: str = "fp32"
+    columns: dict[str, str] | None = None
+    extract: str | None = None
+    limit: int | None = None
 
     def files(self) -> Iterator[tuple[str, Path | None]]:
         for captions in self.systems.values():
             paths = captions.values() if isinstance(captions, dict) else [captions]
             yield from (("captions", path) for path in paths)
         yield from (("questions", path) for path in self.questions.values())
-        yield from ((name.replace("_", " "), path) for name, path in self.inputs.items())
+        for name, given in self.inputs.items():
+            yield from ((name.replace("_", " "), path) for path in (given if isinstance(given, list) else [given]))
 
 
 def make_plan(captions: Sequence[str], overrides: Mapping[str, Any]) -> Plan:
@@ -55,7 +66,11 @@ def make_plan(captions: Sequence[str], overrides: Mapping[str, Any]) -> Plan:
         raise InputError(f"Both {files[0]} and {files[1]} are plans. Give one.")
     settings = _read_plan(user_path(files[0])) if files else {}
     flags = {name: value for name in _KINDS if (value := overrides.get(name))}
-    settings |= {name: user_path(value) if name in (*_INPUTS, "out") else value for name, value in flags.items()}
+    if "columns" in flags:
+        flags["columns"] = checked_columns(settings.get("columns")) | checked_columns(flags["columns"])
+    check_limit(overrides.get("limit"))
+    is_path = {name: name in (*_INPUTS, "out") and isinstance(value, str) for name, value in flags.items()}
+    settings |= {name: user_path(value) if is_path[name] else value for name, value in flags.items()}
     if "questions" in flags:
         settings["questions"] = named_files(flags["questions"], "question set")
     added = named_files([entry for entry in captions if entry not in files], "system")
@@ -81,8 +96,12 @@ def _setting(name: str, value: Any, folder: Path) -> Any:
     kinds, expected = _KINDS[name]
     if not isinstance(value, kinds) or (isinstance(value, list) and not all(isinstance(each, str) for each in value)):
         raise InputError(f"{name} is {show(value)}. Give {expected}.")
-    if isinstance(value, str) and list in kinds:
+    if name == "references" and isinstance(value, list):
+        return [folder / user_path(each) for each in value] or None
+    if isinstance(value, str) and list in kinds and name != "references":
         value = [value]
+    if name in _CHECKS:
+        _CHECKS[name](value)
     if name in ("systems", "questions"):
         if isinstance(value, list):
             return named_files(value, "system" if name == "systems" else "question set", folder)

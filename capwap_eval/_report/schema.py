@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, StrictFloat, model_validator
+from pydantic import AfterValidator, Field, StrictFloat, model_validator
 
 from capwap_eval._base.documents import Document, check, with_keys
 from capwap_eval._base.ids import ImageId
@@ -59,7 +59,20 @@ class StoredColumn(Document):
         return ImageTotals(keys, np.array([self.by_image[key] for key in keys]))
 
 
+_Read = Annotated[
+    dict[str, Any],
+    with_keys(input=str, file=str | None, layout=str, columns=dict[str, str], notes=list[str]),
+    AfterValidator(lambda read: _Sizes.model_validate(read) and read),
+]
+
+
+class _Sizes(Document):
+    images: int | None = None
+    captions: int | None = None
+
+
 class StoredResults(Document):
+    inputs: list[_Read] = Field(default_factory=list)  # the first release's reports have none
     scores: Annotated[dict[str, float], Field(min_length=1)]
     coverage: Annotated[dict[str, Any], with_keys(captions=int, images=int, empty_captions=int)]
     records: list[_Caption] = Field(alias="captions")

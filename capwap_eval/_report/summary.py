@@ -1,6 +1,7 @@
 """A report as tables for people, on the scale that papers use."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from capwap_eval._base.errors import counted
 from capwap_eval._base.tables import Table
@@ -13,7 +14,7 @@ SHOWN_GROUPS = 50
 _NUMBERS = ("Score", "95% interval", "Images")
 
 
-def summary_tables(results: Results) -> list[Table]:
+def summary_tables(results: Results, inputs: Sequence[Mapping[str, Any]] = ()) -> list[Table]:
     coverage, groups = results.coverage, list(results.groups.items())
     title = f"{counted(coverage['captions'], 'caption')} of {counted(coverage['images'], 'image')}"
     if coverage["empty_captions"]:
@@ -28,7 +29,16 @@ def summary_tables(results: Results) -> list[Table]:
     fewest = min(column.images for each in (results, *dict(shown).values()) for column in each.columns.values())
     own_notes = dict.fromkeys(column.note for column in results.columns.values() if column.note)
     tables[-1].notes = [*notes_on(results.columns, fewest), *own_notes, *_readers(results.columns)]
+    tables[-1].notes += map(line_about, inputs)
     return tables
+
+
+def line_about(read: Mapping[str, Any]) -> str:
+    """An entry of `Report.inputs`, for people."""
+    source = f"{read['file']} ({read['layout']})" if read["file"] else read["layout"]
+    columns = ", ".join(f"{role}={column}" for role, column in read["columns"].items())
+    sizes = [counted(read[f"{unit}s"], unit) for unit in ("image", "caption") if read.get(f"{unit}s") is not None]
+    return f"Read {read['input']} from {'; '.join(filter(None, [source, columns, *sizes, *read['notes']]))}."
 
 
 def notes_on(columns: Mapping[str, Scaled], fewest_images: int) -> list[str]:

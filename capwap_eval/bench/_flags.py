@@ -3,6 +3,9 @@
 import argparse
 from typing import Any
 
+from capwap_eval._base.disk import user_path
+from capwap_eval._base.errors import InputError
+from capwap_eval._inputs.reading import parse_columns
 from capwap_eval._models.hardware import PRECISIONS
 from capwap_eval._models.reader.loading import DEFAULT_READER
 
@@ -29,19 +32,27 @@ class Once(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
-def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False) -> None:
-    """The arguments of `score`."""
-    inputs = parser.add_argument_group("inputs", "Files are JSON, JSON Lines, CSV or TSV, and may be gzipped.")
+def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False, scores: bool = False) -> None:
+    """The arguments of `score`. A command that `scores` has --limit, and calls `take_back_captions` first."""
+    formats = "Files are JSON, JSON Lines, CSV, TSV or text, gzipped or not; Parquet; Excel; or a folder or a pattern."
+    inputs = parser.add_argument_group("inputs", formats)
     for name, meaning in INPUT_FILES.items():
         flag = f"--{name.replace('_', '-')}"
         if name == "questions" and question_sets:
             inputs.add_argument(flag, metavar="[NAME=]FILE", help="sets of questions", **SEVERAL)
+        elif name == "references":
+            several = f"{meaning}; several files are read side by side, or one after another if they have ids"
+            inputs.add_argument(flag, metavar="FILE", action="append", nargs="+" if scores else 1, help=several)
         else:
             inputs.add_argument(flag, metavar="FILE", action=Once, help=meaning)
-    inputs.add_argument("--images", metavar="FOLDER", action=Once, help="the photographs, named by image id")
     inputs.add_argument(
-        "--strict", action="store_true", help="refuse inputs that cover different images or hold unusable items"
+        "--images", metavar="FOLDER", action=Once, help="the photographs, named by image id; or Parquet"
     )
+    add_reading_flags(inputs)
+    if scores:
+        inputs.add_argument("--limit", metavar="N", type=int, help="score a sample of N images, alike for every system")
+    strict = "refuse inputs that cover different images, hold unusable items or are ambiguous"
+    inputs.add_argument("--strict", action="store_true", help=strict)
     parser.add_argument(
         "--metrics",
         metavar="SPEC",
@@ -51,8 +62,34 @@ def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False
     add_reader_flags(parser)
 
 
-def add_systems_flags(parser: argparse.ArgumentParser, meaning: str) -> None:
-    parser.add_argument("captions", metavar="[NAME=]CAPTIONS", nargs="+", help=meaning)
+def add_reading_flags(parser: Any, extract: bool = True) -> None:
+    columns = "which column plays which role, as in caption=prediction image_id=index; dots reach inside a record"
+    parser.add_argument("--columns", metavar="ROLE=COLUMN", help=columns, **SEVERAL)
+    if extract:
+        rules = (
+            "auto (the default) drops reasoning and template tokens; plain, Markdown too; none; or a pattern to keep"
+        )
+        parser.add_argument("--extract", metavar="RULE", action=Once, help=rules)
+
+
+def take_back_captions(arguments: argparse.Namespace) -> list[str]:
+    """The files of captions. In `--references REFS CAPTIONS`, argparse has given them to the flag."""
+    captions = [arguments.captions] if isinstance(arguments.captions, str) else arguments.captions
+    if not captions and (group := next((each for each in arguments.references or () if len(each) > 1), None)):
+        captions, group[1:] = group[1:], []
+    if not captions:
+        raise InputError("No captions were given. Name their file before the flags.")
+    return list(captions)
+
+
+def reference_files(arguments: argparse.Namespace) -> Any:
+    """One path or a list of them, as `references=` takes it."""
+    names = [name for group in arguments.references or () for name in group]
+    return list(map(user_path, names)) if len(names) > 1 else next(iter(names), None)
+
+
+def add_systems_flags(parser: argparse.ArgumentParser, meaning: str, required: bool = True) -> None:
+    parser.add_argument("captions", metavar="[NAME=]CAPTIONS", nargs="+" if required else "*", help=meaning)
     parser.add_argument(
         "--common-images", action="store_true", help="where systems cover different images, use those that all have"
     )
@@ -62,11 +99,15 @@ def add_systems_flags(parser: argparse.ArgumentParser, meaning: str) -> None:
 def scoring_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     """What `add_input_flags` collected, as `score` takes it."""
     names = (*INPUT_FILES, "images", "metrics", "reader", "device", "precision", "strict")
-    return {"qa_pairs" if name == "questions" else name: getattr(arguments, name) for name in names}
+    found = {"qa_pairs" if name == "questions" else name: getattr(arguments, name) for name in names}
+    reading = {"columns": parse_columns(arguments.columns), "extract": arguments.extract}
+    return found | {"references": reference_files(arguments)} | {k: v for k, v in reading.items() if v is not None}
 
 
 def input_files(arguments: argparse.Namespace, *others: str) -> list[tuple[str, Any]]:
-    return [(name.replace("_", " "), getattr(arguments, name)) for name in (*others, *INPUT_FILES)]
+    files = [(name.replace("_", " "), getattr(arguments, name)) for name in (*others, *INPUT_FILES)]
+    references = [("references", name) for group in arguments.references or () for name in group]
+    return [(kind, path) for kind, path in files if kind != "references"] + references
 
 
 def add_reader_flags(parser: argparse.ArgumentParser) -> None:

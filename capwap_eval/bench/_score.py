@@ -3,27 +3,39 @@
 import argparse
 
 from capwap_eval._base.disk import check_outputs, user_path
+from capwap_eval._base.errors import InputError
 from capwap_eval._base.records import RECORDS, check_format
 from capwap_eval._core.score import score
-from capwap_eval.bench._flags import add_format_flag, add_input_flags, input_files, scoring_arguments
+from capwap_eval.bench._flags import (
+    add_format_flag,
+    add_input_flags,
+    input_files,
+    scoring_arguments,
+    take_back_captions,
+)
 from capwap_eval.bench._output import formatted_report
 from capwap_eval.bench._per_caption import add_per_caption_flag, write_scores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("captions", metavar="CAPTIONS", help="the captions to score")
-    add_input_flags(parser)
+    add("captions", metavar="CAPTIONS", nargs="?", help="the captions to score")
+    add_input_flags(parser, scores=True)
     add_format_flag(parser)
     add_per_caption_flag(parser, "each caption's scores and evidence")
     add("--save", metavar="OUT.json", type=user_path, help="write the whole report, for Report.load and compare")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    *others, arguments.captions = take_back_captions(arguments)
+    if others:
+        raise InputError(
+            f"Both {others[0]} and {arguments.captions} could be the captions. Name them before the flags."
+        )
     outputs = {"--save": arguments.save, "--per-caption": arguments.per_caption}
     check_outputs(outputs, input_files(arguments, "captions"))
     check_format(arguments.per_caption, *RECORDS)
-    report = score(arguments.captions, **scoring_arguments(arguments))
+    report = score(arguments.captions, limit=arguments.limit, **scoring_arguments(arguments))
     try:
         if arguments.save:
             report.save(arguments.save)

@@ -8,7 +8,7 @@ from capwap_eval._core import caption_set
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.captions import load_captions
-from capwap_eval._report.report import to_document
+from capwap_eval._report.storage import to_document
 from support import LastWordReader
 
 METRICS = ["qa_f1", "bleu_2", "cider:idf=coco", "chair_i", "vocabulary_coverage", "length"]

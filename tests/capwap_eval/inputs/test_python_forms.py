@@ -85,7 +85,7 @@ def test_one_reference_needs_no_list():
         (5, QUESTIONS, "Give a path, a mapping"),
         (list(CAPTIONS.items()), QUESTIONS, r"Pass dict\(pairs\)"),
         ([RECORDS[0], {"caption": "a cat"}], QUESTIONS, "item 2: the record has no image_id"),
-        ([{"image_id": 1, "output": "a dog"}], QUESTIONS, "no 'caption' among"),
+        ([{"image_id": 1, "mine": "a dog"}], QUESTIONS, "no 'caption' among.*--columns caption=NAME"),
         (CAPTIONS, [{"image_id": 1, "question": "What?"}], "no 'answers' among"),
         (["a dog"], [["What is it?", "Where is it?"]], "not a question with its answers"),
         (datasets.DatasetDict(test=datasets.Dataset.from_list(RECORDS)), QUESTIONS, "several splits"),

@@ -1,0 +1,185 @@
+"""Give each image one key in all the inputs, though they name it differently: by number, by file or by path."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import extension_of
+from capwap_eval._inputs.annotations import ByImage
+from capwap_eval._inputs.captions import Captions
+from capwap_eval._inputs.naming import Names, match
+from capwap_eval._inputs.pairing import Loaded, paired
+from capwap_eval._inputs.reading import Reading
+
+_ROW_NUMBERS = ("doc_id", "index")
+
+
+@dataclass
+class _Side:
+    """All the ways in which one input names its images."""
+
+    label: str
+    own: Names
+    others: Sequence[Names]
+
+    @classmethod
+    def of(cls, loaded: Loaded) -> "_Side":
+        origin = loaded.origin
+        if isinstance(loaded, ByImage):
+            return cls(loaded.label, loaded.names, origin.other_names)
+        own = Names.own(origin.columns.get("image_id", ""), loaded.spellings, origin.has_file_names)
+        return cls(loaded.label, own, origin.other_names)
+
+    @property
+    def files(self) -> Names | None:
+        return next((each for each in (self.own, *self.others) if each.are_files and _names_images(each, self)), None)
+
+    @property
+    def catalogue(self) -> list[Names]:
+        """The other columns that name whole images: their files, Karpathy's imgid, or a dataset's id in a log."""
+        return [each for each in self.others if _names_images(each, self)]
+
+
+def _names_images(names: Names, side: _Side) -> bool:
+    is_file = extension_of(str(next(iter(names.ids), ""))) or names.column in ("file_name", "filename")
+    return names is side.own or bool(is_file) or names.column == "imgid" or names.column.endswith(".image_id")
+
+
+def link(
+    systems: Sequence[Captions], tables: Mapping[str, ByImage], reading: Reading
+) -> tuple[list[Captions], dict[str, ByImage]]:
+    """The same captions and tables, with keys that agree. Captions keep their ids as they were written.
+
+    Keys follow the first table that has both numbers and file names, or else the first captions. Without captions,
+    as when a reward is made, the tables are only made to agree with each other.
+    """
+    inputs: list[Any] = [*systems, *tables.values()]
+    # Pictures are named by whatever key the other inputs turn out to share.
+    places = [index for index, each in enumerate(inputs) if each.length is not None or each is not tables.get("image")]
+    for index, each in zip(
+        places, paired([inputs[index] for index in places], reading) if systems else (), strict=False
+    ):
+        inputs[index] = each
+    keyed = [each for each in inputs if each.length is None]
+    knowing = [each for each in inputs[len(systems) :] if each.length is None and _Side.of(each).catalogue]
+    anchor = knowing[0] if knowing else inputs[0] if systems and inputs[0].length is None else None
+    if anchor is not None and len(keyed) > 1:
+        side, pictures = _Side.of(anchor), dict(zip(tables, inputs[len(systems) :], strict=True)).get("image")
+        for index, each in enumerate(inputs):
+            if each is pictures and each.length is None:
+                inputs[index] = _pictures_for(each, [anchor, *inputs[: len(systems)]], side, bool(systems))
+            elif each is not anchor and each.length is None:
+                inputs[index] = _rekeyed(each, anchor, side, reading)
+    return inputs[: len(systems)], dict(zip(tables, inputs[len(systems) :], strict=True))
+
+
+def for_batch(batch: Captions, table: ByImage) -> ByImage:
+    """A reward's table under the keys of one batch. It costs no more than the batch is long."""
+    if batch.length is not None or table.length is not None:
+        return table
+    if not table.names.are_files and all(type(item.image_id) is int for item in batch.items):
+        return table
+    found, _ = _correspondence(_Side.of(batch), _Side.of(table), is_batch=True)
+    values = {key: table.values[theirs] for key, theirs in found.items() if theirs in table.values}
+    return replace(table, values=values)
+
+
+def _correspondence(ours: _Side, theirs: _Side, is_batch: bool = False) -> tuple[dict[str, str], str | None]:
+    """Our keys to theirs; and the column through which they were matched, unless it is the ids'."""
+    plain = match(ours.own, theirs.own)
+    if not ours.others and not theirs.others:
+        return plain, None
+    size = len(ours.own.entries) if is_batch else min(len(ours.own.entries), len(theirs.own.entries))
+
+    def result(pair: tuple[Names, Names], found: dict[str, str]) -> tuple[dict[str, str], str | None]:
+        return found, None if found == plain else (pair[1] if pair[0] is ours.own else pair[0]).column
+
+    # A file's name means the same everywhere; a number only in the file that gave it.
+    if (our_files := ours.files) and (their_files := theirs.files):
+        found = match(our_files, their_files)
+        if found and (len(found) >= len(plain) or our_files is ours.own or their_files is theirs.own):
+            return result((our_files, their_files), found)
+    pairs = [(ours.own, each) for each in theirs.others] + [(each, theirs.own) for each in ours.others]
+    for pair in pairs:
+        is_shared = pair[0].column.lower() == pair[1].column.lower() and all(each.is_one_to_one for each in pair)
+        if is_shared and (found := match(*pair)) and len(found) >= len(plain):
+            return result(pair, found)
+    for side, other in ((theirs, ours), (ours, theirs)):
+        for names in side.catalogue if not other.own.are_files else ():
+            pair = (ours.own, names) if side is theirs else (names, theirs.own)
+            # An input's own numbers are what its ids mean. File names that happen to be numbers may not be.
+            is_sure = not side.own.are_files and side.own.column not in _ROW_NUMBERS
+            if is_sure and (len(plain) >= size or (is_batch and plain)):
+                break
+            found = match(*pair)
+            if not found or found == plain or (len(plain) >= size > len(found)):
+                continue
+            if len(found) >= size > len(plain) or (not plain and (names.are_files or not is_sure)):
+                return result(pair, found)
+            if not is_sure:
+                raise _ambiguous(other, side, names)
+    return plain, None
+
+
+def _ambiguous(other: _Side, side: _Side, names: Names) -> InputError:
+    example = show(next(iter(side.own.ids)))
+    return InputError(
+        f"The ids of {other.label}, such as {show(next(iter(other.own.ids)))}, could be those that {side.label} has "
+        f"under {show(names.column)} or its own, such as {example}, and the two give different images. Write the ids "
+        f"as {example} is written, or choose with --columns image_id={names.column}."
+    )
+
+
+def _rekeyed(loaded: Any, anchor: Loaded, side: _Side, reading: Reading) -> Any:
+    ours = _Side.of(loaded)
+    found, column = _correspondence(ours, side)
+    _doubt_row_numbers(ours, side, found, column, reading)
+    taken = side.own.entries
+    keys = {key: found.get(key) or (f"{key} (unmatched)" if key in taken else key) for key in ours.own.keys}
+    if all(old == new for old, new in keys.items()):
+        return loaded
+    notes = [*loaded.origin.notes, *([f"matched by {column}"] if column else [])]
+    if isinstance(loaded, Captions):
+        items = [replace(item, key=keys[item.key]) for item in loaded.items]
+        return replace(loaded, items=items, origin=replace(loaded.origin, notes=notes, other_names=()), in_order=None)
+    return _like(anchor, loaded, {keys[key]: key for key in loaded.spellings}, notes)
+
+
+def _like(anchor: Loaded, table: ByImage, keys: Mapping[str, str], notes: Sequence[str]) -> ByImage:
+    """The table under new keys, each with its old one. It takes the anchor's names too, for a reward's batches."""
+    names = anchor.spellings
+    spellings = {new: names[new] if new in names else table.spellings[old] for new, old in keys.items()}
+    values = {new: table.values[old] for new, old in keys.items() if old in table.values}
+    origin = replace(
+        table.origin, notes=notes, other_names=anchor.origin.other_names, has_file_names=anchor.origin.has_file_names
+    )
+    return replace(table, values=values, spellings=spellings, origin=origin, in_order=None)
+
+
+def _pictures_for(pictures: ByImage, others: Sequence[Loaded], side: _Side, has_captions: bool) -> ByImage:
+    """A folder holds more than is scored, under two keys each, so each image is looked up in it."""
+    folder = _Side.of(pictures)
+    found, column = _correspondence(side, folder)
+    for captions in others[1:] if others[0] is not others[-1] else ():  # for those that the anchor lacks
+        own = _correspondence(_Side.of(captions), folder)[0]
+        found = {key: theirs for key, theirs in own.items() if key not in side.own.entries} | found
+    if not found:
+        return pictures
+    notes = [f"matched by {column}"] if column else []
+    if not has_captions:
+        found = {key: key for key in pictures.values if key not in side.own.entries} | found
+    return _like(others[0], pictures, found, notes)
+
+
+def _doubt_row_numbers(ours: _Side, theirs: _Side, found: Mapping[str, str], via: str | None, reading: Reading) -> None:
+    """A harness numbers its rows from 0, and some of those numbers are other images' ids."""
+    for side, other in ((ours, theirs), (theirs, ours)):
+        is_guess = side.own.column in _ROW_NUMBERS and "image_id" not in reading.columns and not via
+        if is_guess and other.own.column != side.own.column and 0 < len(found) < len(side.own.entries):
+            reading.doubt(
+                f"The {side.own.column} of {side.label} may only number its rows: {len(found):,} of "
+                f"{len(side.own.entries):,} are ids in {other.label}.",
+                "They are taken as ids.",
+                "Name the column of ids with --columns image_id=NAME",
+            )
