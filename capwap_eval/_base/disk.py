@@ -1,14 +1,18 @@
 """Where the library writes, and how: whole or not at all."""
 
 import os
-import secrets
+import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from capwap_eval._base.drafts import draft_in
 from capwap_eval._base.errors import InputError
+
+_MOST_LINKS = 40
 
 
 def cache_folder() -> Path:
@@ -42,32 +46,51 @@ def write_atomically(path: Path, chunks: Iterable[str | bytes]) -> None:
     data = (chunk.encode(errors="backslashreplace") if isinstance(chunk, str) else chunk for chunk in chunks)
     try:
         if _is_stream(path):
-            with path.open("wb") as stream:
-                stream.writelines(data)
+            _write_to_stream(path, data)
         else:
             _replace(path.resolve(), data)
+    except BrokenPipeError:  # `| head` is no fault
+        raise
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Free some space or choose another path.") from error
 
 
 def _is_stream(path: Path) -> bool:
-    """A pipe or a device, which must be written to and never replaced."""
-    return path.exists() and not path.is_file()
+    """A pipe, a device or an open file, which must be written to and never replaced."""
+    return path.exists() and (not path.is_file() or _descriptor(path) is not None)
+
+
+def _descriptor(path: Path) -> int | None:
+    """The number of the open file that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    for _ in range(_MOST_LINKS):
+        path = path.parent.resolve() / path.name
+        if found := re.fullmatch(rf"/(?:dev|proc/{os.getpid()}(?:/task/\d+)?)/fd/(\d+)", path.as_posix()):
+            return int(found[1])
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
+def _write_to_stream(path: Path, chunks: Iterable[bytes]) -> None:
+    """An open file is not opened again, which would empty it and lose the shell's place in it."""
+    for printed in filter(None, (sys.stdout, sys.stderr)):
+        printed.flush()
+    descriptor = _descriptor(path)
+    with path.open("wb") if descriptor is None else os.fdopen(descriptor, "wb", closefd=False) as stream:
+        stream.writelines(chunks)
 
 
 def _replace(target: Path, chunks: Iterable[bytes]) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".capwap-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
+    with draft_in(target.parent) as draft:
+        with draft.open("wb") as file:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def is_path(value: Any) -> bool:
@@ -91,7 +114,8 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[tuple[str
             check_writable(path)
             if os.path.realpath(path) in taken:
                 raise InputError(f"{flag} {path} would overwrite {taken[os.path.realpath(path)]}. Choose another path.")
-            taken[os.path.realpath(path)] = f"the output of {flag}"
+            if not _is_stream(path):
+                taken[os.path.realpath(path)] = f"the output of {flag}"
 
 
 @contextmanager

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from itertools import islice
 from types import FrameType
 
+from capwap_eval._base.causes import outside_cause
+
 
 class InputError(ValueError):
     """The caller's data or arguments are wrong. The message names the item and the fix."""
@@ -101,10 +103,18 @@ def plugin_errors(failure: str) -> Iterator[None]:
     except CLEAR_ERRORS:
         raise
     except Exception as error:
+        raise_outside_cause(f"{failure}: it", error)
         raise PluginError(f"{failure}: {describe(error)}") from error
+
+
+def raise_outside_cause(subject: str, error: BaseException) -> None:
+    """Raise a SetupError if memory, a package or a server failed the `subject`, so that nothing else is blamed."""
+    if found := outside_cause(error):
+        cause, what, fix = found
+        raise SetupError(f"{subject} {what} ({describe(cause)}). {fix}") from error
 
 
 def describe(error: BaseException) -> str:
     """Another library's exception, on one line."""
     first_line = next(iter(str(error).strip().splitlines()), "")
-    return f"{type(error).__name__}: {first_line}"
+    return f"{type(error).__name__}: {first_line}".removesuffix(": ")

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, plugin_errors, show
+from capwap_eval._base.errors import (
+    CLEAR_ERRORS,
+    PluginError,
+    SetupError,
+    describe,
+    plugin_errors,
+    raise_outside_cause,
+    show,
+)
 from capwap_eval._core.contract import Corpus, Metric, Rows, as_rows
 from capwap_eval._inputs.examples import Example
 
@@ -31,7 +39,7 @@ def measure(key: str, metric: Metric, examples: Sequence[Example]) -> Rows:
     except CLEAR_ERRORS:
         raise
     except Exception as error:
-        suspects, cause = _narrow_down(metric, examples, error)
+        suspects, cause = _narrow_down(key, metric, examples, error)
         batch = f"a batch of {len(suspects):,} captions that starts with " if len(suspects) > 1 else ""
         raise PluginError(
             f"The metric {key!r} failed on {batch}{name_caption(suspects[0])}: {describe(cause)}"
@@ -78,12 +86,17 @@ def _checked_rows(metric: Metric, examples: Sequence[Example]) -> Rows:
     return rows
 
 
-def _narrow_down(metric: Metric, examples: Sequence[Example], error: Exception) -> tuple[Sequence[Example], Exception]:
+def _narrow_down(
+    key: str, metric: Metric, examples: Sequence[Example], error: Exception
+) -> tuple[Sequence[Example], Exception]:
     """Find the caption at fault by halving, which works because rows are independent of their batch."""
+    raise_outside_cause(f"The metric {key!r}", error)
     middle = len(examples) // 2
     for half in (examples[:middle], examples[middle:]) if middle else ():
         try:
             _checked_rows(metric, half)
+        except SetupError:
+            raise
         except Exception as narrower:
-            return _narrow_down(metric, half, narrower)
+            return _narrow_down(key, metric, half, narrower)
     return examples, error

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
+from capwap_eval._base.causes import is_out_of_memory
 from capwap_eval._base.disk import cache_folder, check_writable
 from capwap_eval._base.errors import CapwapWarning, InputError, SetupError, counted, describe
 from capwap_eval._base.version import __version__
@@ -53,7 +54,8 @@ def _attempt(check: Callable[[], Finding]) -> Finding:
     except (InputError, SetupError) as error:
         return "problem", str(error)
     except Exception as error:  # a broken installation can raise anything, and the other checks still help
-        return "problem", f"{describe(error)}. Reinstall CapWAP in a new environment."
+        fix = "Free some memory" if is_out_of_memory(error) else "Reinstall CapWAP in a new environment"
+        return "problem", f"{describe(error)}. {fix}."
 
 
 def _versions(names: Iterable[str]) -> dict[str, str]:

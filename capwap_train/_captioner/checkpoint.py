@@ -82,7 +82,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     }
     write_atomically(weights, [data])
     write_atomically(folder / MANIFEST, [json.dumps(manifest, indent=1, allow_nan=False), "\n"])
-    for stale in {*folder.glob("weights-*.safetensors"), *folder.glob(".capwap-*.tmp")} - {weights}:
+    for stale in set(folder.glob("weights-*.safetensors")) - {weights}:
         stale.unlink()
 
 
