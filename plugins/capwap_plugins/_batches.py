@@ -1,5 +1,6 @@
 """What the metrics that run a model share: batches without padding, progress, and a cache of texts."""
 
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
@@ -83,11 +84,11 @@ class TextCache(Generic[Result]):
     ) -> None:
         self._compute, self._room, self._size = compute, capacity, size
         self._kept: OrderedDict[str, Result] = OrderedDict()
-        self._lock = threading.Lock()
+        self._locks: dict[int, threading.Lock] = {}  # by process: a forked child inherits a held lock for ever
 
     def __call__(self, texts: Iterable[str]) -> dict[str, Result]:
         wanted = dict.fromkeys(texts)
-        with self._lock:
+        with self._locks.setdefault(os.getpid(), threading.Lock()):
             if missing := [text for text in wanted if text not in self._kept]:
                 fresh = dict(zip(missing, self._compute(missing), strict=True))
                 self._kept |= fresh

@@ -174,8 +174,8 @@ def echo():
 @pytest.mark.slow
 def test_a_program_that_hangs_is_given_up_with_its_standard_error(monkeypatch):
     monkeypatch.setattr(process, "TIMEOUT_SECONDS", 2)
-    command = [shutil.which("sh"), "-c", "echo out of memory >&2; exec sleep 60"]
-    with pytest.raises(SetupError, match=r"no answer for 2 seconds.*out of memory"):
+    command = [shutil.which("sh"), "-c", "echo stuck >&2; exec sleep 60"]
+    with pytest.raises(SetupError, match=r"no answer for 2 seconds.*stuck"):
         process.Program("Sleeper", lambda: command).ask_each(["x", "x" * 10**6], str)
 
 
@@ -212,3 +212,29 @@ def test_a_forked_worker_starts_a_process_of_its_own(echo):
     worker.join(60)
     assert worker.exitcode == 0
     assert (echo.ask_each(["3"], int), echo.process.popen.pid) == ([3], parents)
+
+
+@pytest.mark.slow
+@each_program
+def test_a_heap_that_is_too_small_is_named(metric, monkeypatch):
+    PROGRAMS[metric].stop()
+    monkeypatch.setenv("_JAVA_OPTIONS", "-Xmx24m")
+    with pytest.raises(SetupError, match=r"ran out of memory.*OutOfMemoryError.*_JAVA_OPTIONS"):
+        values(metric, CAPTION, REFERENCES)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs ulimit -v")
+@pytest.mark.parametrize("megabytes", [400, 1000, 2400])
+def test_a_limit_on_memory_is_not_taken_for_a_missing_java(tmp_path, monkeypatch, megabytes):
+    (tmp_path / "bin").mkdir()
+    (java := tmp_path / "bin" / "java").write_text(
+        f'#!/bin/sh\nulimit -v {megabytes}000\nexec "{Java().find()}" "$@"\n'
+    )
+    java.chmod(0o755)
+    meteor.PROGRAM.stop()
+    for variable in ("JAVA_HOME", "TMPDIR"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    with pytest.raises(SetupError, match=r"(too little|out of) memory") as caught:
+        values("meteor", CAPTION, REFERENCES)
+    assert "setup java" not in str(caught.value)

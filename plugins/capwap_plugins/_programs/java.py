@@ -1,10 +1,10 @@
 """Find a Java that is new enough, and run it in the same way on every machine."""
 
-import functools
 import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,6 +23,16 @@ PINNED_OPTIONS = (
     "-Dstdout.encoding=UTF-8",
     "-XX:-UsePerfData",
 )
+MEMORY_ADVICE = (
+    "Free some memory, or raise the job's limit. To change Java's own limit, set _JAVA_OPTIONS, as in -Xmx8G."
+)
+
+_NO_MEMORY = re.compile(
+    r"MemoryError|insufficient memory|Cannot allocate memory|Could not (reserve|allocate)|Failed to (reserve|allocate)"
+    r"|failed to map segment|Too small maximum heap|GC triggered before VM initialization"
+    r"|unable to create native thread|Failed to (create|start) .*thread"
+)
+_outputs: dict[tuple[str, str, int], str] = {}
 
 
 class Java(Resource):
@@ -50,10 +60,11 @@ def find_java(needed_by: str, oldest: int, from_source: bool = False) -> Path:
     candidates = [home and _launcher(Path(home)), shutil.which("java"), _launcher(Java().folder)]
     faults = []
     for java in filter(None, candidates):
-        printed = re.search(r'version "(?:1\.)?(\d+)', _output(java, "-version"))
+        output = _output(java, "-version")
+        printed = re.search(r'version "(?:1\.)?(\d+)', output)
         version = int(printed[1]) if printed else 0
         if version < oldest:
-            faults.append(f"{java} is Java {version}" if version else f"{java} does not run")
+            faults.append(f"{java} is Java {version}" if version else f"{java} does not run ({_gist(output)})")
         elif from_source and "jdk.compiler" not in _output(java, "--list-modules"):
             faults.append(f"{java} has no compiler")
         else:
@@ -74,7 +85,13 @@ def pycocoevalcap_folder(needed_by: str) -> Path:
 
 
 def java_command(java: Path, arguments: Sequence[str]) -> list[str]:
-    return [str(java), *PINNED_OPTIONS, *arguments]
+    # Java would go on after one thread has run out of memory, and print its own failures among the answers.
+    failing = ["-XX:+ExitOnOutOfMemoryError", "-XX:+DisplayVMOutputToStderr", _crash_log()]
+    return [str(java), *PINNED_OPTIONS, *failing, *arguments]
+
+
+def lacks_memory(output: str) -> bool:
+    return bool(_NO_MEMORY.search(output))
 
 
 def java_environment() -> dict[str, str]:
@@ -88,14 +105,27 @@ def _launcher(home: Path) -> str | None:
     return shutil.which("java", path=home / "bin")
 
 
+def _crash_log() -> str:
+    """It would go to the working folder."""
+    return f"-XX:ErrorFile={Path(tempfile.gettempdir()) / 'capwap-java-%p.log'}"
+
+
+def _gist(output: str) -> str:
+    return " ".join(output.replace("#", "").split())[:300] or "it prints nothing"
+
+
 def _output(java: str, flag: str) -> str:
-    return _output_of(java, flag, Path(java).stat().st_mtime_ns)
-
-
-@functools.cache
-def _output_of(java: str, flag: str, modified: int) -> str:
+    """Only a success is remembered, since memory may be free the next time."""
+    key = java, flag, Path(java).stat().st_mtime_ns
+    if key in _outputs:
+        return _outputs[key]
     try:
-        done = subprocess.run([java, flag], capture_output=True, stdin=subprocess.DEVNULL, timeout=60, check=False)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return (done.stdout + done.stderr).decode(errors="replace")
+        # By default Java reserves a quarter of the machine's memory, which a job's limit may not allow.
+        command = [java, "-Xmx256m", _crash_log(), flag]
+        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=60, check=False)
+        output, has_failed = (done.stdout + done.stderr).decode(errors="replace"), bool(done.returncode)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        output, has_failed = str(error), True
+    if has_failed and lacks_memory(output):
+        raise SetupError(f"{java} has too little memory to start ({_gist(output)}). {MEMORY_ADVICE}")
+    return output if has_failed else _outputs.setdefault(key, output)

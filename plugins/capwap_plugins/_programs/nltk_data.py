@@ -21,7 +21,7 @@ class NltkData(Resource):
     """WordNet 3.0 for spice_fast, and NLTK's tagger for adjective_rate (10 MB; from conda-forge it takes minutes)."""
 
     name, version = "nltk", "1"
-    url = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages"
+    url = "https://raw.githubusercontent.com/nltk/nltk_data/5db857e6f7df11eabb5e5665836db9ec8df07e28/packages"
 
     def install(self, draft: Path) -> None:
         def from_installed_copy() -> None:
@@ -42,9 +42,9 @@ class NltkData(Resource):
         def from_makers() -> None:
             with (
                 downloaded(f"{self.url}/corpora/wordnet.zip", draft) as wordnet,
-                downloaded(f"{self.url}/taggers/{TAGGER}_eng.zip", draft) as tagger,
+                downloaded(f"{self.url}/taggers/{TAGGER}.zip", draft) as tagger,
             ):
-                _export(_first([wordnet], "wordnet"), _first([tagger], f"{TAGGER}_eng"), draft)
+                _export(_first([wordnet], "wordnet"), _first([tagger], f"{TAGGER}/{TAGGER}.pickle"), draft)
 
         require("nltk", "Reading WordNet")
         advice = f"Or run `python -m nltk.downloader wordnet {TAGGER}_eng`, and then this command again."
@@ -113,6 +113,6 @@ def _tagger_parts(tagger: Path) -> list[Any]:
             json.loads((tagger / f"{TAGGER}_eng.{part}.json").read_bytes())
             for part in ("weights", "tagdict", "classes")
         ]
-    with tagger.open("rb") as file:  # conda-forge's copy, from before NLTK moved the same weights to JSON
+    with tagger.open("rb") as file:  # the pinned copies are from before NLTK moved the same weights to JSON
         weights, known_words, tags = _DataOnly(file).load()
     return [weights, known_words, sorted(tags)]

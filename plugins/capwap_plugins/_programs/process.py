@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import errno
 import os
 import queue
 import subprocess
@@ -12,7 +13,7 @@ from typing import IO, TypeVar
 
 from capwap_eval import SetupError
 from capwap_eval.toolkit import progress
-from capwap_plugins._programs.java import java_environment
+from capwap_plugins._programs.java import MEMORY_ADVICE, java_environment, lacks_memory
 
 TIMEOUT_SECONDS = 300  # For one answer, the start included. A long request gets a second more for every ten characters.
 
@@ -59,6 +60,14 @@ class Process:
         for thread in self._threads:
             thread.join(timeout=2)
 
+    def forget(self) -> None:
+        """In a forked child, whose copy of the input pipe would keep the program alive after the parent has gone."""
+        assert self.popen.stdin
+        self.popen.stdin.close()
+
+    def memory_fault(self) -> str | None:
+        return next(filter(lacks_memory, self._errors.copy()), None)
+
     def stderr_tail(self) -> str:
         """The end of its standard error, without the frames of stack traces."""
         lines = [line for line in self._errors if line and not line.startswith(("\t", "Picked up "))]
@@ -95,13 +104,16 @@ class Program:
 
     def __init__(self, name: str, command: Callable[[], Sequence[str]]) -> None:
         self.name, self._command = name, command
+        self.process: Process | None = None
         self._reset()
         atexit.register(self.stop)
         if hasattr(os, "register_at_fork"):  # a forked worker must not talk to its parent's process
             os.register_at_fork(after_in_child=self._reset)
 
     def _reset(self) -> None:
-        self.process: Process | None = None
+        if self.process:
+            self.process.forget()
+        self.process = None
         self._lock = threading.RLock()
 
     def stop(self) -> None:
@@ -117,11 +129,17 @@ class Program:
             try:
                 process = self.process = self.process or Process(self._command())
             except OSError as error:
-                raise SetupError(f"{self.name} could not start ({error}). Check its installation.") from error
+                fix = MEMORY_ADVICE if error.errno == errno.ENOMEM else "Check its installation."
+                raise SetupError(f"{self.name} could not start ({error}). {fix}") from error
             try:
                 yield process
             except ReplyError as error:
                 self.stop()
+                if fault := process.memory_fault() or (lacks_memory(str(error)) and f"it {error}"):
+                    raise SetupError(
+                        f"The process of {self.name} ran out of memory ({fault[:300]}). {MEMORY_ADVICE} "
+                        "The next call starts another."
+                    ) from error
                 stderr = f" Its standard error ends with: {tail}." if (tail := process.stderr_tail()) else ""
                 raise SetupError(
                     f"The process of {self.name} {error} (exit status {process.popen.returncode}).{stderr} "

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from capwap_eval import SetupError
 from capwap_eval.toolkit import progress
+from capwap_plugins._programs.checksums import check_archive, check_jars
 
 TOOL_TIMEOUT_SECONDS = 3600
 
@@ -36,7 +37,8 @@ def with_maven(dependencies: str, target: Path) -> None:
             f"<version>1</version><dependencies>{dependencies}</dependencies></project>"
         )
         goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={target.resolve()}"]
-        _run("mvn", ["--batch-mode", "--quiet", "--file", str(project), *goal])
+        _run("mvn", ["--batch-mode", "--quiet", "--strict-checksums", "--file", str(project), *goal])
+    check_jars(target)
 
 
 def dependency(group: str, artifact: str, version: str, classifier: str = "", alone: bool = False) -> str:
@@ -60,24 +62,29 @@ def with_micromamba(package: str, draft: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def downloaded(url: str, draft: Path) -> Iterator[Path]:
-    """The unpacked content of a zip archive, for as long as it takes to move what is needed out of it."""
+def downloaded(url: str, draft: Path, check: bool = True) -> Iterator[Path]:
+    """The unpacked content of a zip archive, for as long as it takes to move what is needed out of it.
+
+    Without `check`, the caller must check what it takes.
+    """
     import http.client
     import urllib.request
     import zipfile
     import zlib
 
     with tempfile.TemporaryDirectory(dir=draft) as folder:
-        archive, content = Path(folder) / "archive.zip", Path(folder) / "content"
+        archive, content = Path(folder) / url.rpartition("/")[2], Path(folder) / "content"
         try:
             with (
                 urllib.request.urlopen(url, timeout=60) as response,
                 archive.open("wb") as file,
-                progress(math.ceil((response.length or 0) / 2**20), url.rpartition("/")[2], "MB") as bar,
+                progress(math.ceil((response.length or 0) / 2**20), archive.name, "MB") as bar,
             ):
                 while chunk := response.read(2**20):
                     file.write(chunk)
                     bar.update()
+            if check:
+                check_archive(archive)
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(content)
         except (OSError, http.client.HTTPException, zipfile.BadZipFile, zlib.error) as error:

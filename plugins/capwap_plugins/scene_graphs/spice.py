@@ -8,6 +8,7 @@ from typing import Any
 
 from capwap_eval import Corpus, Example, shared
 from capwap_eval.toolkit import Resource
+from capwap_plugins._programs.checksums import check_jars
 from capwap_plugins._programs.java import find_java, java_command, pycocoevalcap_folder
 from capwap_plugins._programs.process import Program
 from capwap_plugins._programs.sources import dependency, downloaded, first_that_works, take, with_maven
@@ -41,7 +42,12 @@ class CoreNlp(Resource):
         lib = pycocoevalcap_folder("SPICE") / "spice" / "lib"
         artifact = "edu.stanford.nlp", "stanford-corenlp", self.version
         parts = dependency(*artifact, alone=True) + dependency(*artifact, "models", alone=True)
-        ways = [lambda: with_maven(parts, draft), lambda: take(downloaded(self.url, draft), self.jars, draft)]
+
+        def from_makers() -> None:
+            take(downloaded(self.url, draft, check=False), self.jars, draft)
+            check_jars(draft)  # Stanford publishes no checksum of the archive
+
+        ways = [lambda: with_maven(parts, draft), from_makers]
         first_that_works("CoreNLP", draft, ways, f"Or put {' and '.join(self.jars)} in {lib}.")
 
 
