@@ -36,13 +36,14 @@ def require_torch(needed_by: str) -> None:
 
 
 def choose_device(requested: str | None) -> str:
+    """A GPU is named with its number, since what a bare "cuda" means changes with the time and the thread."""
     if requested == "cpu" or (requested is None and not (_has_gpu_driver() and has_torch())):
         return "cpu"
     require_torch(f"The device {requested!r}")
     import torch
 
     if requested is None:
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        return _own_gpu() if torch.cuda.is_available() else "cpu"
     kind, _, index = requested.partition(":")
     available = torch.cuda.device_count() if kind == "cuda" else int(torch.backends.mps.is_available())
     if int(index or 0) >= available:
@@ -50,7 +51,15 @@ def choose_device(requested: str | None) -> str:
             f"The device {requested!r} is not available: torch {torch.__version__} finds {available} of that kind. "
             "Install its driver and a torch built for it, or use device='cpu'."
         )
-    return requested
+    return _own_gpu() if requested == "cuda" else requested
+
+
+def _own_gpu() -> str:
+    """torch's current GPU. A reward is often made before the trainer sets that, so the launcher's rank counts too."""
+    import torch
+
+    rank = os.environ.get("LOCAL_RANK", "")
+    return f"cuda:{torch.cuda.current_device() or (int(rank) % torch.cuda.device_count() if rank.isdecimal() else 0)}"
 
 
 def _has_gpu_driver() -> bool:

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from capwap_eval._base.errors import InputError, SetupError, describe
+from capwap_eval._base.errors import InputError, SetupError, describe, raise_outside_cause
 from capwap_eval._models.files import ModelFiles, Role, cannot_load, find_model, lacks_weights
+from capwap_eval._models.forks import keep_torch_usable, loading, running_batch
 from capwap_eval._models.hardware import choose_device, require_torch
 from capwap_eval._models.onednn import speed_up
+from capwap_eval._models.sharding import is_partitioned, unsharded
 
 if TYPE_CHECKING:
     from transformers import BaseImageProcessor, PreTrainedModel, PreTrainedTokenizerBase
@@ -36,7 +38,7 @@ def load_model(name: str, auto_class: str, device: str | None = None) -> Model:
     Args:
         name: A name on the Hugging Face hub, `name@revision`, or a folder.
         auto_class: The name of the transformers class that loads it, such as "AutoModelForCausalLM".
-        device: "cpu", "cuda", "cuda:N" or "mps". The default is CUDA where there is one.
+        device: "cpu", "cuda", "cuda:N" or "mps". The default is this process's CUDA GPU, where there is one.
 
     Example:
         >>> load_model("deepset/roberta-base-squad2", "AutoModelForQuestionAnswering").signature["model"]
@@ -44,14 +46,17 @@ def load_model(name: str, auto_class: str, device: str | None = None) -> Model:
     """
     require_torch(f"The model {name}")  # before it is downloaded
     role = Role("model", "the metric's model= option", f"a model that {auto_class} loads whole")
-    return _kept(find_model(name, role=role), auto_class, role, choose_device(device))
+    with loading:
+        return _kept(find_model(name, role=role), auto_class, role, choose_device(device))
 
 
 @functools.lru_cache(maxsize=4)
 def _kept(files: ModelFiles, auto_class: str, role: Role, device: str) -> Model:
     network, tokenizer = load_weights(files, auto_class, role)
     signature = {"model": files.name, "revision": files.revision}
-    return Model(speed_up(network.to(device)), tokenizer, signature, _image_processor(files))
+    network = speed_up(network.to(device))
+    network.forward = running_batch()(network.forward)
+    return Model(network, tokenizer, signature, _image_processor(files))
 
 
 def _image_processor(files: ModelFiles) -> Any:
@@ -64,6 +69,7 @@ def _image_processor(files: ModelFiles) -> Any:
             # Pillow's, so that a score does not depend on whether torchvision is installed.
             return AutoImageProcessor.from_pretrained(files.folder, backend="pil", trust_remote_code=False)
     except Exception as error:
+        raise_outside_cause(f"The image processor of {files.name}", error)
         raise InputError(
             f"The image processor of {files.name} cannot be loaded ({describe(error)}). Download or save it again."
         ) from error
@@ -75,27 +81,29 @@ def load_weights(files: ModelFiles, auto_class: str, role: Role) -> tuple[Any, A
     import torch
     import transformers
 
+    keep_torch_usable()
     loader = getattr(transformers, auto_class)
     try:
-        with _quiet_transformers():
+        with unsharded(), _quiet_transformers():
             tokenizer = None
             if role.reads_text:
                 tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
-            network, loading = loader.from_pretrained(
+            network, found = loader.from_pretrained(
                 files.folder,
                 dtype=torch.float32,
                 use_safetensors=True,
                 trust_remote_code=False,
                 output_loading_info=True,
             )
-    except ImportError as error:
-        raise SetupError(
-            f"The {role.noun} {files.name} needs another package ({describe(error)}). Install it with pip."
-        ) from error
     except Exception as error:  # transformers, safetensors and tokenizers each raise their own
+        raise_outside_cause(f"The {role.noun} {files.name}", error)
         raise cannot_load(files, role, error) from error
+    if is_partitioned(network):
+        raise SetupError(
+            f"DeepSpeed has partitioned the {role.noun} {files.name}. Make the reward outside `deepspeed.zero.Init()`."
+        )
     # An image classifier's checkpoint has no pooler, and features do not use one.
-    if missing := [key for key in loading["missing_keys"] if role.reads_text or not key.startswith("pooler.")]:
+    if missing := [key for key in found["missing_keys"] if role.reads_text or not key.startswith("pooler.")]:
         raise lacks_weights(files, role, min(missing))
     return network.eval(), tokenizer
 

@@ -15,7 +15,7 @@ from capwap_train._captioner.network import MAX_PROMPT_TOKENS, Network, Prompts
 from capwap_train._captioner.recurrent import Att2in, UpDown
 from capwap_train._captioner.transformer import Transformer
 from capwap_train._captioner.vocabulary import ANSWER, END, PAD, QUESTION, Vocabulary
-from capwap_train._features.store import Regions, describe_source, without_name
+from capwap_train._features.store import Regions, describe_source, same_source, without_name
 from capwap_train._recipe.schema import MAX_CAPTION_TOKENS, Decoding, Model
 
 BATCH_BEAMS = 384
@@ -78,7 +78,7 @@ class Captioner:
         return self.network.output_bias.device
 
     def check_features(self, width: int, source: Mapping[str, Any], label: object) -> None:
-        if (width, without_name(source)) != (self.feature_width, without_name(self.feature_source)):
+        if width != self.feature_width or not same_source(without_name(source), without_name(self.feature_source)):
             raise InputError(
                 f"The captioner was trained on features from {describe_source(self.feature_source, self.feature_width)}"
                 f", but {label} gives those from {describe_source(source, width)}. Use features of the same kind."

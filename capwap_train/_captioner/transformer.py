@@ -51,7 +51,7 @@ class Layer(nn.Module):
     def project_packed(self, states: Tensor, present: Tensor) -> Tensor:
         """[query key or value, row, head, position, channel], with the packed states put back where `present` is."""
         packed = self.project(states)
-        spread = packed.new_zeros(present.numel(), *packed.shape[1:]).index_copy(0, _places(present), packed)
+        spread = packed.new_zeros(present.numel(), *packed.shape[1:]).index_put((_places(present),), packed)
         return spread.unflatten(0, present.shape).permute(2, 0, 3, 1, 4)
 
     def finish(self, states: Tensor, attended: Tensor) -> Tensor:

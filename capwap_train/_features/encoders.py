@@ -12,12 +12,13 @@ from more_itertools import chunked
 from PIL import Image
 from transformers.models.auto.modeling_auto import MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES
 
-from capwap_eval._base.errors import InputError, describe, show, warn
+from capwap_eval._base.errors import InputError, describe, raise_outside_cause, show, warn
 from capwap_eval._base.ids import IMAGE_EXTENSION, image_key
 from capwap_eval._base.images import ImageSource, find_images
 from capwap_eval._base.parsing import read_document
 from capwap_eval._base.progress import progress
 from capwap_eval._models.files import ModelFiles, Role, find_model
+from capwap_eval._models.forks import running_batch
 from capwap_eval._models.hardware import choose_device
 from capwap_eval._models.loading import load_weights
 from capwap_eval._models.onednn import speed_up
@@ -41,6 +42,7 @@ class Encoder:
             self._mean, self._std = (torch.tensor(processor[name]) for name in ("image_mean", "image_std"))
             self.width: int = self.encode([self.resized(Image.new("RGB", (64, 64)))])[0].vectors.shape[1]
         except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise_outside_cause(f"The image model {files.name}", error)
             raise InputError(
                 f"The image model {files.name} gives no features at size {source['size']} ({describe(error)}). "
                 "Try another --size, or a model such as facebook/dinov2-small or facebook/detr-resnet-50."
@@ -52,6 +54,7 @@ class Encoder:
     def _regions(self, pixels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         raise NotImplementedError
 
+    @running_batch()
     @torch.inference_mode()
     def encode(self, images: Sequence[Image.Image]) -> list[Regions]:
         """The images come from `resized`, at most `batch_size` of them."""
@@ -82,6 +85,8 @@ class Grid(Encoder):
             whole = states[:, 0] if states.shape[1] > side**2 else states.mean(1)
             plane = states[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
         cells = self.source["grid"]
+        if plane.is_mps:  # which pools only where the cells divide the plane evenly
+            whole, plane = whole.cpu(), plane.cpu()
         pooled = torch.nn.functional.adaptive_avg_pool2d(plane, cells).flatten(2).transpose(1, 2)
         corners = [(x, y, x + 1, y + 1) for y in range(cells) for x in range(cells)]
         boxes = torch.tensor([(0, 0, cells, cells), *corners]) / cells

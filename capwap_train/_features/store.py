@@ -20,6 +20,7 @@ from capwap_eval._base.disk import locked, write_atomically
 from capwap_eval._base.documents import Document, check, read_versioned
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.parsing import read_document
+from capwap_eval._models.files import same_revision
 
 FORMAT, FORMAT_VERSION = "capwap-features", 1
 HEADER, INDEX, REGIONS = "features.json", "images.jsonl", "regions.bin"
@@ -79,7 +80,10 @@ class Features(Mapping[str, Regions]):
         path = folder / REGIONS
         if self._count and (not path.is_file() or path.stat().st_size < self._count * self._record.itemsize):
             raise InputError(f"{path} is shorter than {INDEX} says. Copy it again. Or: {_REMAKE}")
-        self._records: Any = np.memmap(path, self._record, "r", shape=self._count) if self._count else None
+        self._records = self._map(path)
+
+    def _map(self, path: Path) -> Any:
+        return np.memmap(path, self._record, "r", shape=self._count) if self._count else None
 
     def __getitem__(self, key: str) -> Regions:
         span = self._spans[key]
@@ -117,13 +121,23 @@ class Features(Mapping[str, Regions]):
 
 
 class FeatureWriter(Features):
-    """Appends to a folder. What it appends is read by opening the folder again."""
+    """Appends to a folder. Its regions are read by opening the folder again."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         for name, size in ((REGIONS, self._count * self._record.itemsize), (INDEX, self._index_bytes)):
-            (folder / name).touch()
-            os.truncate(folder / name, size)
+            path = folder / name
+            try:
+                path.touch()
+                if path.stat().st_size > size:
+                    os.truncate(path, size)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot resume {path}: {error.strerror}. Make it writable, and end any run that is reading it."
+                ) from error
+
+    def _map(self, path: Path) -> None:
+        """Windows cannot truncate a file that is mapped."""
 
     def has(self, key: str, source_bytes: int, label: str) -> bool:
         """Whether the image is here already. The size of its source tells another image with the same id."""
@@ -163,7 +177,7 @@ def writing(folder: Path, width: int, source: Mapping[str, Any]) -> Iterator[Fea
             header = {"format": FORMAT, "format_version": FORMAT_VERSION, "width": width, "source": source}
             write_atomically(folder / HEADER, [json.dumps(header, indent=2), "\n"])
         found_width, found_source = _read_header(folder)
-        if (found_width, found_source) != (width, source):
+        if found_width != width or not same_source(found_source, source):
             raise InputError(
                 f"{folder} holds features from {describe_source(found_source, found_width)}, and these would be from "
                 f"{describe_source(source, width)}. Use the same settings, or choose another folder."
@@ -173,6 +187,11 @@ def writing(folder: Path, width: int, source: Mapping[str, Any]) -> Iterator[Fea
 
 def describe_source(source: Mapping[str, Any], width: int) -> str:
     return ", ".join(f"{name} {value}" for name, value in {**source, "width": width}.items())
+
+
+def same_source(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    revisions = (str(each.get("revision")) for each in (one, other))
+    return {**one, "revision": None} == {**other, "revision": None} and same_revision(*revisions)
 
 
 def without_name(source: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from PIL.Image import Image
 
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, image_key
+from capwap_eval._models.forks import keep_torch_usable, loading, running_batch
 from capwap_eval._models.hardware import choose_device
 from capwap_train._captioner.captioner import Captioner, Prompt
 from capwap_train._captioner.checkpoint import MANIFEST, find_checkpoint, load_checkpoint, weights_digest
@@ -33,11 +34,12 @@ WordRewards = list[tuple[str, float]]
 
 class LearnedReward:
     def __init__(self, captioner: Captioner, discriminator: Discriminator, device: str | None) -> None:
-        self.captioner, self.discriminator, self.device = captioner, discriminator, device
+        self.captioner, self.discriminator, self.device = captioner, discriminator, choose_device(device)
+        keep_torch_usable()
         self.by_word = discriminator.settings.level == "word"
         self.digest = weights_digest(discriminator)
         for module in (captioner.network, discriminator):
-            module.to(choose_device(device)).eval()
+            module.to(self.device).eval()
         self._encoder: Encoder | None = None
         self._encoded: OrderedDict[bytes, Regions] = OrderedDict()
 
@@ -83,6 +85,7 @@ class LearnedReward:
             yield word, max(math.fsum(rewards[start:end]) + (0 if own else guess), WORD_FLOOR)
             start = end
 
+    @running_batch()
     @torch.inference_mode()
     def _of_tokens(self, images: Sequence[Regions], tokens: Sequence[list[int]]) -> list[list[float]]:
         """A caption that is longer than any network's limit is read in windows."""
@@ -108,7 +111,8 @@ def load_reward(place: Path, device: str | None) -> LearnedReward:
         raise InputError(f"There is no checkpoint {place}. Name the folder of a stage, such as runs/a/adversarial.")
     folder = find_checkpoint(place)
     stamp = (folder / MANIFEST).stat()
-    return _loaded(folder, device, (folder.resolve(), stamp.st_ino, stamp.st_mtime_ns))
+    with loading:
+        return _loaded(folder, choose_device(device), (folder.resolve(), stamp.st_ino, stamp.st_mtime_ns))
 
 
 @functools.lru_cache(maxsize=4)

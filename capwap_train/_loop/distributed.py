@@ -25,7 +25,9 @@ TIMEOUT = datetime.timedelta(hours=2)
 
 class Distributed:
     def __init__(self, device: str, precision: str) -> None:
+        # "auto" leaves out Apple's MPS, as scoring does: it is untested, and older versions of torch lack operators.
         on_cpu = device == "cpu" or not torch.accelerator.is_available()
+        on_cpu = on_cpu or (device == "auto" and torch.backends.mps.is_available())
         has_cuda = not on_cpu and torch.cuda.is_available()
         if precision == "auto":
             precision = ("bf16" if torch.cuda.is_bf16_supported(False) else "fp16") if has_cuda else "fp32"

@@ -217,3 +217,29 @@ def test_a_damaged_folder_is_named(recipe, tmp_path, name, change, message):
     (tmp_path / name).write_bytes(change((tmp_path / name).read_bytes()))
     with pytest.raises(InputError, match=message):
         Features(tmp_path)
+
+
+def test_resuming_maps_nothing_since_windows_cannot_truncate_a_mapped_file(tmp_path, monkeypatch):
+    regions = random_regions(np.random.default_rng(0), 2)
+    with writing(tmp_path, WIDTH, SOURCE) as store:
+        store.append([("1", 1, regions)])
+    with (tmp_path / "regions.bin").open("ab") as file:
+        file.write(b"half a record")
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "memmap", lambda *_, **__: pytest.fail("the writer mapped its file"))
+        with writing(tmp_path, WIDTH, SOURCE) as store:
+            store.append([("2", 1, regions)])
+    assert stored(tmp_path)["1"] == stored(tmp_path)["2"]
+
+
+def test_features_whose_revision_predates_the_hash_of_settings_go_on(tmp_path):
+    def start(folder, revision):
+        source = {"kind": "grid", "model": "mine", "revision": revision, "size": 56, "grid": 2}
+        with writing(tmp_path / folder, WIDTH, source) as store:
+            return store.source["revision"]
+
+    assert [start("old", each) for each in ("sha256-aa", "sha256-aa+bb")] == ["sha256-aa"] * 2
+    start("new", "sha256-aa+bb")
+    for folder, revision in (("new", "sha256-aa+cc"), ("old", "sha256-dd+bb")):
+        with pytest.raises(InputError, match="Use the same settings"):
+            start(folder, revision)

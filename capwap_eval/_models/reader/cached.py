@@ -2,14 +2,15 @@
 
 import hashlib
 import math
-import threading
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, show
+from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, raise_outside_cause, show
 from capwap_eval._base.text import clean_text, has_words, sentence_form
+from capwap_eval._models.forks import fork_safe_lock
 from capwap_eval._models.reader.protocol import Answer, Reader
+from capwap_eval._models.reader.unsigned import UnsignedReader
 
 CACHED_PAIRS = 200_000
 NO_ANSWER = Answer("", -math.inf)
@@ -23,7 +24,8 @@ class CachedReader:
         self._limit = limit
         self._reader: Reader | None = None
         self._answers: OrderedDict[bytes, Answer] = OrderedDict()
-        self._lock = threading.RLock()
+        self._unsigned: UnsignedReader | None = None
+        self._lock = fork_safe_lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CachedReader, (self._open_reader, self._limit)
@@ -32,14 +34,18 @@ class CachedReader:
     def inner(self) -> Reader:
         with self._lock:
             if self._reader is None:
-                self._reader = self._open_reader()
+                reader = self._open_reader()
+                if not isinstance(reader, CachedReader) and not isinstance(getattr(reader, "signature", None), Mapping):
+                    self._unsigned = UnsignedReader(reader)
+                self._reader = reader
             return self._reader
 
     @property
     def signature(self) -> Mapping[str, Any]:
-        kind = type(self.inner)
         declared = getattr(self.inner, "signature", None)
-        return dict(declared) if isinstance(declared, Mapping) else {"model": f"{kind.__module__}.{kind.__qualname__}"}
+        if isinstance(declared, Mapping):
+            return dict(declared)
+        return (self._unsigned or UnsignedReader(self.inner)).signature()
 
     @property
     def extractive(self) -> bool:
@@ -63,6 +69,8 @@ class CachedReader:
                 else:
                     unread[key] = pair
             fresh = dict(zip(unread, _ask(self.inner, list(unread.values())), strict=True)) if unread else {}
+            if fresh and self._unsigned:
+                self._unsigned.has_read()
             self._answers.update(fresh)
             while self._limit is not None and len(self._answers) > self._limit:
                 self._answers.popitem(last=False)
@@ -82,6 +90,7 @@ def _ask(reader: Reader, pairs: list[tuple[str, str]]) -> list[Answer]:
     except CLEAR_ERRORS:
         raise
     except Exception as error:
+        raise_outside_cause(f"The reader {name}", error)
         # Not a PluginError, so that the metric's runner goes on to find the caption at fault.
         raise RuntimeError(f"the reader {name} failed ({describe(error)})") from error
     if len(answers) != len(pairs):

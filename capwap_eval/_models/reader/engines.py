@@ -1,15 +1,17 @@
 """Put a reader together, on the fastest engine that fits the model and the machine."""
 
 import json
+import os
 import shutil
 from typing import Any
 
+from capwap_eval._base.causes import is_out_of_memory
 from capwap_eval._base.errors import CLEAR_ERRORS, InputError, describe, warn
 from capwap_eval._base.progress import announce
 from capwap_eval._models.files import READER, ModelFiles, cannot_load, find_model
 from capwap_eval._models.hardware import choose_device, cpu_has_bf16, require_torch
 from capwap_eval._models.reader.extractive import Engine, ExtractiveReader
-from capwap_eval._models.reader.onnx_engine import export_folder, open_export, probe, write_export
+from capwap_eval._models.reader.onnx_engine import export_folder, open_export, probe, remove_leftovers, write_export
 from capwap_eval._models.reader.pretrained import Pretrained, load_pretrained
 from capwap_eval._models.reader.protocol import Reader
 from capwap_eval._models.reader.windows import Windower
@@ -49,18 +51,23 @@ def _read_config(files: ModelFiles) -> dict[str, Any]:
 
 def _on_onnx_runtime(files: ModelFiles, config: dict[str, Any]) -> tuple[Windower, Engine]:
     cached = export_folder(files)
-    if (cached / "settings.json").is_file():
+    remove_leftovers(files)
+    if os.path.exists(cached):  # noqa: PTH110 (Path's raises where the cache cannot be read)
         try:
             return open_export(cached)
         except Exception as error:  # ONNX Runtime's errors have no common class
+            if is_out_of_memory(error):
+                raise
             announce(f"The cached reader in {cached} is unusable ({describe(error)}).")
-    shutil.rmtree(cached, ignore_errors=True)
+        shutil.rmtree(cached, ignore_errors=True)
     announce(f"Preparing the reader {files.name} for this machine; later runs start faster.")
     try:
-        return open_export(write_export(files, config))
+        return write_export(files, config)
     except CLEAR_ERRORS:
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         shutil.rmtree(cached, ignore_errors=True)
         require_torch(f"The reader {files.name} will not export to ONNX ({describe(error)}), so it")
         pretrained = load_pretrained(files)
@@ -77,6 +84,8 @@ def _on_onednn(files: ModelFiles) -> tuple[Windower, Engine]:
         engine = OneDnnEngine(pretrained)
         probe(windower, engine)
     except Exception as error:  # the packed products are private to torch, and not in every build
+        if is_out_of_memory(error):
+            raise
         warn(f"The reader {files.name} runs on plain torch, which is slower. It will not run on oneDNN: {error}.")
         return _on_torch(pretrained, "cpu", "bf16")
     return windower, engine

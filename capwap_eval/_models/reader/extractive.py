@@ -10,6 +10,7 @@ from more_itertools import constrained_batches
 
 from capwap_eval._base.batching import equal_length_batches
 from capwap_eval._base.progress import progress
+from capwap_eval._models.forks import running_batch
 from capwap_eval._models.hardware import cpu_threads
 from capwap_eval._models.reader.cached import NO_ANSWER
 from capwap_eval._models.reader.protocol import Answer
@@ -48,7 +49,9 @@ class ExtractiveReader:
 
     def _read_chunk(self, pairs: Sequence[tuple[str, str]], bar: Any) -> list[Answer]:
         found: list[list[Answer]] = [[] for _ in pairs]
-        for window, logits in self.engine.run(self.windower.windows(pairs)):
+        with running_batch():
+            windows = self.windower.windows(pairs)
+        for window, logits in self.engine.run(windows):
             bar.update(0 if found[window.pair] else 1)
             found[window.pair].append(best_answer(window, logits, pairs[window.pair][1]))
         return [max(answers, key=lambda answer: (answer.log_odds, answer.text), default=NO_ANSWER) for answers in found]
@@ -59,6 +62,7 @@ def run_side_by_side(
 ) -> Iterator[tuple[Window, Logits]]:
     """On a CPU, each batch has one length and runs whole on one thread, so cores never wait for each other."""
 
+    @running_batch()
     def run_batch(batch: Sequence[Window]) -> list[Logits]:
         ids = np.array([window.ids for window in batch], np.int64)
         type_ids = np.array([window.type_ids for window in batch], np.int64)

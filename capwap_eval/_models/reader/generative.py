@@ -9,6 +9,7 @@ from more_itertools import chunked
 from capwap_eval._base.batching import equal_length_batches
 from capwap_eval._base.progress import progress
 from capwap_eval._models.files import ModelFiles, Role
+from capwap_eval._models.forks import running_batch
 from capwap_eval._models.loading import load_weights
 from capwap_eval._models.onednn import speed_up
 from capwap_eval._models.reader.protocol import Answer
@@ -52,6 +53,7 @@ class GenerativeReader:
             bar.update(len(firsts.intersection(batch)))
         return [max((found[each] for each in own), key=lambda answer: answer.log_odds) for own in prompts]
 
+    @running_batch()
     def _tokens(self, texts: Sequence[str]) -> list[list[int]]:
         """A "</s>" in a user's text must not end the prompt."""
         encoded = self._tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False)
@@ -61,6 +63,7 @@ class GenerativeReader:
         for start in range(0, max(len(caption) - OVERLAP, 1), WINDOW - OVERLAP):
             yield *self._instruction, *caption[start : start + WINDOW], *question[:MAX_QUESTION_TOKENS], self._end
 
+    @running_batch()
     def _answer(self, prompts: Sequence[Prompt]) -> list[Answer]:
         device = self._network.device
         with torch.inference_mode(), torch.autocast(device.type, enabled=False):
@@ -79,6 +82,7 @@ class GenerativeReader:
             max_new_tokens=MAX_ANSWER_TOKENS,
             do_sample=False,
             num_beams=1,
+            synced_gpus=False,  # under a trainer's ZeRO-3, each step would wait for all other ranks
             begin_suppress_tokens=[self._declining[0], self._end],
             return_dict_in_generate=True,
             output_logits=True,

@@ -5,7 +5,8 @@ import os
 from typing import TypeAlias
 
 from capwap_eval._base.disk import user_path
-from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.errors import CLEAR_ERRORS, InputError, raise_outside_cause, show
+from capwap_eval._models.forks import loading
 from capwap_eval._models.hardware import Device, checked_device
 from capwap_eval._models.reader.cached import CACHED_PAIRS, CachedReader
 from capwap_eval._models.reader.protocol import Reader
@@ -59,9 +60,16 @@ def _kept_reader(name: str, device: str | None, precision: str, stamp: object) -
 
 
 def _open(name: str, device: str | None, precision: str) -> Reader:
-    from capwap_eval._models.reader.engines import open_reader
+    with loading:
+        try:
+            from capwap_eval._models.reader.engines import open_reader
 
-    return open_reader(name, device, precision)
+            return open_reader(name, device, precision)
+        except CLEAR_ERRORS:
+            raise
+        except Exception as error:
+            raise_outside_cause(f"The reader {name}", error)
+            raise
 
 
 def _itself(reader: Reader) -> Reader:

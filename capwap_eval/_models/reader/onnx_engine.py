@@ -4,7 +4,6 @@ The cache holds the weights transposed, sliced and in fp32, so that ONNX Runtime
 safetensors at each start would take about three times as long, and more memory.
 """
 
-import atexit
 import json
 import os
 import shutil
@@ -15,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from capwap_eval._base.causes import is_out_of_memory
 from capwap_eval._base.disk import cache_folder
+from capwap_eval._base.drafts import draft_in, remove_abandoned
 from capwap_eval._base.errors import describe, warn
 from capwap_eval._models.files import ModelFiles
 from capwap_eval._models.hardware import require_torch
@@ -24,7 +25,9 @@ from capwap_eval._models.reader.extractive import Engine, Integers, Logits, run_
 from capwap_eval._models.reader.pretrained import load_pretrained
 from capwap_eval._models.reader.windows import Tokenization, Window, Windower
 
-EXPORT_VERSION = 1  # raise it with any change to the graph or the files: older exports are then made again
+# Raise it with any change to the graph or the files: older exports are then made again.
+# One of version 1 may hold the blank weights that FSDP gives to a model that transformers loads.
+EXPORT_VERSION = 2
 
 _PROBE = [("What is the dog lying on?", "A black dog sleeps on a red sofa.")]
 _TOLERANCE = 1e-3
@@ -74,45 +77,52 @@ def open_export(folder: Path) -> tuple[Windower, Engine]:
     return windower, engine
 
 
-def write_export(files: ModelFiles, config: Mapping[str, Any]) -> Path:
-    """Export into the cache, or into a temporary folder where the cache cannot be written."""
+def remove_leftovers(files: ModelFiles) -> None:
+    """The drafts of killed runs, and this model's older exports."""
+    parent = export_folder(files).parent
+    remove_abandoned(parent)
+    for version in range(1, EXPORT_VERSION):
+        shutil.rmtree(parent / f"{files.revision}-v{version}", ignore_errors=True)
+
+
+def write_export(files: ModelFiles, config: Mapping[str, Any]) -> tuple[Windower, Engine]:
+    """Export into the cache, or into a temporary folder where the cache cannot be written, and open the export."""
     target = export_folder(files)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = _write_draft(files, config, target.parent)
+        with draft_in(target.parent, is_folder=True) as draft:
+            _write_draft(files, config, draft)
+            try:
+                written = draft.rename(target)
+            except OSError:  # another process got there first
+                written = draft
+            return open_export(written)
     except OSError as error:
+        if is_out_of_memory(error):
+            raise
         warn(
             f"Cannot write to the cache {cache_folder()} ({describe(error)}), so every run will prepare the reader "
             "again. Set CAPWAP_CACHE to a writable folder."
         )
-        return _write_draft(files, config, None)
-    try:
-        return draft.rename(target)
-    except OSError:  # another process got there first
-        return draft
+    with draft_in(Path(tempfile.gettempdir()), is_folder=True) as draft:
+        draft.chmod(0o700)
+        _write_draft(files, config, draft)
+        return open_export(draft)  # the session keeps its weights when their file is removed
 
 
-def _write_draft(files: ModelFiles, config: Mapping[str, Any], parent: Path | None) -> Path:
+def _write_draft(files: ModelFiles, config: Mapping[str, Any], draft: Path) -> None:
     from capwap_eval._models.reader.onnx_graph import POSITIONS, TYPES, Weights, write_graph
 
     architecture, weights = architecture_of(config), Weights(files)
     tokenization = _tokenization(files, config).fitted(
         len(weights[POSITIONS]) - architecture.first_position, len(weights[TYPES]) if TYPES in weights else 0
     )
-    draft = Path(tempfile.mkdtemp(prefix="capwap-draft-", dir=parent))
-    atexit.register(shutil.rmtree, draft, ignore_errors=True)
-    try:
-        write_graph(architecture, weights, tokenization.uses_type_ids, draft)
-        del weights  # closes their files, whose pages count as memory in use
-        logits = probe(tokenization.windower(), OnnxEngine(draft / "model.onnx"))
-        settings = {"window": tokenization.window, "probe": logits.tolist()}
-        (draft / "tokenizer.json").write_text(tokenization.tokenizer_json, encoding="utf-8")
-        (draft / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
-    except BaseException:
-        shutil.rmtree(draft, ignore_errors=True)
-        raise
-    draft.chmod(0o755)  # a cache may be made by one user and read by others
-    return draft
+    write_graph(architecture, weights, tokenization.uses_type_ids, draft)
+    del weights  # closes their files, whose pages count as memory in use
+    logits = probe(tokenization.windower(), OnnxEngine(draft / "model.onnx"))
+    settings = {"window": tokenization.window, "probe": logits.tolist()}
+    (draft / "tokenizer.json").write_text(tokenization.tokenizer_json, encoding="utf-8")
+    (draft / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
 
 
 def _tokenization(files: ModelFiles, config: Mapping[str, Any]) -> Tokenization:
@@ -121,6 +131,8 @@ def _tokenization(files: ModelFiles, config: Mapping[str, Any]) -> Tokenization:
     try:
         return build_tokenizer(files.folder, config)
     except Exception as error:  # the tokenizers library raises bare Exceptions
+        if is_out_of_memory(error):
+            raise
         require_torch(
             f"The tokenizer of {files.name} is damaged, or is neither BERT's nor RoBERTa's ({describe(error)}). It"
         )

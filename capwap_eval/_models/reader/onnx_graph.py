@@ -13,6 +13,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import SafetensorError, safe_open
 
+from capwap_eval._base.errors import raise_outside_cause
 from capwap_eval._models.files import READER, ModelFiles, cannot_load, lacks_weights
 from capwap_eval._models.reader.bert import Architecture, Layer
 
@@ -38,6 +39,7 @@ class Weights:
                 safe_open(path, "numpy") for path in sorted(files.folder.iterdir()) if path.name in names
             ]
         except (OSError, ValueError, SafetensorError) as error:
+            raise_outside_cause(f"The reader {files.name}", error)
             raise cannot_load(files, READER, error) from error
         self._places = {_plain_name(name): (shard, name) for shard in shards for name in shard.keys()}  # noqa: SIM118
         if "qa_outputs.bias" not in self:

@@ -21,9 +21,9 @@ class Answer:
 class Reader(Protocol):
     """What answers questions from captions. Any object with a `read` method can replace the default reader.
 
-    It may also have a `signature`: a JSON-like mapping of whatever fixes its answers, for reports. With
-    `extractive = True` it promises to answer in whole words of the caption. It is then not asked a question whose
-    answer the caption lacks, where that could only score 0.
+    It may also have a `signature`: a JSON-like mapping of whatever fixes its answers, for reports. Without one, it
+    is known by its class and a hash of its attributes. With `extractive = True` it promises to answer in whole words
+    of the caption. It is then not asked a question whose answer the caption lacks, where that could only score 0.
 
     >>> class LastWord:
     ...     def read(self, pairs):

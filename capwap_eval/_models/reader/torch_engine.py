@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from capwap_eval._base.errors import SetupError, warn
+from capwap_eval._models.forks import running_batch
 from capwap_eval._models.hardware import cpu_has_bf16
 from capwap_eval._models.reader.extractive import Logits
 from capwap_eval._models.reader.pretrained import Pretrained
@@ -47,6 +48,7 @@ class TorchEngine:
                 yield window, rows[[0, *window.caption]]
             done += len(batch)
 
+    @running_batch()
     def _forward_if_it_fits(self, batch: Sequence[Window], width: int) -> Any:
         def padded(rows: list[list[int]], filler: int) -> Any:
             return torch.tensor([row + [filler] * (width - len(row)) for row in rows], device=self._device)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 from contextlib import contextmanager
 
@@ -12,12 +13,13 @@ from capwap_eval import CapwapWarning, InputError, SetupError, load_reader
 from capwap_eval._models import hardware
 from capwap_eval._models.files import find_model
 from capwap_eval._models.hardware import cpu_has_bf16
-from capwap_eval._models.reader import engines, torch_engine
+from capwap_eval._models.reader import engines, onnx_engine, torch_engine
 from capwap_eval._models.reader.bert import FAMILY
 from capwap_eval._models.reader.engines import open_reader
 from capwap_eval._models.reader.onnx_engine import export_folder, probe
 from capwap_eval._models.reader.pretrained import load_pretrained
 from capwap_eval.toolkit import load_model
+from support import run
 from tiny_models import PAIRS, save_tiny_model
 
 
@@ -181,7 +183,7 @@ def test_bf16_is_emulated_with_a_warning_where_the_cpu_lacks_it(folder, monkeypa
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_cuda_is_used_when_present(folder, precision):
     reader = open_reader(str(folder), None, precision)
-    assert reader.engine.description == f"torch, cuda, {precision}"
+    assert reader.engine.description == f"torch, cuda:0, {precision}"
     (assert_same_as_transformers if precision == "fp32" else assert_close_to_fp32)(reader, folder)
 
 
@@ -231,3 +233,42 @@ def test_settings_that_the_machine_cannot_meet(folder):
         load_reader(folder, device="cpu", precision="fp16").read(PAIRS)
     with pytest.raises(SetupError, match="'cuda:99' is not available"):
         load_reader(folder, device="cuda:99").read(PAIRS)
+
+
+def test_an_export_of_version_1_which_may_hold_blank_weights_is_never_used(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("CAPWAP_CACHE", str(tmp_path / "cache"))
+    other = save_tiny_model(tmp_path / "other", seed=5)
+    open_reader(str(other), "cpu", "fp32")
+    poisoned = tmp_path / "cache" / "readers" / f"{find_model(str(folder)).revision}-v1"
+    shutil.copytree(export_folder(find_model(str(other))), poisoned)
+    assert_same_as_transformers(open_reader(str(folder), "cpu", "fp32"), folder)
+    assert not poisoned.exists()
+
+
+KILLED_EXPORT = """
+import os, sys
+from capwap_eval._models.reader import engines, onnx_engine
+onnx_engine.probe = lambda *_: os.kill(os.getpid(), 9)
+engines.open_reader(sys.argv[1], "cpu", "fp32")
+"""
+
+
+def test_the_draft_of_a_killed_export_is_removed_by_the_next_run(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("CAPWAP_CACHE", str(tmp_path))
+    run(sys.executable, "-c", KILLED_EXPORT, folder, status=-9)
+    assert len(list(tmp_path.glob("readers/*/weights.bin"))) == 1
+    (tmp_path / "readers" / "capwap-draft-x1y2").mkdir()  # as the first release named it
+    open_reader(str(folder), "cpu", "fp32")
+    assert list((tmp_path / "readers").iterdir()) == [export_folder(find_model(str(folder)))]
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_lack_of_memory_is_not_taken_for_a_fault_of_the_export(tmp_path, monkeypatch, is_cached):
+    monkeypatch.setenv("CAPWAP_CACHE", str(tmp_path / "cache"))
+    folder = save_tiny_model(tmp_path / "model")
+    if is_cached:
+        open_reader(str(folder), "cpu", "fp32")
+    monkeypatch.setattr(onnx_engine, "open_session", lambda _: bytearray(2**60))
+    with pytest.raises(SetupError, match="ran out of memory"):
+        load_reader(folder, device="cpu").read(PAIRS)
+    assert export_folder(find_model(str(folder))).exists() == is_cached
