@@ -9,7 +9,7 @@ from capwap_eval._base.errors import InputError, counted, show
 from capwap_eval._base.ids import ImageId, as_image_id, image_keys
 from capwap_eval._base.text import clean_text
 from capwap_eval._inputs import roles
-from capwap_eval._inputs.columns import CAPTIONS, IMAGES, Column, as_list, is_missing, match_columns
+from capwap_eval._inputs.columns import CAPTIONS, IMAGES, OWN_REFERENCES, Column, as_list, is_missing, match_columns
 from capwap_eval._inputs.mix_ups import doubt_rival_columns, refuse_token_lists
 from capwap_eval._inputs.origin import NOWHERE, Origin
 from capwap_eval._inputs.printed import printed_list
@@ -61,7 +61,7 @@ def load_captions(data: Any, reading: Reading | None = None) -> Captions:
     source = open_source(data, CAPTIONS, reading=reading)
     if column := source.column_for("caption"):
         source.reading.note_scored(data, column.keys)
-    return _read(source, split_printed=True)
+    return _read(source, is_whole=True)
 
 
 def load_some_captions(data: Any, reading: Reading | None = None) -> Captions:
@@ -80,7 +80,7 @@ def load_batch(data: Any, image_ids: Any, reading: Reading | None = None) -> Cap
     source = (
         Source("captions", CAPTIONS, data, reading=reading) if is_texts else open_source(data, CAPTIONS, None, reading)
     )
-    captions = _read(source, split_printed=False)
+    captions = _read(source, is_whole=False)
     if source.records:
         reading.check_columns(reading.columns, ["caption"])
     if image_ids is not None:
@@ -143,12 +143,15 @@ def _plain_batch(texts: Any, ids: Any, reading: Reading) -> Captions | None:
     return Captions(CAPTIONS.argument, items, None)
 
 
-def _read(source: Source, split_printed: bool) -> Captions:
+def _read(source: Source, is_whole: bool) -> Captions:
+    """A reward's batch is not `is_whole`: each text is one caption, and only a column called `references` counts."""
     doubt_rival_columns(source, "caption")
     extra = {role: column for role, column in source.chosen.items() if role not in CAPTIONS.names}
     if "image" not in extra and (pictures := _picture_column(source)):
         extra["image"] = pictures
-    parser = _Parser(source, extra, split_printed)
+    if is_whole and "references" not in extra and (references := _reference_column(source)):
+        source.chosen["references"] = extra["references"] = references
+    parser = _Parser(source, extra, split_printed=is_whole)
     parsed = list(source.parse(parser.captions_in))
     refuse_token_lists(source, ([each[0] for each in found] for _, _, found in parsed), "caption")
     source.notes += _warn_of_cuts([parsed[index][1] for index in parser.cut], source.reading, source.label)
@@ -164,6 +167,15 @@ def _picture_column(source: Source) -> Column | None:
     """A column of pictures under another name than `image`."""
     key = None if "image" in source.keys else match_columns(IMAGES, source.keys).get("image", [None])[0]
     return Column.of(key) if key and roles.holds_pictures(source.records, key) else None
+
+
+def _reference_column(source: Source) -> Column | None:
+    keys = (
+        ["references"] if "references" in source.keys else match_columns(OWN_REFERENCES, source.keys).get("references")
+    )
+    column = keys and roles.column_of("references", keys)
+    first = column and column.get(source.records[0])
+    return column if column and isinstance((as_list(first) or [first])[0], str) else None
 
 
 class _Parser:

@@ -36,6 +36,10 @@ TRAIN_CAPTIONS = Schema("train_captions", "caption", ("references",), {"referenc
 REFERENCES = Schema(
     "references", "reference", ("references",), {"image_id": (*_ID_NAMES, "id"), "references": _REFERENCE_NAMES}
 )
+_OWN_REFERENCE_NAMES = (
+    "references reference refs ref reference_caption reference_captions gt_caption gt_captions".split()
+)
+OWN_REFERENCES = Schema("captions", "reference", (), {"references": _OWN_REFERENCE_NAMES})  # beside the captions
 QUESTIONS = Schema(
     "qa_pairs",
     "question",

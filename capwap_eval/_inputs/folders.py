@@ -33,7 +33,8 @@ def paths_in(data: Any) -> list[Path] | None:
         path = user_path(data)
         if os.path.lexists(path) or not re.search(r"[*?[]", str(path)) or "\0" in str(path) or len(str(path)) > 4096:
             return [path]
-        return sorted(map(Path, glob.glob(str(path), recursive=True))) or [path]  # noqa: PTH207 (the whole path is a pattern)
+        found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (the whole path is a pattern)
+        return sorted(each for each in found if each.name != "_SUCCESS" and not each.is_dir()) or [path]
     if isinstance(data, list | tuple) and data and all(map(_names_a_file, data)):
         return list(map(user_path, data))
     return None

@@ -23,7 +23,7 @@ class Layout:
     name: str
     columns: dict[str, Column]  # by role; `caption` is a model's text, and `references` a person's
     ids: Sequence[Column] = ()  # used in this order where no column has a usual name for ids
-    unusable: Callable[[Any], str | None] | None = None  # why a record is left out
+    unusable: Callable[[Any], Sequence[str]] | None = None  # why a record is left out
     doubts: list[tuple[str, str, str]] = field(default_factory=list)
 
 
@@ -90,12 +90,12 @@ def _batch_reply(record: Mapping[Any, Any]) -> Any:
     return " ".join(_text_of(follow(item, ["content"])) for item in items if follow(item, ["type"]) == "message")
 
 
-def _failure(record: Mapping[Any, Any]) -> str | None:
+def _failure(record: Mapping[Any, Any]) -> list[str]:
     response = record.get("response")
     failed = (
         record.get("error") or follow(response, ["status_code"]) not in (None, 200) or not follow(response, ["body"])
     )
-    return "failed request" if failed else None
+    return ["failed request"] if failed else []
 
 
 def _turns(value: Any) -> list[Mapping[Any, Any]]:

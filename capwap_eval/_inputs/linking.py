@@ -54,24 +54,20 @@ def link(
     Keys follow the first table that has both numbers and file names, or else the first captions. Without captions,
     as when a reward is made, the tables are only made to agree with each other.
     """
-    inputs: list[Any] = [*systems, *tables.values()]
-    # Pictures are named by whatever key the other inputs turn out to share.
-    places = [index for index, each in enumerate(inputs) if each.length is not None or each is not tables.get("image")]
-    for index, each in zip(
-        places, paired([inputs[index] for index in places], reading) if systems else (), strict=False
-    ):
-        inputs[index] = each
-    keyed = [each for each in inputs if each.length is None]
+    # Pictures are named by whatever key the other inputs turn out to share, so they come last.
+    pictures = tables["image"] if "image" in tables and tables["image"].length is None else None
+    names = [name for name, table in tables.items() if table is not pictures]
+    inputs: list[Any] = [*systems, *(tables[name] for name in names)]
+    inputs = paired(inputs, reading) if systems else inputs
     knowing = [each for each in inputs[len(systems) :] if each.length is None and _Side.of(each).catalogue]
-    anchor = knowing[0] if knowing else inputs[0] if systems and inputs[0].length is None else None
-    if anchor is not None and len(keyed) > 1:
-        side, pictures = _Side.of(anchor), dict(zip(tables, inputs[len(systems) :], strict=True)).get("image")
-        for index, each in enumerate(inputs):
-            if each is pictures and each.length is None:
-                inputs[index] = _pictures_for(each, [anchor, *inputs[: len(systems)]], side, bool(systems))
-            elif each is not anchor and each.length is None:
-                inputs[index] = _rekeyed(each, anchor, side, reading)
-    return inputs[: len(systems)], dict(zip(tables, inputs[len(systems) :], strict=True))
+    anchor = next((each for each in (*knowing, *inputs[: len(systems)]) if each.length is None), None)
+    linked = dict(tables)
+    if anchor is not None and len(inputs) + bool(pictures) > 1:
+        side = _Side.of(anchor)
+        inputs = [x if x is anchor or x.length is not None else _rekeyed(x, anchor, side, reading) for x in inputs]
+        if pictures:
+            linked["image"] = _pictures_for(pictures, anchor, side, inputs[: len(systems)])
+    return inputs[: len(systems)], linked | dict(zip(names, inputs[len(systems) :], strict=True))
 
 
 def for_batch(batch: Captions, table: ByImage) -> ByImage:
@@ -157,19 +153,16 @@ def _like(anchor: Loaded, table: ByImage, keys: Mapping[str, str], notes: Sequen
     return replace(table, values=values, spellings=spellings, origin=origin, in_order=None)
 
 
-def _pictures_for(pictures: ByImage, others: Sequence[Loaded], side: _Side, has_captions: bool) -> ByImage:
+def _pictures_for(pictures: ByImage, anchor: Loaded, side: _Side, systems: Sequence[Captions]) -> ByImage:
     """A folder holds more than is scored, under two keys each, so each image is looked up in it."""
     folder = _Side.of(pictures)
     found, column = _correspondence(side, folder)
-    for captions in others[1:] if others[0] is not others[-1] else ():  # for those that the anchor lacks
-        own = _correspondence(_Side.of(captions), folder)[0]
-        found = {key: theirs for key, theirs in own.items() if key not in side.own.entries} | found
-    if not found:
-        return pictures
-    notes = [f"matched by {column}"] if column else []
-    if not has_captions:
-        found = {key: key for key in pictures.values if key not in side.own.entries} | found
-    return _like(others[0], pictures, found, notes)
+    if not systems:  # a reward may be asked about images that the anchor lacks
+        others = {key: key for key in pictures.values}
+    else:
+        others = {} if systems[0] is anchor else _correspondence(_Side.of(systems[0]), folder)[0]
+    found = {key: theirs for key, theirs in others.items() if key not in side.own.entries} | found
+    return _like(anchor, pictures, found, [f"matched by {column}"] if column else []) if found else pictures
 
 
 def _doubt_row_numbers(ours: _Side, theirs: _Side, found: Mapping[str, str], via: str | None, reading: Reading) -> None:

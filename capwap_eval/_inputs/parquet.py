@@ -91,11 +91,23 @@ def _batches(file: Any, read: dict[int, str], path: Path) -> list[Any]:
     batches, size = [], 0
     with progress(metadata.num_rows, path.name, "row") as bar:
         for batch in file.iter_batches(min(2**16, max(1, limit // 4 // max(1, widest))), columns=list(read.values())):
-            size += batch.nbytes
+            size += sum(map(_decoded_size, batch.columns))
             decoding.check_size(path, size, limit)
             batches.append(batch)
             bar.update(batch.num_rows)
     return batches
+
+
+def _decoded_size(array: Any) -> int:
+    """A categorical column holds each text once, and a record will hold it again."""
+    import pyarrow as pa
+
+    if isinstance(array, pa.DictionaryArray):
+        return int(array.dictionary_decode().nbytes)
+    if isinstance(array, pa.StructArray):
+        return sum(map(_decoded_size, array.flatten()))
+    is_list = isinstance(array, pa.ListArray | pa.LargeListArray) and not isinstance(array, pa.MapArray)
+    return _decoded_size(array.flatten()) if is_list else int(array.nbytes)
 
 
 def _add_stored(records: list[dict[str, Any]], metadata: Any, columns: Collection[str], path: Path) -> None:
@@ -114,7 +126,8 @@ def _add_stored(records: list[dict[str, Any]], metadata: Any, columns: Collectio
 def _row_group(path: Path, version: int, column: str, group: int) -> Any:
     import pyarrow.parquet as pq
 
-    with pq.ParquetFile(path, read_dictionary=[column, f"{column}.bytes"]) as file:  # a repeated picture is held once
+    flat = [each.path for each in pq.read_metadata(path).schema if _is_bytes(each) and not each.max_repetition_level]
+    with pq.ParquetFile(path, read_dictionary=flat) as file:  # so that a repeated picture is held once
         if file.metadata.row_group(group).total_byte_size > MAX_PICTURE_BYTES:
             raise InputError(
                 f"{path}: a row group of {show(column)} holds more than {MAX_PICTURE_BYTES // 2**30} GiB, the limit. "

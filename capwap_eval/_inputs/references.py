@@ -12,7 +12,7 @@ from capwap_eval._inputs.printed import printed_texts
 from capwap_eval._inputs.questions import Skip
 from capwap_eval._inputs.sources import Source, without_entries
 
-_CANNED = "quality issues are too severe"  # VizWiz's sentence for a picture that cannot be described
+CANNED = "quality issues are too severe"  # VizWiz's sentence for a picture that cannot be described
 _BRACKETS = ("[", "(", "{", "array(")
 
 
@@ -62,9 +62,9 @@ def describing_only(source: Source) -> Source:
     if not {"is_rejected", "is_precanned"} & set(source.keys):
         return source
 
-    def why(record: Mapping[Any, Any]) -> str | None:
-        is_canned = _is_true(record.get("is_precanned")) or _CANNED in str(source.value(record, "references")).lower()
-        return "canned caption" if is_canned else "rejected caption" if _is_true(record.get("is_rejected")) else None
+    def why(record: Mapping[Any, Any]) -> list[str]:
+        is_canned = _is_true(record.get("is_precanned")) or CANNED in str(source.value(record, "references")).lower()
+        return ["canned caption"] * is_canned + ["rejected caption"] * _is_true(record.get("is_rejected"))
 
     return without_entries(source, why, refuse_if_strict=False)
 

@@ -227,13 +227,15 @@ def _ids_in(source: Source, column: Column) -> list[Any]:
     return ids
 
 
-def without_entries(source: Source, why: Callable[[Any], str | None], refuse_if_strict: bool) -> Source:
+def without_entries(source: Source, why: Callable[[Any], Sequence[str]], refuse_if_strict: bool) -> Source:
     """Leave out, and count, the records for which `why` names what they are."""
-    reasons = [why(entry) if isinstance(entry, Mapping) else None for entry in source.entries]
+    reasons = [why(entry) if isinstance(entry, Mapping) else () for entry in source.entries]
     kept = [index for index, reason in enumerate(reasons) if not reason]
     if len(kept) == len(reasons):
         return source
-    counts = " and ".join(counted(number, reason) for reason, number in Counter(filter(None, reasons)).items())
+    counts = " and ".join(counted(number, reason) for reason, number in Counter(chain(*reasons)).items())
+    if sum(map(len, reasons)) > len(reasons) - len(kept):
+        counts += f", {len(reasons) - len(kept):,} in all"
     first = next(index for index, reason in enumerate(reasons) if reason)
     problem = f"{source.label} has {counts} (such as {source.contents.place(first)})."
     if not kept:

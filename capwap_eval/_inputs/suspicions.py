@@ -8,6 +8,7 @@ from capwap_eval._inputs.captions import Captions, LetterCache
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.extraction import MARKDOWN
 from capwap_eval._inputs.reading import Reading
+from capwap_eval._inputs.references import CANNED
 
 FEWEST_IMAGES = 3  # fewer can agree by chance, or be someone's trial
 SAMPLE_SIZE = 300
@@ -26,8 +27,7 @@ def warn_of_mix_ups(captions: Captions, examples: Sequence[Example], needs: Coll
         sample = [each for each in examples[:: 1 + len(examples) // SAMPLE_SIZE] if each.references]
         if len({each.image_id for each in sample}) >= FEWEST_IMAGES:
             _warn_of_leaks(captions, sample)
-            if not is_listed:
-                _warn_of_placeholder(sample)
+            _warn_of_placeholder(sample, bool(captions.origin.file))
         if reading.extraction.rule == "auto":
             _warn_of_markdown(captions)
 
@@ -43,10 +43,11 @@ def _warn_of_leaks(captions: Captions, sample: Sequence[Example]) -> None:
         )
 
 
-def _warn_of_placeholder(sample: Sequence[Example]) -> None:
+def _warn_of_placeholder(sample: Sequence[Example], is_from_file: bool) -> None:
+    """In Python, many captions may be held against the same references on purpose."""
     by_image = {each.image_id: set(each.references or ()) for each in sample}
     [(text, number)] = Counter(text for texts in by_image.values() for text in texts).most_common(1)
-    if number >= 10 and number * 5 > len(by_image):
+    if number >= 10 and number * 5 > len(by_image) and (is_from_file or CANNED in text.lower()):
         warn(
             f"{number:,} of {len(by_image):,} images that were checked have the reference {show(text)}. If it is a "
             "placeholder or a prompt, remove it, or name the right column with --columns references=NAME."

@@ -19,6 +19,7 @@ def test_a_real_difference_and_a_chance_one():
     assert (chance.interval[0], chance.p_value) == (0, 1)
 
 
+@pytest.mark.filterwarnings("ignore:.*captions are 'very red'")
 def test_a_set_level_metric_has_only_a_difference():
     found = compare(system(60), system(0))["vocabulary"]
     assert (found.difference, found.interval, found.p_value) == (1, None, None)
