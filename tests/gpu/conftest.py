@@ -30,7 +30,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.parent == Path(__file__).parent:  # drawings share their captions, and so do half-trained models
-            item.add_marker(pytest.mark.filterwarnings("ignore:.*(captions are '|have the reference ')"))
+            item.add_marker(pytest.mark.filterwarnings("ignore:.*(captions (are '|equal one)|have the reference ')"))
     if not has_real_sizes(config):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full_check")])
         items[:] = [item for item in items if not item.get_closest_marker("full_check")]
