@@ -30,7 +30,7 @@ _TOKEN = re.compile(
     r"|</?(?:s|answer|image)>|<(?:pad|[bes]os|start|end|eoa|(?:start|end)_of_(?:turn|text|utterance))>",
     re.IGNORECASE,
 )
-_SIGNS = ("<", "[", "\u25c1", "seq", "SEQ", "ssistant", "SSISTANT", "\nmodel")
+_SIGN = re.compile(r"[<\[\u25c1:\n]|seq")  # what any of those needs, and few captions have
 MARKDOWN = re.compile(r"^ {0,3}(?:#{1,6} |[-*+] +\S|```)|\*\*[^\s*][^*\n]{0,200}\*\*|\]\(https?:", re.MULTILINE)
 
 
@@ -74,7 +74,7 @@ class Extraction:
 
 def without_scaffolding(output: str) -> str:
     """A model's reply without the prompt before it, its reasoning, and the tokens of its template."""
-    if not any(map(output.__contains__, _SIGNS)):
+    if not _SIGN.search(output):
         return output
     text = _REPLY.split(output)[-1]
     if text != output:

@@ -86,7 +86,7 @@ def _correspondence(ours: _Side, theirs: _Side, is_batch: bool = False) -> tuple
     plain = match(ours.own, theirs.own)
     if not ours.others and not theirs.others:
         return plain, None
-    size = len(ours.own.entries) if is_batch else min(len(ours.own.entries), len(theirs.own.entries))
+    size = len(ours.own.key_set) if is_batch else min(len(ours.own.key_set), len(theirs.own.key_set))
 
     def result(pair: tuple[Names, Names], found: dict[str, str]) -> tuple[dict[str, str], str | None]:
         return found, None if found == plain else (pair[1] if pair[0] is ours.own else pair[0]).column
@@ -131,7 +131,7 @@ def _rekeyed(loaded: Any, anchor: Loaded, side: _Side, reading: Reading) -> Any:
     ours = _Side.of(loaded)
     found, column = _correspondence(ours, side)
     _doubt_row_numbers(ours, side, found, column, reading)
-    taken = side.own.entries
+    taken = side.own.key_set
     keys = {key: found.get(key) or (f"{key} (unmatched)" if key in taken else key) for key in ours.own.keys}
     if all(old == new for old, new in keys.items()):
         return loaded
@@ -161,7 +161,7 @@ def _pictures_for(pictures: ByImage, anchor: Loaded, side: _Side, systems: Seque
         others = {key: key for key in pictures.values}
     else:
         others = {} if systems[0] is anchor else _correspondence(_Side.of(systems[0]), folder)[0]
-    found = {key: theirs for key, theirs in others.items() if key not in side.own.entries} | found
+    found = {key: theirs for key, theirs in others.items() if key not in side.own.key_set} | found
     return _like(anchor, pictures, found, [f"matched by {column}"] if column else []) if found else pictures
 
 
@@ -169,10 +169,10 @@ def _doubt_row_numbers(ours: _Side, theirs: _Side, found: Mapping[str, str], via
     """A harness numbers its rows from 0, and some of those numbers are other images' ids."""
     for side, other in ((ours, theirs), (theirs, ours)):
         is_guess = side.own.column in _ROW_NUMBERS and "image_id" not in reading.columns and not via
-        if is_guess and other.own.column != side.own.column and 0 < len(found) < len(side.own.entries):
+        if is_guess and other.own.column != side.own.column and 0 < len(found) < len(side.own.key_set):
             reading.doubt(
                 f"The {side.own.column} of {side.label} may only number its rows: {len(found):,} of "
-                f"{len(side.own.entries):,} are ids in {other.label}.",
+                f"{len(side.own.key_set):,} are ids in {other.label}.",
                 "They are taken as ids.",
                 "Name the column of ids with --columns image_id=NAME",
             )

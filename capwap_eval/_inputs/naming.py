@@ -65,7 +65,12 @@ class Names:
 
     @cached_property
     def has_twins(self) -> bool:
-        return any(map(extension_of, self.entries))
+        return any(extension_of(key) for key in self.key_set if "." in key)
+
+    @cached_property
+    def key_set(self) -> set[str]:
+        """The keys of the ids themselves."""
+        return set(self.keys if self.is_keyed_by_them else self.entries)
 
     @cached_property
     def has_folders(self) -> bool:
@@ -112,6 +117,9 @@ def _spellings(image_id: ImageId) -> list[Parts]:
 
 def match(ours: Names, theirs: Names) -> dict[str, str]:
     """Our keys to theirs. `images/dog.jpg` is `dog.jpg`, unless another image could be too."""
+    is_plain = ours.is_keyed_by_them and theirs.is_keyed_by_them and not theirs.has_twins
+    if is_plain and theirs.key_set.issuperset(ours.keys):
+        return dict(zip(ours.keys, ours.keys, strict=True))
     found, rest = {}, []
     for key, (own, image_id) in ours.entries.items():
         if (other := theirs.exactly(key, image_id)) is not None:

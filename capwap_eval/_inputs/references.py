@@ -43,6 +43,8 @@ def _values(entry: Any, source: Source, role: str, depth: int = 0) -> list[Any]:
         entry = source.value(entry, role)
     if isinstance(entry, str):
         items = printed_texts(entry) if entry.lstrip().startswith(_BRACKETS) else None
+    elif type(entry) is list and depth == 0 and _are_sentences(entry):
+        return entry
     else:
         items = [entry] if isinstance(entry, Mapping) else as_list(entry)
     if items is None or depth > 3:
@@ -50,6 +52,16 @@ def _values(entry: Any, source: Source, role: str, depth: int = 0) -> list[Any]:
     if depth and role == "references" and len(items) > 1 and _are_tokens(items):
         raise InputError(f'the reference {show(items)} is a list of tokens. Join them: " ".join(tokens).')
     return [value for item in items for value in _values(item, source, role, depth + 1)]
+
+
+def _are_sentences(items: list[Any]) -> bool:
+    """A short cut for the usual list, in which nothing is nested or printed."""
+    return (
+        set(map(type, items)) == {str}
+        and "[" not in (joined := "".join(items))
+        and "(" not in joined
+        and "{" not in joined
+    )
 
 
 def _are_tokens(items: list[Any]) -> bool:

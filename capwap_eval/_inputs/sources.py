@@ -84,6 +84,8 @@ class Source:
         return self._columns[keys]
 
     def value(self, record: Mapping[Any, Any], role: str) -> Any:
+        if (key := self._sole_keys.get(role)) in record and key is not None:
+            return record[key]
         if role in self.chosen:
             return self.chosen[role].get(record)
         columns = self.columns(record).get(role)
@@ -124,6 +126,12 @@ class Source:
         contents = self.contents
         return Origin(self.file, contents.layout, columns, notes, others, contents.has_file_names, contents.blank_tail)
 
+    @cached_property
+    def _sole_keys(self) -> dict[str, Any]:
+        """The one best column for each role, which spares matching each record's own keys."""
+        matched = match_columns(self.schema, [key for key in self.keys if key not in self.hidden])
+        return {role: keys[0] for role, keys in matched.items() if len(keys) == 1 and role not in self.chosen}
+
     def _cells(self, column: Column) -> list[Any]:
         cells = list(map(column.get, self.entries))
         if self.contents.is_table:
@@ -134,6 +142,8 @@ class Source:
     def _keyed(self) -> tuple[list[str], Sequence[ImageId]]:
         if self.ids is None:
             return list(map(str, range(len(self.entries)))), range(len(self.entries))
+        if set(map(type, self.ids)) == {int}:
+            return list(map(str, self.ids)), self.ids
         ids: list[ImageId] = []
         try:
             ids.extend(map(as_image_id, map(id_cell, self.ids) if self.contents.is_table else self.ids))
@@ -214,6 +224,11 @@ def _choose_ids(source: Source, layout: Layout) -> None:
 
 
 def _ids_in(source: Source, column: Column) -> list[Any]:
+    ids: list[Any] = []
+    if len(source.records) == len(source.entries) and len(column.keys) == 1:
+        ids = list(map(column.get, source.entries))
+    if ids and set(map(type, ids)) <= {int, str}:
+        return ids
     ids = []
     for index, entry in enumerate(source.entries):
         try:

@@ -11,7 +11,7 @@ from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.references import CANNED
 
 FEWEST_IMAGES = 3  # fewer can agree by chance, or be someone's trial
-SAMPLE_SIZE = 300
+SAMPLE_SIZE = 100
 
 
 def warn_of_mix_ups(captions: Captions, examples: Sequence[Example], needs: Collection[str], reading: Reading) -> None:
