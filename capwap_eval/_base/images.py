@@ -94,12 +94,17 @@ def _decoded(text: str) -> bytes:
 
 def _pixels(array: Any) -> Any:
     """Bytes, height by width by colour, from an array or a tensor whose colours come first or last."""
-    if hasattr(array, "detach"):
+    is_tensor = hasattr(array, "detach")
+    if is_tensor:
         array = array.detach().cpu()
         array = array.float() if array.is_floating_point() else array
     pixels = np.asarray(array)
     pixels = pixels[0] if pixels.ndim == 4 and len(pixels) == 1 else pixels
-    if pixels.ndim == 3 and pixels.shape[0] in (1, 3, 4) and pixels.shape[2] not in (1, 3, 4):
+    if (
+        pixels.ndim == 3
+        and pixels.shape[0] in (1, 3, 4)
+        and (pixels.shape[2] not in (1, 3, 4) or (is_tensor and len(pixels) == 3))
+    ):
         pixels = pixels.transpose(1, 2, 0)
     pixels = pixels[..., 0] if pixels.ndim == 3 and pixels.shape[2] == 1 else pixels
     if pixels.dtype.kind not in "if":

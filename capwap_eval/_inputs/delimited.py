@@ -19,9 +19,10 @@ _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 def read_delimited(text: str, path: Path, wanted: Wanted, may_have_titles: bool) -> Contents | None:
-    """None if no row is the header. One that names no ids could be a sentence, so it needs line 1 or a .csv."""
+    """None if no row is the header. One that names no ids could be a sentence, so it needs a .csv or a .tsv."""
     fits = [(wanted.fit(cells), line, delimiter, cells) for line, delimiter, cells in _top_rows(text)]
-    fits = [each for each in fits if each[0] == 2 or (each[0] and (may_have_titles or each[1] == 1))]
+    # In other files, a lone name or names between tabs will do on line 1. "Black, gold, white" is a caption.
+    fits = [each for each in fits if each[0] == 2 or (each[0] and (may_have_titles or each[1:3] == (1, "\t")))]
     if not fits:
         return None
     _, line, delimiter, header = max(fits, key=lambda each: (each[0], each[0] == 1 and sum(map(bool, each[3]))))

@@ -24,26 +24,26 @@ from capwap_eval._inputs.lines import split_lines
 MAX_FILES = 10_000
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+_FILE_NAME = re.compile(r"[./\\]\w+\Z")
 _SPLIT = re.compile(r"(?<![a-z])(train|valid|val|dev|test)(?:ing|ation)?(?![a-z])")
 
 
 def paths_in(data: Any) -> list[Path] | None:
-    """The paths that an input stands for, or None if it is data. A list of texts is data unless each is a file."""
+    """The paths that an input stands for, or None if it is data. A list of texts is data unless it names files."""
     if is_path(data):
         path = user_path(data)
         if os.path.lexists(path) or not re.search(r"[*?[]", str(path)) or "\0" in str(path) or len(str(path)) > 4096:
             return [path]
         found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (the whole path is a pattern)
         return sorted(each for each in found if each.name != "_SUCCESS" and not each.is_dir()) or [path]
-    if isinstance(data, list | tuple) and data and all(map(_names_a_file, data)):
-        return list(map(user_path, data))
+    if isinstance(data, list | tuple) and all(map(_may_name_a_file, data)):
+        is_named = any(isinstance(each, os.PathLike) or os.path.isfile(user_path(each)) for each in data[:100])  # noqa: PTH113
+        return list(map(user_path, data)) if is_named else None
     return None
 
 
-def _names_a_file(item: Any) -> bool:
-    if not isinstance(item, str):
-        return isinstance(item, os.PathLike)
-    return "." in item[:-1] and not item.endswith(".") and os.path.isfile(user_path(item))  # noqa: PTH113 (never raises)
+def _may_name_a_file(item: Any) -> bool:
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and _FILE_NAME.search(item[-40:]) is not None)
 
 
 def read_paths(paths: Sequence[Path], label: str, wanted: Wanted) -> Contents:

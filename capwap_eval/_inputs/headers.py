@@ -11,6 +11,7 @@ from capwap_eval._inputs.columns import Schema, is_record, match_columns, simpli
 from capwap_eval._inputs.layouts import LAYOUT_COLUMNS
 from capwap_eval._inputs.printed import printed_list
 from capwap_eval._inputs.reading import Reading
+from capwap_eval._inputs.roles import names_ids
 
 MAX_ROWS_ABOVE_HEADER = 50
 
@@ -50,9 +51,8 @@ class Wanted:
         roles = self.roles_in(header_of(cells))
         if not roles.issuperset(self.schema.required) or (not self.schema.required and "image_id" not in roles):
             return 0
-        if "image_id" not in self.schema.names:
-            return 2
-        return 2 if "image_id" in roles and len(cells) > 1 else int(bool(self.schema.required))
+        has_ids = "image_id" in roles or any(map(names_ids, header_of(cells)))
+        return 2 if has_ids and len(cells) > 1 else int(bool(self.schema.required))
 
     def missing(self, role: str, columns: Iterable[Any]) -> str:
         """The message for a role that no column fills."""

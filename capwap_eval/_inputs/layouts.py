@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from capwap_eval._base.errors import InputError
-from capwap_eval._inputs.columns import CAPTIONS, Column, Schema, as_list, is_missing, match_columns
+from capwap_eval._inputs.columns import CAPTIONS, Column, Schema, as_list, is_missing, match_columns, simplified
 from capwap_eval._inputs.dotted import follow
 from capwap_eval._inputs.printed import printed_list
 
@@ -15,6 +16,7 @@ LAYOUT_COLUMNS = {"filtered_resps", "conversations", "messages"}
 
 _CHAT_COLUMNS = ("conversations", "messages")
 _MODEL_ROLES = ("assistant", "gpt", "model")
+_API_FAILURE = "Failed to obtain answer via API"  # what VLMEvalKit writes as the prediction
 _NUMBER_AND_TEXT = re.compile(r"\s*[0-9]+\s+(.*)", re.DOTALL)
 
 
@@ -35,10 +37,13 @@ def layout_of(records: Sequence[Mapping[Any, Any]], schema: Schema) -> Layout | 
         reply = Column("response.body", _batch_reply, ("response",))
         columns = {"caption": reply, "references": reply}
         return Layout("OpenAI batch output", columns, [Column.of("custom_id")], _failure)
-    if "index" in first and "prediction" in first and "answer" in first:
-        return _vlmevalkit(first, schema)
-    if "comment_number" in first:
-        comment = Column("comment", _flickr30k_comment, ("comment",))
+    keys = {simplified(key): key for key in first}  # a spreadsheet's owner may have retyped the header
+    if keys.keys() >= {"index", "prediction", "answer"}:
+        return _vlmevalkit(records, Column.of(keys["prediction"]), Column.of(keys["answer"]), schema)
+    if keys.keys() >= {"commentnumber", "comment"}:
+        comment = Column(
+            "comment", partial(_flickr30k_comment, keys["commentnumber"], keys["comment"]), (keys["comment"],)
+        )
         return Layout("Flickr30k's layout", {"caption": comment, "references": comment})
     column = next((name for name in _CHAT_COLUMNS if _turns(first.get(name))), None)
     return _chat(records, column) if column else None
@@ -62,23 +67,29 @@ def _first_response(record: Mapping[Any, Any]) -> Any:
     return value
 
 
-def _vlmevalkit(first: Mapping[Any, Any], schema: Schema) -> Layout:
-    answer = first["answer"]
-    texts = printed_list(answer) if isinstance(answer, str) else as_list(answer)
-    sentences = [text for text in texts or [answer] if isinstance(text, str) and len(text.split()) > 2]
-    if schema.argument == "qa_pairs" and sentences and texts:
+def _vlmevalkit(records: Sequence[Mapping[Any, Any]], prediction: Column, answer: Column, schema: Schema) -> Layout:
+    """Its tables for question answering have the same columns, with a word or a letter as the answer."""
+    cells = [answer.get(record) for record in records[:100]]
+    lists = [(printed_list(cell) if isinstance(cell, str) else as_list(cell)) or [] for cell in cells]
+    texts = [text for each in lists for text in each]
+    if schema.argument == "qa_pairs" and sum(len(str(text).split()) > 3 for text in texts) * 2 > len(texts):
         raise InputError(
             "this is a VLMEvalKit table of captions: its question is only the prompt, and its answer holds the "
             "references. Give it as the captions alone."
         )
-    columns = {"caption": Column.of("prediction")}
-    return Layout("a VLMEvalKit table", columns | ({"references": Column.of("answer")} if texts or sentences else {}))
+    has_references = texts or any(isinstance(cell, str) and len(cell.split()) > 2 for cell in cells)
+    columns = {"caption": prediction} | ({"references": answer} if has_references else {})
+
+    def failure(record: Mapping[Any, Any]) -> list[str]:
+        return ["failed request"] if str(prediction.get(record)).startswith(_API_FAILURE) else []
+
+    return Layout("a VLMEvalKit table", columns, unusable=failure if schema is CAPTIONS else None)
 
 
-def _flickr30k_comment(record: Mapping[Any, Any]) -> Any:
+def _flickr30k_comment(number: Any, comment: Any, record: Mapping[Any, Any]) -> Any:
     """One row of the published file lacks its second bar."""
-    merged = None if record.get("comment") else _NUMBER_AND_TEXT.fullmatch(str(record.get("comment_number")))
-    return merged[1] if merged else record.get("comment")
+    merged = None if record.get(comment) else _NUMBER_AND_TEXT.fullmatch(str(record.get(number)))
+    return merged[1] if merged else record.get(comment)
 
 
 def _batch_reply(record: Mapping[Any, Any]) -> Any:

@@ -8,7 +8,9 @@ from capwap_eval._base.ids import IMAGE_EXTENSION
 from capwap_eval._inputs.contents import LINES, Contents, numbered
 
 _EXTENSION = IMAGE_EXTENSION.pattern.removesuffix(r"\Z")
-_NAMED = re.compile(rf"([^\t#]{{1,4096}}?)#(?:\w+#)?[0-9]+\t|(\S{{1,4096}}?{_EXTENSION})(?:#\S+ |\t)", re.IGNORECASE)
+_NAMED = re.compile(
+    rf"([^\t#]{{1,4096}}?)#(?:\w+#)?[0-9]+\t|(\S{{1,4096}}?{_EXTENSION})(?:#(?:\w+#)?[0-9]+ |\t)", re.IGNORECASE
+)
 _STARTS_WITH_ID = re.compile(rf""""?(?:[^\s,;|]*[0-9]"?[,;|](?![0-9]{{3}}\b)|\S+{_EXTENSION}\b)""", re.IGNORECASE)
 
 
@@ -39,7 +41,7 @@ def read_lines(text: str) -> Contents | None:
     """None if the lines have ids or columns, which would be scored as words."""
     lines = split_lines(text.removesuffix("\n" if "\n" in text else "\r"))
     top = [line.strip() for line in lines[:50] if line.strip()]
-    if sum("\t" in line or bool(_STARTS_WITH_ID.match(line[:4096])) for line in top) * 2 >= len(top):
+    if sum("\t" in line or bool(_STARTS_WITH_ID.match(line[:4096])) for line in top) * 2 > len(top):
         return None
     length = max(number for number, line in enumerate(lines, start=1) if line.strip())
     return Contents(lines[:length], LINES, numbered("line", range(1, length + 1)), blank_tail=len(lines) - length)

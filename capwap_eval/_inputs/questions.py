@@ -10,7 +10,7 @@ from capwap_eval._base.ids import ImageId, as_image_id
 from capwap_eval._base.text import clean_text, has_words, normalise_answer
 from capwap_eval._inputs.columns import as_list, is_missing, simplified
 from capwap_eval._inputs.examples import QAPair
-from capwap_eval._inputs.headers import list_cell
+from capwap_eval._inputs.headers import list_cell, whole_number
 from capwap_eval._inputs.printed import printed_list, printed_texts, printed_value
 from capwap_eval._inputs.sources import Source
 
@@ -18,7 +18,7 @@ Skip = Callable[[str], None]
 
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _LABELLED = re.compile(r"\(?([A-Za-z])(?:[.):]\s*|\Z)(.*)", re.DOTALL)
-_POSITION = re.compile(r"-?[0-9]{1,6}")
+_POSITION = re.compile(r"-?\d{1,6}")
 
 
 def questions_in(entry: Any, source: Source, skip: Skip) -> list[QAPair]:
@@ -119,6 +119,8 @@ def _choice(answer: Any, choices: Mapping[str, str], is_position: bool, source: 
         return answer
     text, texts = _short_text(answer, "answer"), list(choices.values())
     is_a_choice = text in texts
+    if not is_a_choice:
+        text = whole_number(text)
     if _POSITION.fullmatch(text):
         if not 0 <= int(text) < len(texts):
             if is_a_choice:
@@ -141,6 +143,9 @@ def _choice(answer: Any, choices: Mapping[str, str], is_position: bool, source: 
         return choices[label[1].upper()]
     if label and not label[2]:
         raise InputError(f"the answer {show(text)} is not the letter of any of the choices {show(texts)}. Mend it.")
+    if text and normalise_answer(text) not in map(normalise_answer, texts):
+        problem = f"{source.label} has answers that are none of their question's choices."
+        source.reading.doubt(problem, f"They are read as they are, such as {show(text)}.", "Give each answer's letter")
     return text
 
 

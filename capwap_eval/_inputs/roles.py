@@ -7,7 +7,17 @@ from typing import Any
 
 from capwap_eval._base.ids import extension_of
 from capwap_eval._base.images import is_base64_picture
-from capwap_eval._inputs.columns import LIST_ROLES, Column, Schema, as_list, is_missing, match_columns, pick, simplified
+from capwap_eval._inputs.columns import (
+    CAPTIONS,
+    LIST_ROLES,
+    Column,
+    Schema,
+    as_list,
+    is_missing,
+    match_columns,
+    pick,
+    simplified,
+)
 
 Records = Sequence[Mapping[Any, Any]]
 
@@ -59,6 +69,13 @@ def other_id_columns(records: Records, keys: Sequence[Any], has_ids: bool) -> It
         is_named = _ROW_KEY.search(str(key)) or str(key).lower() in ("imgid", "filename", "file_name")
         if isinstance(key, str) and _is_id(value) and (is_named or not has_ids or extension_of(str(value))):
             yield key
+
+
+def names_ids(name: str) -> bool:
+    """Whether a header's cell is the name of a column of ids, and not a sentence that ends in "key"."""
+    if simplified(name) in map(simplified, (*CAPTIONS.names["image_id"], *_LESSER_ID_NAMES)):
+        return True
+    return is_row_key(name) and (" " not in name or name.lower().endswith(" id")) and name.lower() != "key"
 
 
 def is_row_key(column: str) -> bool:

@@ -93,6 +93,7 @@ WITH_REFERENCES = {
     "vlmevalkit.tsv": lambda path: VLMEVALKIT.assign(image=base64.b64encode(png("red")).decode()).to_csv(
         path, sep="\t"
     ),
+    "retyped.csv": VLMEVALKIT.rename(columns=str.title).to_csv,
     "lmms.jsonl": jsonl(lambda n, _, text, refs: {"doc_id": n, "target": str(refs), "filtered_resps": [text]}),
     "lmms_new.jsonl": jsonl(
         lambda n, _, text, refs: {"doc_id": n, "target": refs, "filtered_resps": text, "input": "?"}
@@ -186,12 +187,25 @@ def test_files_of_references_may_have_gaps_but_not_other_lengths(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["1,A dog.\n2,A cat.\n", "7\tA dog.\n8\tA cat.\n", "name,words\na.jpg,A dog\nb.jpg,A cat\n"]
+    "text",
+    [
+        "a.jpg#0;A dog\nb.jpg#0;A cat\n",
+        "1,A dog.\n2,A cat.\n",
+        "7\tA dog.\n8\tA cat.\n",
+        "name,words\na.jpg,A dog\nb.jpg,A cat\n",
+    ],
 )
 def test_a_table_is_never_taken_for_lines_of_text(tmp_path, text):
     (tmp_path / "table.txt").write_text(text)
     with pytest.raises(InputError, match=r"no header row.*--columns caption=NAME"):
         load_captions("table.txt")
+
+
+@pytest.mark.parametrize("first", ["black, gold, white", "a sign, text, and a key", "text on a wall"])
+def test_a_caption_is_never_taken_for_a_header(tmp_path, first):
+    (tmp_path / "a.txt").write_text(f"{first}\na cat\n")
+    examples = examples_of("a.txt", references="a.txt", train_captions="a.txt")
+    assert [(each.caption, *each.references) for each in examples] == [(first, first), ("a cat", "a cat")]
 
 
 def test_shards_in_a_folder_or_by_a_pattern(tmp_path, expected):

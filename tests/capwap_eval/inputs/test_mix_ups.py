@@ -141,6 +141,7 @@ def test_stray_quotes_swallow_no_rows(tmp_path):
     [
         {"choices": ["blue", "red"], "answer": 1},
         {"choices": ["blue", "red"], "answer": "1"},
+        {"choices": "[\u2018blue\u2019, \u2018red\u2019]", "answer": "1.0"},
         {"choices": ["red", "blue"], "answer": "A"},
         {"options": ["blue", "red"], "answer": "(b)"},
         {"options": ["A. blue", "B. red"], "answer": "B. red"},
@@ -169,6 +170,8 @@ def test_answers_that_fit_no_choice_or_two():
     for answer in (2, "C"):
         with pytest.raises(InputError, match="the choices"):
             gold(["yes", "no"], answer)
+    with pytest.warns(CapwapWarning, match="none of their question's choices"):
+        assert gold(["red", "blue"], "#N/A") == ("#N/A",)
     with pytest.warns(CapwapWarning, match="both a choice and the position of another"):
         assert gold(["1", "2"], 1) == ("2",)
 
