@@ -15,7 +15,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "browser" in item.fixturenames:
+        if {"browser", "driver"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -65,6 +65,34 @@ def open_page(browser):
     for context in contexts:
         context.close()
     assert problems == []
+
+
+@pytest.fixture(scope="session")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def driver(request, downloads):
+    from benchmarks import browser
+
+    with browser.driver(request.param, downloads) as launched:
+        yield launched
+
+
+@pytest.fixture
+def open_tab(driver):
+    """In each browser, at a phone's width. An error in the page's script fails its test."""
+    from tabs import Tab
+
+    tabs = []
+
+    def opened(path, **settings):
+        tabs.append(Tab(driver, path, **settings))
+        return tabs[-1]
+
+    yield opened
+    assert [problem for tab in tabs for problem in tab.close()] == []
 
 
 @pytest.fixture

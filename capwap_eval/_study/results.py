@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from capwap_eval._base.errors import counted
+from capwap_eval._base.errors import counted, warn
 from capwap_eval._base.tables import Table
 from capwap_eval._core.contract import as_rows
 from capwap_eval._report.statistics import Floats, bootstrap_interval, holm, paired_p_value, paired_p_values, ratio
 from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
+from capwap_eval._study.copies import copy_warning, find_copies
 from capwap_eval._study.design import TASKS
 from capwap_eval._study.storage import KeyedItem, load_key, load_ratings
 
 RatedItem = tuple[KeyedItem, list[list[int]]]  # an item, and what each of its raters chose
+_NAMED_COPIES = 5
 _SHARES = {"a_better": "A > B", "b_better": "B > A", "tie": "Equal", "a_no_worse": "A >= B"}
 
 
@@ -33,7 +35,18 @@ def study_results(key_file: Path, rating_files: Sequence[Path]) -> dict[str, Any
         for task in TASKS
         if (rated := by_task.get(task))
     }
-    return {"study": key.study, "raters": {name: len(each) for name, each in ratings.items()}, "tasks": tasks}
+    copies = find_copies(key, ratings)
+    for note in _notes_on(copies):
+        warn(note)
+    raters = {name: len(each) for name, each in ratings.items()}
+    return {"study": key.study, "raters": raters, "tasks": tasks, "possible_copies": copies}
+
+
+def _notes_on(copies: Sequence[Mapping[str, Any]]) -> list[str]:
+    notes = list(map(copy_warning, copies[:_NAMED_COPIES]))
+    if len(copies) > _NAMED_COPIES:
+        notes.append(f"In all, {len(copies):,} pairs of raters may be copies. --format json lists them.")
+    return notes
 
 
 def _pairwise(rated: Sequence[RatedItem], systems: Sequence[str]) -> dict[str, Any]:
@@ -137,6 +150,7 @@ def study_tables(results: Mapping[str, Any]) -> list[Table]:
     ]
     if any(pair.get("items", each["items"]) < FEW_IMAGES for each in tasks.values() for pair in each["pairs"]):
         notes.append(f"Under {FEW_IMAGES} items an interval is too narrow; one item has none.")
+    notes += _notes_on(results["possible_copies"])
     return [*tables, Table(counted(len(results["raters"]), "rater"), ["Task", *numbers], rows, numbers, notes)]
 
 

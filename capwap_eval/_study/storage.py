@@ -21,6 +21,11 @@ KEY_VERSION = RATINGS_VERSION = 1
 class KeyedItem(Document):
     task: str
     systems: list[list[str]]  # for each caption, who wrote it
+    captions: Sequence[str] = ()
+
+    def offers_a_choice(self) -> bool:
+        """Everyone gives the same answer where the captions are the same."""
+        return len(set(self.captions) or self.systems) > 1
 
 
 class Key(Document):
@@ -92,7 +97,7 @@ def load_key(path: Path) -> Key:
 def load_ratings(paths: Sequence[Path], key: Key) -> dict[str, Choices]:
     """By rater."""
     ratings: dict[str, Choices] = {}
-    sources: dict[str, Path] = {}
+    sources: dict[str, tuple[Path, str]] = {}
     other = "is not a file of ratings. Give what the rating page's Save button wrote."
     fix = "Ask the rater to save it again."
     for path in paths:
@@ -100,13 +105,24 @@ def load_ratings(paths: Sequence[Path], key: Key) -> dict[str, Choices]:
         saved = read_versioned(document, str(path), RATINGS_FORMAT, RATINGS_VERSION, _Ratings, other, fix, key)
         if saved.study != key.study:
             raise InputError(f"{path} is of another study than the key. Give the key that was written with its page.")
+        choices = {each.item: sorted(each.chosen) for each in saved.ratings}
         if (identity := " ".join(saved.rater.casefold().split())) in sources:
+            earlier, rater = sources[identity]
             raise InputError(
-                f"{sources[identity]} and {path} are both by {show(saved.rater)}. Give only the newest file, "
-                'which holds the earlier ratings too; or, if they are two people, change "rater" in one.'
+                f"{earlier} and {path} are both by {show(saved.rater)}. {_which_to_give(ratings[rater], choices)}; "
+                'or, if they are two people, change "rater" in one.'
             )
-        sources[identity] = path
-        ratings[saved.rater] = {each.item: sorted(each.chosen) for each in saved.ratings}
+        sources[identity], ratings[saved.rater] = (path, saved.rater), choices
     if not any(ratings.values()):
         raise InputError(f"{paths[0]} holds no rating. Rate some items on the page, and save again.")
     return ratings
+
+
+def _which_to_give(first: Choices, second: Choices) -> str:
+    only_first, only_second = len(first.keys() - second.keys()), len(second.keys() - first.keys())
+    if not (only_first and only_second):
+        return "Give only the newest file, which holds the earlier ratings too"
+    return (
+        f"Each has items that the other lacks ({only_first:,} and {only_second:,}). If they come from two browsers, "
+        'join their "ratings" in one file, with each item once; if from one, give only the newest'
+    )

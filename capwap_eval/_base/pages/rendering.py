@@ -16,12 +16,12 @@ _FOLDER = Path(__file__).parent
 
 
 def render(page: str, title: str, data: Any, folder: Path, **context: Any) -> str:
-    """`data` is for the page's script, where it has one. `folder` holds the page's own files."""
+    """`data` is for the page's script. `folder` holds PAGE.html, and any PAGE.css, PAGE-PART.js and PAGE.js."""
     import jinja2
 
     def joined(suffix: str) -> str:
-        paths = _FOLDER / f"common.{suffix}", folder / f"{page}.{suffix}"
-        return "".join(path.read_text(encoding="utf-8") for path in paths) if paths[1].exists() else ""
+        own = sorted(folder.glob(f"{page}*.{suffix}"))
+        return "".join(path.read_text(encoding="utf-8") for path in own and [_FOLDER / f"common.{suffix}", *own])
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder, _FOLDER]),

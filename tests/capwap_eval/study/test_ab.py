@@ -1,6 +1,7 @@
 """Every rating here is made up."""
 
 import json
+import random
 from collections import Counter
 from pathlib import Path
 
@@ -92,6 +93,46 @@ def test_a_rater_who_always_picks_the_first_favours_no_system_and_is_exposed(stu
     task = json_of("ab", "results", KEY, lazy, made_up_ratings(key, "keen", likes_colours))["tasks"]["fluency"]
     assert task["agreement"]["observed"] == 0.5
     assert task["agreement"]["alpha"] < 0
+
+
+def with_noise(seed, care):
+    """A rater who likes colours on this share of the items, and answers the others at random."""
+    rng = random.Random(seed)
+    return lambda item: likes_colours(item) if rng.random() < care else [rng.randrange(len(item["captions"]))]
+
+
+@pytest.mark.parametrize("copied", [range(60), range(1, 60), range(30), range(20, 55)], ids=str)
+def test_a_file_that_is_wholly_or_partly_a_copy_is_noticed(copied, study, output_of, json_of):
+    key = study("good.jsonl", "blind.jsonl", "--items", "60", "--tasks", "fluency")
+    files = [made_up_ratings(key, rater, with_noise(rater, 0)) for rater in ("ann", "bo", "cy")]
+    ann, bo = (json.loads(Path(each).read_text()) for each in files[:2])
+    bo["ratings"][copied.start : copied.stop] = ann["ratings"][copied.start : copied.stop]
+    Path("bo.json").write_text(json.dumps(bo))
+    (found,) = json_of("ab", "results", KEY, *files)["possible_copies"]
+    assert (found["a"], found["b"], found["items"]) == ("ann", "bo", 60)
+    assert found["in_a_row"] >= len(copied)
+    printed = output_of("ab", "results", KEY, *files)
+    assert all(f"'ann' and 'bo' gave the same answer on {found['same']} of 60" in each for each in printed)
+
+
+def test_careful_raters_are_not_taken_for_copies_even_where_most_captions_are_equal(study, json_of):
+    key = study("good.jsonl", "blind.jsonl", "--items", "60")
+    files = [made_up_ratings(key, f"rater{seed}", with_noise(seed, 0.8)) for seed in range(6)]
+    assert json_of("ab", "results", KEY, *files)["possible_copies"] == []
+    KEY.unlink()
+    key = study("good.jsonl", write_system("nearly", lambda image: image > 2), "--items", "60", "--tasks", "fluency")
+    files = [made_up_ratings(key, rater, likes_colours) for rater in ("ann", "bo")]
+    assert json_of("ab", "results", KEY, *files)["possible_copies"] == []
+
+
+def test_one_raters_files_from_two_browsers_are_not_called_old_and_new(study, error_of):
+    saved = json.loads(
+        Path(made_up_ratings(study("good.jsonl", "odd.jsonl", "--items", "2"), "a", likes_colours)).read_text()
+    )
+    for name, part in {"first": slice(3), "all": slice(8), "last": slice(3, 8)}.items():
+        Path(name).write_text(json.dumps(saved | {"ratings": saved["ratings"][part]}))
+    assert "holds the earlier ratings too" in error_of("ab", "results", KEY, "first", "all")
+    assert "Each has items that the other lacks (3 and 5)" in error_of("ab", "results", KEY, "first", "last")
 
 
 def test_alpha_on_a_case_worked_by_hand():
