@@ -62,7 +62,6 @@ def driver(name: str, downloads: Path) -> WebDriver:
         options.set_preference("browser.download.dir", str(downloads))
         options.set_preference("browser.download.alwaysOpenPanel", False)
         options.set_preference("security.fileuri.strict_origin_policy", True)  # as users have it
-        options.set_preference("widget.gtk.overlay-scrollbars.enabled", True)  # as phones have them
         return webdriver.Firefox(options, webdriver.FirefoxService(_which("geckodriver")))
     for flag in ["--hide-scrollbars", "--disable-component-update", *["--no-sandbox"] * _is_root()]:
         options.add_argument(flag)

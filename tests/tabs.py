@@ -57,7 +57,7 @@ class Tab:
         return WebDriverWait(self.driver, 20, poll_frequency=0.05).until(lambda _: condition())
 
     def tap(self, selector, times=1, kind="touch"):
-        """Further taps land on the same spot of the screen, whatever is there by then."""
+        """Further taps land on the same spot of the screen, whatever is there. Returns the id of what then is."""
         x, y = self.run(
             "((each) => { each.scrollIntoView({block: 'nearest'}); const box = each.getBoundingClientRect();"
             "return [box.x + box.width / 2, box.y + box.height / 2] })(document.querySelector(arguments[0]))",
@@ -68,6 +68,7 @@ class Tab:
         for _ in range(times):
             actions.pointer_action.pointer_down().pointer_up()
         actions.perform()
+        return self.run("document.elementFromPoint(...arguments)?.closest('[id]')?.id", x, y)
 
     def pause(self):
         """For longer than a double tap takes."""

@@ -134,7 +134,7 @@ def assert_the_plain_jobs_work(programs, command, folder):
     assert json.loads(done.stdout)["scores"] == {"cider:idf=coco": pytest.approx(5), "object_recall": 1}
     for line in NEEDS_NONE:
         command(programs, line)
-    assert "People: THumB" in (folder / "index.html").read_text(encoding="utf-8")
+    assert "(THumB, Pearson)" in (folder / "index.html").read_text(encoding="utf-8")
     assert "a dog a dog" in (folder / "rate.html").read_text(encoding="utf-8")
 
 

@@ -35,11 +35,11 @@ def run(data: Path, out: Path) -> float:
 
 
 def photograph(page_path: Path) -> None:
-    """From the top to the end of the first row of plots."""
+    """From the top to the end of the metrics' meanings."""
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1280, "height": 800})
         page.goto(page_path.resolve().as_uri())
-        height = page.locator(".plot").first.evaluate("plot => plot.getBoundingClientRect().bottom") + 12
+        height = page.locator(".meanings").evaluate("list => list.getBoundingClientRect().bottom") + 12
         page.screenshot(path=PICTURE, full_page=True, clip={"x": 0, "y": 0, "width": 1280, "height": height})
 
 

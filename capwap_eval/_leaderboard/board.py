@@ -9,7 +9,7 @@ from capwap_eval._core.evaluator import Settings
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.fields import photographs_in
 from capwap_eval._leaderboard.cache import SavedReader
-from capwap_eval._leaderboard.display import as_latex, as_long_csv, main_table
+from capwap_eval._leaderboard.display import as_latex, as_long_csv, as_tables
 from capwap_eval._leaderboard.document import make_document
 from capwap_eval._leaderboard.measuring import measure
 from capwap_eval._leaderboard.page import as_page
@@ -33,13 +33,13 @@ class Leaderboard:
         self._folder, self._photographs = plan.out, photographs_in(plan.inputs["images"])
         self._columns = measure(make_tasks(plan, named, settings), plan.out / "cache" / "scores", named is not None)
         self.document = make_document(plan.title, list(plan.systems), self._columns)
-        table = main_table(self.document)
+        tables = as_tables(self.document)
         self.texts = {
             "json": json.dumps(self.document, indent=2),
             "csv": as_long_csv(self.document),
-            "markdown": as_markdown([table]),
+            "markdown": as_markdown(tables),
             "latex": as_latex(self.document),
-            "table": as_text([table]),
+            "table": as_text(tables),
         }
 
     def save(self) -> None:

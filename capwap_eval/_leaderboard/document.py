@@ -1,6 +1,7 @@
 """The leaderboard as one JSON document. docs/reference/formats.md lists its keys."""
 
 import functools
+import inspect
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -11,6 +12,7 @@ from capwap_eval._base.errors import InputError, PluginError, errors_about
 from capwap_eval._base.progress import progress
 from capwap_eval._base.version import __version__
 from capwap_eval._core.comparison import check_comparable
+from capwap_eval._core.contract import Metric
 from capwap_eval._core.measured import pooling_of
 from capwap_eval._leaderboard.cells import BREAKDOWNS, Figure
 from capwap_eval._leaderboard.measuring import Column
@@ -53,13 +55,13 @@ def make_document(title: str, systems: Sequence[str], columns: Sequence[Column])
 
 def _described(column: Column) -> dict[str, Any]:
     def numbers(figure: Figure) -> dict[str, Any]:
-        unranked: dict[str, Any] = {"rank": None, "beaten_in_rank": []}
+        unranked: dict[str, Any] = {"rank": None, "beaten_in_rank": [], "against_control": None}
         return {"value": figure.value, "interval": figure.interval, "images": figure.images, **unranked}
 
     first = next(iter(column.cells.values()))
     cells = {
         row: numbers(cell.whole)
-        | {"against_control": None, "note": cell.note}
+        | {"note": cell.note}
         | {kind: {name: numbers(each) for name, each in parts.items()} for kind, parts in cell.parts.items()}
         for row, cell in column.cells.items()
     }
@@ -72,7 +74,13 @@ def _described(column: Column) -> dict[str, Any]:
         "agreement": agreement_of(first.signature),
         "cells": cells,
         "comparisons": [],
+        "description": _description_of(column.metric),
     }
+
+
+def _description_of(metric: Metric) -> str:
+    """The first paragraph of its own docstring. A base class's would describe another number."""
+    return " ".join(inspect.cleandoc(type(metric).__doc__ or "").partition("\n\n")[0].split())
 
 
 def _add_tests(described: dict[str, Any], column: Column, systems: list[str]) -> None:
@@ -80,21 +88,23 @@ def _add_tests(described: dict[str, Any], column: Column, systems: list[str]) ->
     for name in systems[1:]:
         with errors_about(f"{systems[0]} and {name}"):
             check_comparable(column.name, cells[systems[0]].signature, cells[name].signature)
-    ranks, tests = rank({name: cells[name].whole for name in systems}, direction, pool)
-    described["comparisons"] = list(map(asdict, tests))
-    for name, standing in _standings(ranks, tests).items():
-        described["cells"][name] |= standing
+    controls = [row for row in cells if row not in systems]
+    own = {name: control_name(name) if control_name(name) in controls else controls[0] for name in systems if controls}
 
+    def compare(figures: Mapping[str, Figure], entries: Mapping[str, dict[str, Any]]) -> list[PairedTest]:
+        ranks, tests = rank({name: figures[name] for name in systems if name in figures}, direction, pool)
+        for name, standing in _standings(ranks, tests).items():
+            entries[name].update(standing)
+        for each in paired_tests(figures, [pair for pair in own.items() if figures.keys() >= set(pair)], pool):
+            entries[each.a]["against_control"] = asdict(each)
+        return tests
+
+    tests = compare({row: cell.whole for row, cell in cells.items()}, described["cells"])
+    described["comparisons"] = list(map(asdict, tests))
     for kind in BREAKDOWNS:
         for part in dict.fromkeys(part for name in systems for part in cells[name].parts[kind]):
-            figures = {name: cells[name].parts[kind][part] for name in systems if part in cells[name].parts[kind]}
-            for name, standing in _standings(*rank(figures, direction, pool)).items():
-                described["cells"][name][kind][part] |= standing
-
-    if controls := [row for row in cells if row not in systems]:
-        pairs = [(name, control_name(name) if control_name(name) in controls else controls[0]) for name in systems]
-        for each in paired_tests({row: cell.whole for row, cell in cells.items()}, pairs, pool):
-            described["cells"][each.a]["against_control"] = asdict(each)
+            figures = {row: cell.parts[kind][part] for row, cell in cells.items() if part in cell.parts[kind]}
+            compare(figures, {row: described["cells"][row][kind][part] for row in figures})
 
 
 def _standings(ranks: dict[str, int], tests: list[PairedTest]) -> dict[str, dict[str, Any]]:

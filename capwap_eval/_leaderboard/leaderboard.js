@@ -19,13 +19,14 @@ function sortBy(heading) {
 for (const heading of document.querySelectorAll(".sortable thead th")) {
   const arrow = element("span", { className: "arrow" });
   arrow.setAttribute("aria-hidden", "true");
-  heading.prepend(element("button", { type: "button", onclick: () => sortBy(heading) }, heading.querySelector(".name"), arrow));
+  heading.prepend(element("button", { type: "button", onclick: () => sortBy(heading) }, arrow, heading.querySelector(".name")));
 }
 
 const photographs = new Map(data.photographs);
 const tasks = data.tasks.map((images) => new Map(images));
 const shown = (column, value) => (value * column.scale).toFixed(column.digits);
 const nameOf = (column, side) => data.systems[column.systems[side]];
+const someOf = (listed, count) => (listed < count ? `${listed} of ${count.toLocaleString("en")}` : count);
 
 function marked(caption, span) {
   if (!caption) return [element("i", {}, "(empty)")];
@@ -41,6 +42,8 @@ function captionList(column, entry, image, sides, question) {
     image.captions[column.systems[side]].flatMap((caption, index) => {
       const [score, answer, span] = entry.answers?.[side][index][question] ?? [];
       const details = [nameOf(column, side)];
+      const count = image.counts.captions[column.systems[side]];
+      if (count > 1) details.push(`caption ${index + 1} of ${count}`);
       if (typeof answer === "string") details.push(answer ? `answer “${answer}”` : "no answer");
       if (typeof score === "number") details.push(`score ${shown(column, score)}`);
       return [element("dt", {}, details.join(", ")), element("dd", { dir: "auto" }, marked(caption, span))];
@@ -51,9 +54,9 @@ function captionList(column, entry, image, sides, question) {
 
 function example(column, entry, sides) {
   const image = tasks[column.task].get(entry.key);
-  const description = image.references.length ? `, described by a person as: ${image.references[0]}` : "";
+  const description = image.references.length ? `, whose first reference is: ${image.references[0]}` : "";
   const questions = entry.questions?.flatMap(([question, golds], position) => [
-    element("p", {}, element("b", {}, question), ` People answered: ${[...new Set(golds)].join("; ")}`),
+    element("p", {}, element("b", {}, question), ` Gold answer: ${[...new Set(golds)].join("; ")}`),
     captionList(column, entry, image, sides, position),
   ]);
   const references = image.references.map((text) => element("li", {}, text));
@@ -63,36 +66,51 @@ function example(column, entry, sides) {
     element("h4", {}, `Image ${image.id}: ${sides.map((side) => shown(column, entry.values[side])).join(" against ")}`),
     photographs.has(entry.key) && element("img", { src: photographs.get(entry.key), alt: `Photograph ${image.id}${description}` }),
     questions ?? captionList(column, entry, image, sides),
-    references.length && element("details", {}, element("summary", {}, "References"), element("ul", {}, references)),
+    references.length && element("details", {}, element("summary", {}, `References: ${someOf(references.length, image.counts.references)}`), element("ul", {}, references)),
   );
 }
 
-function showExamples() {
-  const column = data.columns[byId("pick-metric").value];
-  const picked = ["first", "second"].map((id) => Number(byId(`pick-${id}`).value));
-  const [a, b] = picked.map((system) => column.systems.indexOf(system));
-  byId("sides").replaceChildren();
-  if (picked[0] === picked[1] || a < 0 || b < 0) {
-    byId("verdict").textContent = `Choose two different systems that have a result for ${column.name}.`;
-    return;
-  }
-  const counts = [[a, b], [b, a]].map((sides) => {
-    const lead = (entry) => entry.values[sides[0]] - entry.values[sides[1]];
-    const entries = column.images.filter((entry) => lead(entry) > 0).sort((x, y) => lead(y) - lead(x)).slice(0, data.depth);
-    const items = entries.map((entry) => example(column, entry, sides));
-    const heading = element("h3", {}, `Where ${nameOf(column, sides[0])} scores higher`);
-    byId("sides").append(element("div", {}, heading, items.length ? element("ol", {}, items) : element("p", {}, "On no image.")));
-    return `${entries.length} where ${nameOf(column, sides[0])} scores higher`;
-  });
-  byId("verdict").textContent = `Showing images by ${column.name}: ${counts.join(", and ")}.`;
+// The images on which the first side leads, and on how many it does.
+function side(column, sides) {
+  const [high, low] = column.direction === "lower" ? [sides[1], sides[0]] : sides;
+  const lead = (entry) => entry.values[high] - entry.values[low];
+  const entries = column.images.filter((entry) => lead(entry) > 0).sort((x, y) => lead(y) - lead(x)).slice(0, data.depth);
+  const count = column.higher[high][low];
+  const claim = `${nameOf(column, sides[0])} scores ${column.direction === "lower" ? "lower (better)" : "higher"}`;
+  const extent = count ? `Showing ${someOf(entries.length, count)}, with the largest difference first.` : "On no image.";
+  const list = count && element("ol", {}, entries.map((entry) => example(column, entry, sides)));
+  return { claim, count, view: element("div", {}, element("h3", {}, `Where ${claim}`), element("p", { className: "quiet" }, extent), list) };
 }
 
+const pickers = ["metric", "first", "second"].map((id) => byId(`pick-${id}`));
+
+function showExamples() {
+  const [metric, ...picked] = pickers.map((picker) => Number(picker.value));
+  const column = data.columns[metric];
+  const [a, b] = picked.map((system) => column.systems.indexOf(system));
+  const sides = a === b || a < 0 || b < 0 ? [] : [side(column, [a, b]), side(column, [b, a])];
+  byId("sides").replaceChildren(...sides.map((each) => each.view));
+  const counts = sides.map((each) => `${each.claim} on ${each.count.toLocaleString("en")}`);
+  const ties = sides.reduce((rest, each) => rest - each.count, column.compared).toLocaleString("en");
+  byId("verdict").textContent = sides.length
+    ? `Of ${counted(column.compared, "image")}, by ${column.name}, ${counts.join(", ")}, and they are equal on ${ties}.`
+    : `Choose two different systems that have a result for ${column.name}.`;
+}
+
+// A browser would restore the pickers after Back without telling the page, so the page keeps the choice itself.
+const keepChoice = () => history.replaceState(pickers.map((picker) => picker.selectedOptions[0].textContent), "");
+
 if (data.columns.length) {
-  const choices = { metric: data.columns.map((column) => column.name), first: data.systems, second: data.systems };
-  for (const [id, names] of Object.entries(choices)) {
-    byId(`pick-${id}`).append(...names.map((name, index) => new Option(name, index)));
-    byId(`pick-${id}`).onchange = showExamples;
-  }
-  byId("pick-second").value = 1;
+  const choices = [data.columns.map((column) => column.name), data.systems, data.systems];
+  pickers.forEach((picker, place) => {
+    picker.append(...choices[place].map((name, index) => new Option(name, index)));
+    const kept = choices[place].indexOf(history.state?.[place]);
+    picker.value = kept < 0 ? [0, 0, 1][place] : kept;
+    picker.onchange = () => {
+      showExamples();
+      keepChoice();
+    };
+  });
+  addEventListener("hashchange", keepChoice); // a link within the page makes another entry in the history
   showExamples();
 }

@@ -137,7 +137,7 @@ function takeName() {
   notify(
     `You are now rating as “${name}”. The ${counted(ratedIn(before), "rating")} ${owner(before)} will be kept apart from yours.`,
     button(before.rater ? `I am “${before.rater}”, and only corrected my name` : "They are mine", all),
-    later.length && button(`I gave the last ${counted(later.length, "rating")} myself`, onlyLater),
+    later.length && button(`I gave the newest ${later.length > 1 ? counted(later.length, "rating") : "rating"} myself`, onlyLater),
   );
 }
 
@@ -190,6 +190,8 @@ byId("withdraw").onclick = () => {
 byId("previous").onclick = () => go(position - 1);
 byId("unrated").onclick = () => go(nextUnrated(readSheet(current)) ?? position);
 byId("rater").onchange = takeName;
+// Safari leaves the focus in the field when a caption is tapped, and the vote would go to the name before.
+addEventListener("mousedown", (event) => event.target !== byId("rater") && byId("rater").blur());
 byId("another").onclick = startAfresh;
 byId("reset").onclick = clear;
 addEventListener("storage", showSheet);
@@ -198,4 +200,4 @@ window.onbeforeunload = () => [...unkept.keys()].some((key) => unsavedIn(readShe
 
 openSheet(rememberedSheet());
 const found = readSheet(current);
-if (ratedIn(found)) notify(`Continuing from ${counted(ratedIn(found), "rating")} ${owner(found)}. If you are someone else, press “New rater”.`);
+if (ratedIn(found)) notify(`This browser already held ${counted(ratedIn(found), "rating")} ${owner(found)}. If you are someone else, press “New rater”.`);

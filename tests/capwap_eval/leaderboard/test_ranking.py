@@ -7,7 +7,8 @@ from benchmarks.agreement import calibration
 from capwap_eval._core.registry import registry
 from capwap_eval._leaderboard import document
 from capwap_eval._leaderboard.cells import Figure, question_type
-from capwap_eval._leaderboard.page import answer_span
+from capwap_eval._leaderboard.examples import answer_span
+from capwap_eval._leaderboard.plots import axis
 from capwap_eval._leaderboard.ranking import rank
 from capwap_eval._report import statistics
 from capwap_eval._report.statistics import ImageTotals, holm, ratio
@@ -82,6 +83,20 @@ def test_question_types(question, expected):
 )
 def test_the_answer_is_found_in_the_caption_as_it_was_written(answer, caption, span):
     assert answer_span(answer, caption) == span
+
+
+@given(st.floats(-1e15, 1e15), st.floats(0, 1e15), st.integers(1, 4))
+def test_an_axis_spans_its_scores_with_a_few_true_labels(low, width, digits):
+    ticks = axis(low, low + width, digits)
+    slack = (max(ticks) - min(ticks)) * 1e-6
+    assert min(ticks) - slack <= low <= low + width <= max(ticks) + slack
+    assert 2 <= len(ticks) <= 6
+    assert [float(label) for label in ticks.values()] == pytest.approx(list(ticks), rel=1e-5)
+
+
+def test_an_axis_has_round_numbers():
+    assert list(axis(0.9, 35.6, 1).values()) == ["0", "10", "20", "30", "40"]
+    assert list(axis(0.1, 0.3, 2).values()) == ["0.10", "0.15", "0.20", "0.25", "0.30"]
 
 
 def test_agreement_was_measured_with_todays_version_of_each_metric():

@@ -12,7 +12,7 @@ from capwap_eval import Metric, SetupError, compare, metric, score
 from capwap_eval._leaderboard import cache
 from capwap_eval._models.reader import loading
 from support import LastWordReader, run, write_lines
-from systems import HOSTILE, IMAGES, write_inputs, write_system
+from systems import COLOURS, HOSTILE, IMAGES, write_inputs, write_system
 
 SYSTEMS = ["blind.jsonl", "even.jsonl", "good.jsonl", "odd.jsonl"]
 QUESTIONS = ["--questions", "questions.jsonl", "--out", "board"]
@@ -92,7 +92,7 @@ def test_the_keys_of_the_document(json_of):
     board = json_of("run", *SYSTEMS, *PRESENT)
     column = board["columns"]["answer_present"]
     assert " ".join(board) == "format format_version written_by title level systems controls columns errors"
-    assert " ".join(column) == "metric questions direction scale signature agreement cells comparisons"
+    assert " ".join(column) == "metric questions direction scale signature agreement cells comparisons description"
     assert (
         " ".join(column["cells"]["good"])
         == "value interval images rank beaten_in_rank against_control note groups question_types"
@@ -298,10 +298,10 @@ def test_names_stay_text_in_every_table(output_of):
     assert next(csv.DictReader(Path("board/leaderboard.csv").read_text().splitlines()))["system"] == f"'{name}"
     tokens = MarkdownIt("commonmark").enable("table").parse(Path("board/leaderboard.md").read_text())
     texts = ["".join(part.content for part in each.children if part.type == "text") for each in tokens if each.children]
-    assert texts.count(name) == 3
+    assert texts.count(name) == 4
     latex = Path("board/leaderboard.tex").read_text()
     assert latex.count(r"\end{tabular}") == 1
-    assert latex.count(r"50\% \& \$x\_1\$ \textbar{}") == 3
+    assert latex.count(r"50\% \& \$x\_1\$ \textbar{}") == latex.count("alert(1)") >= 3
 
 
 def test_measured_agreement_is_shown_only_for_the_settings_that_were_measured(json_of):
@@ -310,4 +310,64 @@ def test_measured_agreement_is_shown_only_for_the_settings_that_were_measured(js
     )
     assert board["columns"]["cider"]["agreement"]["flickr8k-expert"]["value"] == pytest.approx(0.439, abs=0.001)
     assert board["columns"]["cider:eos=true"]["agreement"] == {}
-    assert "| People: Flickr8k-Expert, Kendall c | 43.9 |  |" in Path("board/leaderboard.md").read_text()
+    text = Path("board/leaderboard.md").read_text()
+    assert "Correlation with human ratings. cider: 0.44 (Flickr8k-Expert, Kendall c) and 0.33 (THumB, Pearson)." in text
+    assert not any("THumB" in line for line in text.splitlines() if line.startswith("|"))
+
+
+def test_every_format_defines_each_metric_by_its_docstring(output_of):
+    @metric
+    def sofas(caption):
+        """Whether the caption
+        names a sofa.
+
+        This is for programmers.
+        """
+        return "sofa" in caption
+
+    metric("bare")(lambda caption: 1)
+    Path("plan.toml").write_text('metrics = {sofas = "sofas", bare = "bare", B4 = "bleu_4"}')
+    printed = output_of("run", "plan.toml", "good.jsonl", "--references", "references.jsonl", "--out", "board").out
+    files = [Path("board", name).read_text() for name in ("index.html", "leaderboard.md", "leaderboard.tex")]
+    for text in (printed, *files):
+        assert "Whether the caption names a sofa." in text
+        assert "programmers" not in text
+        assert "It has no description" in text
+        assert "4: BLEU over" in text
+        assert "is a run of n words" in text
+        assert "The reader is" not in text
+
+
+def test_a_score_that_is_no_better_than_the_control_wins_nowhere(json_of, output_of):
+    arguments = ["run", "blind.jsonl", write_system("lucky", lambda image: image == 0), *PRESENT]
+    cell = json_of(*arguments)["columns"]["answer_present"]["cells"]["lucky"]
+    assert (cell["rank"], cell["groups"]["b"]["rank"]) == (1, 1)
+    assert cell["groups"]["b"]["against_control"]["difference"] == pytest.approx(1 / 20)
+    page, latex = Path("board/index.html").read_text(), Path("board/leaderboard.tex").read_text()
+    assert 'class="first"' not in page
+    assert r"\mathbf" not in latex
+    for text in (page, latex, output_of(*arguments).out):
+        assert "no system is significantly better than the control" in text
+
+
+def test_nothing_is_bold_where_the_control_failed(output_of):
+    metric("fragile")(lambda caption: len(caption) / caption.startswith("A"))
+    inputs = ["--references", "references.jsonl", "--metrics", "fragile", "--out", "board"]
+    assert "fragile: no winner" in output_of("run", "good.jsonl", "blind.jsonl", *inputs, status=1).out
+    assert r"\mathbf" not in Path("board/leaderboard.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("systems", "verdict"),
+    [
+        ("good odd", "good is significantly better than every other system"),
+        ("odd even", "no two systems differ significantly"),
+        ("even odd blind", "no single winner, but nothing is significantly better than even or odd"),
+        ("good", "good is significantly better than the control"),
+        ("guesser odd --control all", "no winner, because the best score is not shown to be better than its control"),
+    ],
+)
+def test_the_verdict_says_what_the_tests_allow(systems, verdict, output_of):
+    write_system("guesser", bool, ending=" " + " ".join(COLOURS))
+    arguments = [f"{each}.jsonl" if Path(f"{each}.jsonl").exists() else each for each in systems.split()]
+    assert f"answer_present: {verdict}." in output_of("run", *arguments, *PRESENT).out

@@ -83,7 +83,7 @@ def test_a_second_name_starts_with_nothing_and_each_tab_keeps_its_rater(open_tab
     sign(ann, "Ann")
     rate(ann, 3)
     bo = open_tab(PAGE)
-    assert "Continuing from 3 ratings by “Ann”" in bo.text("#notice")
+    assert "already held 3 ratings by “Ann”" in bo.text("#notice")
     sign(bo, "Bo")
     assert (rated(bo), item(bo), bo.each("#options :checked", "1")) == (0, 1, [])
     bo.press("#rater", Keys.ENTER)
@@ -124,18 +124,19 @@ def test_a_misspelt_name_can_be_corrected_and_ratings_without_a_name_are_kept_fo
 
 
 @pytest.mark.parametrize("kind", ["touch", "mouse"])
-def test_a_double_tap_moves_once_and_casts_no_vote(kind, study, open_tab):
-    # On a wide screen Next follows the captions, so that a longer item puts a caption where Next was.
-    long = write_system("long", bool, ending=" and a lamp" * 40)
+def test_a_double_tap_neither_skips_the_next_item_nor_votes_on_it(kind, study, open_tab):
     write_photographs()
-    path = study(long, "--items", "1", "--tasks", "fluency", "best", "--images", "photos", out="other")
-    tab = open_tab(path, **{"viewport": {"width": 900, "height": 900}} if kind == "mouse" else {})
-    tab.tap("#next", times=2, kind=kind)
-    assert (item(tab), rated(tab), tab.text("#status")) == (2, 0, "")
+    long = write_system("long", bool, ending=" and a lamp" * 30)
+    tab = open_tab(study(long, "--items", "3", "--tasks", "fluency", "best", "--images", "photos", out="other"))
+    tab.press("#next", Keys.ENTER)
+    assert tab.tap("#next", times=2, kind=kind) == "next"
+    assert (item(tab), rated(tab)) == (3, 0)
     tab.pause()
-    tab.tap("#options label", times=2, kind=kind)
-    tab.tap("#previous", kind=kind)
-    assert item(tab) == 1
+    assert tab.tap("#next", times=2, kind=kind) == "options"  # the photograph has pushed the captions down
+    assert (item(tab), rated(tab)) == (4, 0)
+    tab.pause()
+    tab.tap("#options label", kind=kind)
+    assert rated(tab) == 1
 
 
 def test_a_key_that_is_held_down_acts_once(open_tab):
@@ -234,14 +235,13 @@ def test_what_the_first_release_left_in_storage_still_opens_and_damage_costs_onl
     assert rated(opened("{")) == 0
 
 
-def test_next_stays_in_sight_and_in_one_place_on_a_phone(study, open_tab):
+def test_each_task_starts_at_the_top_of_a_phone_and_fits_its_width(study, open_tab):
     write_photographs()
     long = write_system("long", bool, ending=" and a lamp" * 60 + "x" * 90)
     tab = open_tab(study(long, "--items", "1", "--questions", "questions.jsonl", "--images", "photos", out="other"))
-    bottoms = []
+    sign(tab, "W" * 100)
     for _ in range(3):
         rate(tab, 1)
-        bottoms += tab.each("#next", "Math.round(each.getBoundingClientRect().bottom)")
-        assert 0 < tab.each("#heading", "each.getBoundingClientRect().top")[0] < 100
-    assert 700 < min(bottoms) >= max(bottoms) - 1 <= 740
+        assert 0 < tab.each("#heading", "each.getBoundingClientRect().top")[0] < 200
+        assert tab.run("document.documentElement.scrollWidth") <= 360
     assert tab.faults() == []
