@@ -31,9 +31,10 @@ def verdicts(columns: Sequence[ColumnView]) -> list[tuple[str, str]]:
 
 def terms(columns: Sequence[ColumnView]) -> list[str]:
     """Explains the field's words, where the descriptions use them."""
-    text, found = " ".join(column.meaning() for column in columns), []
+    descriptions = [column.meaning() for column in columns]
+    found: list[str] = []
     for pattern, sentence in _TERMS.items():
-        if re.search(rf"\b(?:{pattern})", text + " " + " ".join(found)):
+        if re.search(rf"\b(?:{pattern})", " ".join(descriptions + found)):
             found.append(sentence)
     return found
 
