@@ -27,6 +27,7 @@ def inputs(own_folder):
 @pytest.fixture
 def reader(monkeypatch):
     made = LastWordReader()
+    made.signature = {"model": "last word"}  # without one, a reader that a test changes is another reader
     monkeypatch.setattr(loading, "load_reader", lambda *_, **__: made)
     return made
 
