@@ -3,7 +3,7 @@
 import functools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -80,9 +80,9 @@ class Conversion:
 
     def lines(self) -> Iterator[str]:
         seen, written = set(), 0
-        for record, own_split in self._records():
+        for record, question in self._records():
             identity = record.get("question_id")
-            reason = "repeated" if identity in seen else self._reason_to_drop(record, own_split)
+            reason = "repeated" if identity in seen else self._reason_to_drop(record, question)
             if identity is not None:
                 seen.add(identity)
             if reason:
@@ -113,9 +113,10 @@ class Conversion:
     def _names(self) -> str:
         return ", ".join(map(str, self.files))
 
-    def _reason_to_drop(self, record: dict[str, Any], own_split: str | None) -> str | None:
+    def _reason_to_drop(self, record: dict[str, Any], question: Mapping[str, Any]) -> str | None:
         """None for a question that is written. It also filters the answers, and maps the image id."""
-        record["answers"], fault = usable_answers(record["answers"])
+        record["answers"], fault = usable_answers(record["answers"], bool(question.get("count_repeats")))
+        fault, own_split = question.get("drop_reason") or fault, question.get("split")
         if fault or not has_words(record["question"]):
             return fault or "no_words"
         key = image_key(record["image_id"])
@@ -135,14 +136,19 @@ class Conversion:
         self.kept[split][image_key(record["image_id"])] += 1
         return None if split == (self.split or "all") else "other_split"
 
-    def _records(self) -> Iterator[tuple[dict[str, Any], str | None]]:
+    def _records(self) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
+        """Each record to write, with the question as the dataset gave it."""
         with plugin_errors(f"The dataset {self.dataset.name!r} failed on {self._names}"):
             for number, question in enumerate(self.dataset.questions(self.files), start=1):
-                yield self._cleaned(question, number), question.get("split")
+                yield self._cleaned(question, number), question
 
     def _cleaned(self, question: Mapping[str, Any], number: int) -> dict[str, Any]:
         if question.get("split") not in (*SPLITS, None):
             raise ValueError(f"it gave the split {show(question['split'])}, which is not train, dev or test")
+        if question.get("drop_reason") not in (*REASONS, None):
+            raise ValueError(
+                f"it gave the drop_reason {show(question['drop_reason'])}, not one of {', '.join(REASONS)}"
+            )
         identity = question.get("question_id")
         try:
             clean_text(question["question"], "question")  # checked, but kept as the dataset wrote it
@@ -159,16 +165,19 @@ class Conversion:
         return {name: value for name, value in record.items() if value is not None}
 
 
-def usable_answers(answers: Iterable[str]) -> tuple[list[str], str | None]:
-    """The distinct answers that pass; and unless they are the majority, the commonest fault of the rest."""
+def usable_answers(answers: Sequence[str], count_repeats: bool = False) -> tuple[list[str], str | None]:
+    """The distinct answers that pass; and unless they are the majority, the commonest fault of the rest.
+
+    As in the paper, each of VizWiz's ten answers has a vote, and elsewhere each distinct answer has one.
+    """
     distinct: dict[str, str] = {}
     for answer in answers:
         distinct.setdefault(answer.casefold(), answer)
-    faults = {answer: _fault(answer) for answer in distinct.values()}
-    passed = [answer for answer, fault in faults.items() if fault is None]
-    if 2 * len(passed) > len(distinct):
+    passed = [answer for answer in distinct.values() if _fault(answer) is None]
+    votes = list(map(_fault, answers if count_repeats else distinct.values()))
+    if 2 * votes.count(None) > len(votes):
         return passed, None
-    return passed, Counter(filter(None, faults.values())).most_common(1)[0][0] if distinct else "no_answer"
+    return passed, Counter(filter(None, votes)).most_common(1)[0][0] if votes else "no_answer"
 
 
 @functools.lru_cache(maxsize=2**16)

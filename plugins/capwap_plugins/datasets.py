@@ -11,6 +11,7 @@ from capwap_eval.toolkit import Dataset, stream_json
 
 # In names with twelve digits the number is the image's id. Those with eight count from 0 in each split.
 _NUMBERED = re.compile(r"VizWiz_\w+_([0-9]{12})\.jpg")
+_VIZWIZ_TYPES = {"yes/no": "yes_no", "unanswerable": "unanswerable"}
 
 
 class RecordDataset(Dataset):
@@ -154,11 +155,14 @@ class VizWiz(RecordDataset):
         elif key is None:
             name = record["image"]
             image_id = int(match[1]) if (match := _NUMBERED.fullmatch(name)) else name
+            kind = record.get("answer_type") if record.get("answerable", 1) else "unanswerable"
             yield {
                 "image_id": image_id,
                 "question": record["question"],
                 "answers": [each["answer"] for each in record.get("answers", ())],
                 "question_id": image_id,  # an image has one question
+                "count_repeats": True,
+                "drop_reason": _VIZWIZ_TYPES.get(kind),
                 "split": named_split(path.name, image_id, 1 / 3) or named_split(name, image_id, 1 / 3),
             }
 

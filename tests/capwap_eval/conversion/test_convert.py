@@ -81,6 +81,7 @@ def test_no_real_visual_genome_image_crosses_the_karpathy_splits(name, read, jso
 def test_real_vizwiz_questions_meet_their_captions(output_of):
     folder = real_data("vqa_sets/vizwiz")
     output_of("convert", "vizwiz", folder / "val.json", *OUT)
+    assert len(written()) == 1772  # as in the paper
     with pytest.warns(CapwapWarning):
         report = score(folder / "captions_val.json", "out.jsonl", metrics="answer_present")
     assert report.coverage["inputs"]["qa_pairs"]["images_scored"] > 0.9 * len(written()) > 1500
@@ -153,6 +154,18 @@ def test_aokvqa_counts_hidden_answers_and_repeats(json_of):
     save("val.json", [asked | {"question_id": "a", "direct_answers": ["rain"]}, asked | {"question_id": "b"}])
     assert dropped(json_of("convert", "aokvqa", "val.json", "val.json", *OUT)) == {"no_answer": 1, "repeated": 2}
     assert written("answers") == [["rain"]]
+
+
+def test_vizwiz_skips_what_it_marks_and_votes_over_all_ten_answers(json_of):
+    def asked(number, answers, **marks):
+        record = {"image": f"{number}.jpg", "question": "What?", "answerable": 1, "answer_type": "other"}
+        return record | {"answers": [{"answer": each} for each in answers]} | marks
+
+    marked = [{"answerable": 0}, {"answer_type": "unanswerable"}, {"answer_type": "yes/no"}]
+    records = [asked(0, ["yogurt"] * 9 + ["unanswerable"]), asked(1, [*"bcdef"] + ["unsuitable"] * 5)]
+    save("val.json", records + [asked(number, ["tea"] * 10, **each) for number, each in enumerate(marked, start=2)])
+    assert dropped(json_of("convert", "vizwiz", "val.json", *OUT)) == {"unanswerable": 3, "yes_no": 1}
+    assert written() == [{"image_id": "0.jpg", "question": "What?", "answers": ["yogurt"], "question_id": "0.jpg"}]
 
 
 def test_vizwiz_keeps_names_that_restart_in_each_split_unless_the_captions_give_ids(output_of):
