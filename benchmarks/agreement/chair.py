@@ -1,9 +1,10 @@
-"""CHAIR with the original synonym file against a port of the original script, and what the built-in table changes.
+"""CHAIR with the original synonym file against a port of the original script, and what our additions change.
 
     python -m benchmarks.agreement.chair DATA
 
 DATA holds chair/ (synonyms.txt, and llava15_*.jsonl with the port's findings) and coco/ (karpathy_test_references.json,
-val2014_objects.json.gz). People seldom name what is not there, so on human captions CHAIR counts false alarms.
+val2014_objects.json.gz) and systems_long/comprecap.jsonl. People seldom name what is not there, so on human captions
+CHAIR counts false alarms.
 """
 
 import argparse
@@ -22,9 +23,13 @@ from capwap_plugins.hallucination.vocabulary import built_in, load_vocabulary
 METRICS = ("chair_s", "chair_i", "object_recall")
 
 
-def with_both_tables(captions: Any, synonyms: Path, **inputs: Any) -> dict[str, dict[str, float]]:
+def in_each_way(captions: Any, synonyms: Path, **inputs: Any) -> dict[str, dict[str, float]]:
     results = {}
-    for table, options in {"original_file": f':synonyms="{synonyms}"', "built_in": ""}.items():
+    for table, options in {
+        "original_file": f':synonyms="{synonyms}"',
+        "built_in": "",
+        "careful": ":careful=true",
+    }.items():
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", CapwapWarning)  # the labels cover more images
             report = score(captions, metrics={name: name + options for name in METRICS}, **inputs)
@@ -56,14 +61,17 @@ def main() -> None:
     synonyms, figures = data / "chair" / "synonyms.txt", dict[str, Any]()
     for path in sorted((data / "chair").glob("*.jsonl")):
         records = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-        figures[path.stem] = {"port": of_the_port(records), **with_both_tables(path, synonyms)}
+        figures[path.stem] = {"port": of_the_port(records), **in_each_way(path, synonyms)}
     human = by_image(json.loads((data / "coco" / "karpathy_test_references.json").read_bytes())["annotations"])
-    figures["human"] = with_both_tables(
+    figures["human"] = in_each_way(
         {key: texts[0] for key, texts in human.items()},
         synonyms,
         references={key: texts[1:] for key, texts in human.items()},
         objects=data / "coco" / "val2014_objects.json.gz",
     )
+    long, labels = data / "systems_long" / "comprecap.jsonl", data / "coco" / "val2014_objects.json.gz"
+    records = [json.loads(line) for line in long.read_text(encoding="utf-8").splitlines()]
+    figures["gpt4o"] = in_each_way({each["image_id"]: each["gpt4o"] for each in records}, synonyms, objects=labels)
     changed = differences([text for texts in human.values() for text in texts], synonyms)
     record(figures | {name: dict(counts) for name, counts in changed.items()})
 

@@ -4,13 +4,14 @@ import hashlib
 import heapq
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.parsing import read_document
+from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.captions import Caption, LetterCache
 from capwap_eval._report.statistics import Floats
 
@@ -41,6 +42,7 @@ class Term:
 class Formula:
     terms: Sequence[Term]
     sets: Mapping[str, str]  # for each set of ratings that it was fitted on, the fingerprints of a few of its captions
+    versions: Mapping[str, str] = field(default_factory=dict)  # in a file: of each term's metric, at the fit
 
     def shares(self, values: Floats) -> Floats:
         """From a column for each term's metric to one for its share. A row adds up to between 0 and 1."""
@@ -55,6 +57,8 @@ class Formula:
     def save(self, path: Path) -> None:
         terms = ",\n".join(f"  {json.dumps(asdict(term))}" for term in self.terms)
         head = f'"format": "{FORMAT}", "format_version": {FORMAT_VERSION}'
+        versions = {term.metric: metric.version for term in self.terms for metric in load_metrics(term.metric).values()}
+        head += f',\n"versions": {json.dumps(versions)}'
         write_atomically(
             path, [f'{{{head},\n"terms": [\n{terms}\n],\n"fitted_on": {json.dumps(self.sets, indent=2)}}}\n']
         )
@@ -75,4 +79,4 @@ def load_formula(path: Path) -> Formula:
 
     document, other = read_document(path, MAX_BYTES), "is not a blend. Give a file that `capwap-bench fit` wrote."
     stored = read_versioned(document, str(path), FORMAT, FORMAT_VERSION, StoredBlend, other, "Fit it again.", MAX_TERMS)
-    return Formula([Term(**dict(term)) for term in stored.terms], stored.fitted_on)
+    return Formula([Term(**dict(term)) for term in stored.terms], stored.fitted_on, stored.versions)

@@ -13,7 +13,7 @@ from capwap_eval._base.errors import InputError, errors_about, show
 from capwap_eval._base.specs import parse_spec
 from capwap_eval._blend.formula import load_formula
 from capwap_eval._core import running
-from capwap_eval._core.contract import Corpus, Metric
+from capwap_eval._core.contract import Corpus, Metric, Rows
 from capwap_eval._core.registry import registry
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._core.signature import settings_of
@@ -28,6 +28,11 @@ def term_metric(spec: str) -> Metric:
             f"{show(spec)} cannot be a term of a blend. Name a metric of single captions that is not itself a blend."
         )
     return load_metrics(spec)[spec]
+
+
+def _released_version(metric: Metric) -> str:
+    """What a file without versions was fitted with. That is known only of the built-in metrics."""
+    return "1" if type(metric).__module__.startswith("capwap_plugins.") else metric.version
 
 
 class Blend(Metric):
@@ -78,6 +83,18 @@ class Blend(Metric):
             "fitted_on": list(self.formula.sets),
             "terms": [settings_of(key, metric, self._corpus) for key, metric in self._terms],
         }
+
+    def note(self, rows: Rows) -> str:
+        versions = getattr(self.formula, "versions", {})  # the first release's pickles have none, like its files
+        changed = [
+            f"version {fitted} of {key}, which now has version {metric.version}"
+            for key, metric in self._terms
+            if (fitted := versions.get(key, _released_version(metric))) != metric.version
+        ]
+        return f"This blend was fitted with {'; and '.join(changed)}. Fit it again." if changed else ""
+
+    def _parts(self) -> list[Metric]:
+        return [metric for _, metric in self._terms]
 
     def _values(self, examples: Sequence[Example]) -> Floats:
         rows = ((key, metric, running.measure(key, metric, examples)) for key, metric in self._terms)

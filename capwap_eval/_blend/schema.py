@@ -24,6 +24,7 @@ class _Term(Document):
 class StoredBlend(Document):
     terms: list[_Term]
     fitted_on: dict[str, str]
+    versions: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _the_terms_are_usable(self, info: ValidationInfo) -> Self:

@@ -10,6 +10,7 @@ from capwap_eval._base.errors import InputError
 from capwap_eval._base.progress import progress
 from capwap_eval._core.contract import Rows
 from capwap_eval._core.evaluator import Evaluator
+from capwap_eval._core.languages import LanguageCheck
 from capwap_eval._core.measured import Measured, MeasuredColumn
 from capwap_eval._core.running import blaming
 from capwap_eval._core.signature import data_of, settings_of
@@ -41,6 +42,7 @@ class CaptionSet:
                 raise InputError(
                     f"The metric {key!r} needs {' and '.join(needs)}, and no image has all of them. Add some."
                 )
+        LanguageCheck(evaluator)(self.examples, captions.label)
         self.corpus = evaluator.corpus(**{name: self._one_an_image(name) for name in ANNOTATIONS})
 
     def signature(self, prepared: Evaluator, key: str) -> dict[str, Any]:

@@ -50,8 +50,9 @@ class Comparison(Tabulated[Difference]):
 def compare(report_a: Report, report_b: Report) -> Comparison:
     """Test whether the system of `report_a` differs from that of `report_b`, on each metric that both have.
 
-    The result holds a's score less b's, with a confidence interval and a p-value that are paired over images. Raises
-    `InputError` if the reports' signatures say that their numbers are not comparable.
+    The result holds a's score less b's, with a confidence interval and a p-value that are paired over images. A metric
+    whose version differs between the reports is left out, with a warning. Raises `InputError` if no metric is left, or
+    if the reports' signatures say that their numbers are not comparable.
 
     >>> long, short = score(["a dog runs", "a red cat"], metrics="length"), score(["a", "b"], metrics="length")
     >>> compare(long, short)["length"].difference
@@ -67,10 +68,41 @@ def compare(report_a: Report, report_b: Report) -> Comparison:
             f"{', '.join(report_b)}. Score both with the same metrics."
         )
     others = {key: report_b._results.columns[find_key(key, report_b._results.columns)] for key in columns}
+    changes = {
+        key: found for key in columns if (found := _changed_version(columns[key].signature, others[key].signature))
+    }
+    named = "; ".join(f"{key} ({change})" for key, change in changes.items())
+    columns = {key: column for key, column in columns.items() if key not in changes}
+    if not columns:
+        raise InputError(f"The scores are not comparable: {named}. Score both systems again with the same version.")
     for key, column in columns.items():
         check_comparable(key, column.signature, others[key].signature)
     differences = {key: _difference(key, column, others[key]) for key, column in columns.items()}
-    return Comparison(differences, _table(differences, columns))
+    notes = [f"Left out, because the metric has changed: {named}. Score both systems again to compare it."] * bool(
+        named
+    )
+    for note in notes:
+        warn(note)
+    return Comparison(differences, _table(differences, columns, notes))
+
+
+def _changed_version(a: Mapping[str, Any], b: Mapping[str, Any]) -> str | None:
+    """How the version of a metric, or of a term of a blend, differs between two signatures of it."""
+    if a["metric"] != b["metric"]:
+        return None
+    first, second = _versions(a), _versions(b)
+    for name, version in first.items():
+        if second.get(name, version) != version:
+            whose = "" if name == a["metric"] else f"its term {name} has "
+            return f"{whose}version {version} in the first report and {second[name]} in the second"
+    return None
+
+
+def _versions(signature: Mapping[str, Any]) -> dict[str, Any]:
+    provenance = signature.get("provenance")
+    terms = provenance.get("terms") if isinstance(provenance, dict) else None
+    parts = [signature, *(terms if isinstance(terms, list) else ())]
+    return {str(each.get("metric")): each.get("version") for each in parts if isinstance(each, Mapping)}
 
 
 def check_comparable(key: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> None:
@@ -116,7 +148,7 @@ def _installed_pooling(key: str, signature: Mapping[str, Any]) -> Pooling:
         return pooling_of(key, kind(**signature["options"]))
 
 
-def _table(differences: Mapping[str, Difference], columns: Mapping[str, Column]) -> Table:
+def _table(differences: Mapping[str, Difference], columns: Mapping[str, Column], left_out: list[str]) -> Table:
     rows = []
     for key, each in differences.items():
         scale = columns[key].scale
@@ -126,4 +158,4 @@ def _table(differences: Mapping[str, Difference], columns: Mapping[str, Column])
     images = [column.images for column in columns.values()]
     numbers = ["A", "B", "A - B", "95% interval", "p"]
     notes = [*notes_on(columns, min(images)), "p is two-sided, and not corrected for the number of metrics."]
-    return Table(f"Paired over {counted(max(images), 'image')}", ["Metric", *numbers], rows, numbers, notes)
+    return Table(f"Paired over {counted(max(images), 'image')}", ["Metric", *numbers], rows, numbers, notes + left_out)

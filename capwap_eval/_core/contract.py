@@ -68,6 +68,10 @@ class Metric:
     """Whether `metrics=None` picks it when the inputs allow; or the name of an input that must be given too."""
     set_level: bool = False
     """Rows are any objects and do not add up. There is no interval, and `caption_values` states the reward."""
+    english_only: bool = False
+    """Whether it warns of other languages. One that needs the reader does so only with the default reader."""
+    added_options: tuple[str, ...] = ()
+    """Options that are newer than its saved reports. At its default, such an option is left out of the signature."""
 
     _options: dict[str, Any]
 
@@ -75,6 +79,8 @@ class Metric:
         # An instance made by hand still has to show its options in the signature.
         instance = super().__new__(cls)
         instance._options = bound_options(cls, args, options)
+        # So that a metric which was pickled before it had these options gets their defaults.
+        vars(instance).update({name: instance._options.get(name) for name in cls.added_options})
         return instance
 
     def prepare(self, corpus: Corpus) -> None:
@@ -113,6 +119,10 @@ class Metric:
         """Return a sentence to print under the table, where the number for these `rows` would mislead on its own."""
         return ""
 
+    def _parts(self) -> "Sequence[Metric]":
+        """The metrics that read the texts: itself, unless it is made of others."""
+        return [self]
+
 
 def inputs_named(metric: Metric) -> list[str]:
     """Every input that the metric may use."""
@@ -137,6 +147,8 @@ def check_declaration(declared: type[Metric] | Metric, owner: str) -> None:
         (isinstance(declared.scale, int | float) and 0 < declared.scale < math.inf, "its scale must be above 0"),
         (_is_names(declared.needs), "its needs must be a tuple of names, such as ('references',)"),
         (_is_names(declared.optional), "its optional inputs must be a tuple of names, such as ('objects',)"),
+        (isinstance(declared.english_only, bool), "its english_only must be True or False"),
+        (_is_names(declared.added_options), "its added_options must be a tuple of names, such as ('smooth',)"),
         (kind.measure is not Metric.measure, "define measure(examples)"),
         (
             not declared.set_level

@@ -215,6 +215,7 @@ def metric(
     bounds: tuple[float, float] | None = None,
     scale: float | None = None,
     version: str | None = None,
+    english_only: bool | None = None,
 ) -> Callable[[Definition], Definition]: ...
 def metric(
     name: str | Definition | None = None,
@@ -223,6 +224,7 @@ def metric(
     bounds: tuple[float, float] | None = None,
     scale: float | None = None,
     version: str | None = None,
+    english_only: bool | None = None,
 ) -> Definition | Callable[[Definition], Definition]:
     """Decorate a function or a `Metric` class to register it, so that it can be named in `score` and `reward`.
 
@@ -236,6 +238,7 @@ def metric(
         bounds: The lowest and highest values. In a reward, an empty caption gets the worse of them.
         scale: The factor by which tables multiply the value. The default is 100.
         version: Change it when the numbers change. A function's default is a hash of its code.
+        english_only: Whether it warns of captions in other languages. The default is that it does not.
 
     Example:
         >>> @metric("mentions_colour", bounds=(0, 1))
@@ -247,7 +250,7 @@ def metric(
     if callable(name):
         return metric()(name)
     given = {"name": name, "direction": direction, "bounds": bounds, "scale": scale, "version": version}
-    declared = {key: value for key, value in given.items() if value is not None}
+    declared = {key: value for key, value in (given | {"english_only": english_only}).items() if value is not None}
 
     def register(definition: Any) -> Any:
         if isinstance(definition, type) or not callable(definition):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from capwap_eval._core.contract import Corpus, Metric, inputs_named
+from capwap_eval._core.options import bound_options
 from capwap_eval._core.running import blaming
 from capwap_eval._inputs.examples import Example, has_input
 from capwap_eval._report.plain import plain
@@ -15,13 +16,19 @@ _NOT_HASHED = ("caption", "image_id", "reader", "train_captions")
 
 def settings_of(key: str, metric: Metric, corpus: Corpus) -> dict[str, Any]:
     """The part of a signature that is taken during the run, since a reader or a model may change after it."""
-    settings = {"metric": metric.name, "version": metric.version, "options": metric._options}
+    settings = {"metric": metric.name, "version": metric.version, "options": _signed_options(metric)}
     if "reader" in inputs_named(metric):
         settings["reader"] = corpus.reader.signature  # type: ignore[attr-defined]
     with blaming(key, "provenance()"):
         if provenance := dict(metric.provenance()):
             settings["provenance"] = provenance
         return dict(plain(settings))
+
+
+def _signed_options(metric: Metric) -> dict[str, Any]:
+    defaults = bound_options(type(metric), (), {}) if metric.added_options else {}
+    unchanged = [name for name in metric.added_options if metric._options.get(name) == defaults.get(name)]
+    return {name: value for name, value in metric._options.items() if name not in unchanged}
 
 
 def data_of(metric: Metric, keys: Sequence[str], examples: Sequence[Example], corpus: Corpus) -> dict[str, Any]:

@@ -3,8 +3,11 @@
 import functools
 import re
 from itertools import chain
+from typing import Literal
 
+from capwap_eval._base.errors import chosen_from
 from capwap_eval._base.text import has_words
+from capwap_eval._tokenizer.international import split_words
 from capwap_eval._tokenizer.lexer import LONGEST_TOKEN, lex
 from capwap_eval._tokenizer.lexicon import ABBREVIATIONS, FUSED_WORDS
 
@@ -13,14 +16,20 @@ _READS_ON = re.compile(r"[\d).] \d|<|\. (?<![A-Za-z]{2}\. )")
 _PLAIN_CHUNK = re.compile(r"""\"?([a-z]{2,}(?:-[a-z]+)*|a(?!\.))('s)?[.,]?\"?""")
 
 
-def tokenize(text: str) -> list[str]:
-    """Split the `text` into lower-cased Penn Treebank tokens without punctuation, as pycocoevalcap does.
+def tokenize(text: str, tokenizer: Literal["ptb", "intl", "zh"] = "ptb") -> list[str]:
+    """Split the `text` into lower-cased tokens without punctuation. A text with no letter or digit has none.
 
-    A text with no letter or digit has no token. A token such as "2 1/2" has a no-break space inside.
+    The default `tokenizer` gives Penn Treebank tokens, as pycocoevalcap does: one such as "2 1/2" has a no-break space
+    inside. "intl" gives the words of any script that has spaces. "zh" also splits Chinese, Japanese, Thai and other
+    scripts without spaces into characters.
 
     >>> tokenize("A dog's ball, on the grass.")
     ['a', 'dog', "'s", 'ball', 'on', 'the', 'grass']
+    >>> tokenize("2只Corgi在跑。", "zh")
+    ['2', '只', 'corgi', '在', '跑']
     """
+    if tokenizer != "ptb":
+        return split_words(text, chosen_from(("ptb", "intl", "zh"), tokenizer, "tokenizer"))
     body = text.removesuffix(".").replace(", ", " ")
     if body.isascii() and body.encode().translate(None, b" ").isalpha():
         words = body.lower().split()

@@ -27,14 +27,17 @@ def run(arguments: argparse.Namespace) -> int:
     ]
     listed = {"metrics": metrics, "presets": presets, "weights": weights, "attacks": attacks}
     sums = {name: [f"{weight:g}*{spec}" for spec, weight in each.items()] for name, each in weights.items()}
+    english = [each["english_only"] for each in metrics.values()]
+    shown = [[*row[:3], "yes" if only else "", *row[3:]] for row, only in zip(rows, english, strict=True)]
     tables = [
-        Table("Metrics", ["Metric", "Needs", "Better", "Options", "Meaning"], rows),
+        Table("Metrics", ["Metric", "Needs", "Better", "English only", "Options", "Meaning"], shown),
         Table("Presets", ["Preset", "Stands for"], [[name, " ".join(each)] for name, each in (presets | sums).items()]),
         Table("Attacks", ["Attack", "Caption"], list(attacks.items())),
     ]
     document = listed | {"problems": registry.problems()}
-    header = ["metric", "needs", "direction", "options", "description"]
-    print(formatted(arguments.format, lambda: document, lambda: [header, *rows], lambda: tables))
+    header = ["metric", "needs", "direction", "options", "description", "english_only"]
+    cells = [[*row, str(only).lower()] for row, only in zip(rows, english, strict=True)]
+    print(formatted(arguments.format, lambda: document, lambda: [header, *cells], lambda: tables))
     return 0
 
 
@@ -46,6 +49,7 @@ def _described(kind: type[Metric]) -> dict[str, Any]:
         "version": kind.version,
         "needs": [need for need in kind.needs if need not in ("caption", "image_id")],
         "direction": kind.direction,
+        "english_only": kind.english_only,
         "bounds": plain(kind.bounds),
         "scale": kind.scale,
         "options": plain(options),

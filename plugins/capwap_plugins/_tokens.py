@@ -1,14 +1,16 @@
 """The tokens of captions and references, made once for all the metrics of a run."""
 
+import functools
+import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from capwap_eval import Corpus, Example, Metric, shared
 from capwap_eval.toolkit import sentence_form, tokenize
 
 Tokens: TypeAlias = Sequence[str]
-Tokenizer: TypeAlias = Literal["ptb", "none"]
+Tokenizer: TypeAlias = Literal["ptb", "intl", "zh", "none"]
 References: TypeAlias = tuple[str, ...]
 
 
@@ -31,7 +33,33 @@ def _split_at_spaces(text: str) -> list[str]:
     return list(filter(None, text.split(" ")))
 
 
-SPLITTERS: dict[str, Callable[[str], list[str]]] = {"ptb": tokenize, "none": _split_at_spaces}
+SPLITTERS: dict[str, Callable[[str], list[str]]] = {
+    "ptb": tokenize,
+    "intl": functools.partial(tokenize, tokenizer="intl"),
+    "zh": functools.partial(tokenize, tokenizer="zh"),
+    "none": _split_at_spaces,
+}
+_BRACKET = re.compile("-[lr][rsc]b-")
+
+
+def words_among(tokens: Tokens) -> Tokens:
+    """Less the marks that the Treebank keeps as tokens: Markdown's, brackets, and symbols such as "%"."""
+    if "".join(tokens).isalnum():
+        return tokens
+    return tuple([token for token in tokens if any(map(str.isalnum, _BRACKET.sub("", token)))])
+
+
+class _WhileOptionIs:
+    def __init__(self, attribute: str, value: str, on_class: bool) -> None:
+        self.attribute, self.value, self.on_class = attribute, value, on_class
+
+    def __get__(self, metric: Metric | None, kind: type) -> bool:
+        return self.on_class if metric is None else str(getattr(metric, self.attribute)).split("@")[0] == self.value
+
+
+def while_option_is(attribute: str, value: str, *, by_default: bool = True) -> Any:
+    """For `english_only`, where it depends on an option. A model counts at any revision."""
+    return _WhileOptionIs(attribute, value, by_default)
 
 
 class ReferenceTokens(dict[References, tuple[Tokens, ...]]):
@@ -50,6 +78,11 @@ class ReferenceTokens(dict[References, tuple[Tokens, ...]]):
 def caption_tokens(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Tokens]:
     split = SPLITTERS[tokenizer]
     return [tuple(split(example.caption)) for example in examples]
+
+
+@shared
+def caption_words(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Tokens]:
+    return list(map(words_among, caption_tokens(examples, tokenizer)))
 
 
 @shared
@@ -72,3 +105,6 @@ class ReferenceMetric(Metric):
     def token_pairs(self, examples: Sequence[Example]) -> list[tuple[Tokens, tuple[Tokens, ...]]]:
         references = [self.references[example.references or ()] for example in examples]
         return list(zip(caption_tokens(examples, self.tokenizer), references, strict=True))
+
+    def word_pairs(self, examples: Sequence[Example]) -> list[tuple[Tokens, tuple[Tokens, ...]]]:
+        return [(words_among(own), tuple(map(words_among, theirs))) for own, theirs in self.token_pairs(examples)]

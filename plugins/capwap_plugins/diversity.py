@@ -3,15 +3,25 @@
 import functools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, Rows, hookimpl, shared
-from capwap_eval.toolkit import Resource, progress, require, tokenize
+from capwap_eval.toolkit import Resource, progress, require
 from capwap_plugins._programs.nltk_data import NltkData
-from capwap_plugins._tokens import ReferenceMetric, caption_tokens
+from capwap_plugins._tokens import SPLITTERS, ReferenceMetric, Tokenizer, Tokens, caption_words, words_among
+
+
+class WordMetric(Metric):
+    """Counts a caption's words, which the `tokenizer` finds."""
+
+    version = "2"
+    added_options = ("tokenizer",)
+
+    def __init__(self, tokenizer: Tokenizer = "ptb") -> None:
+        self.tokenizer = tokenizer
 
 
 class VocabularyCoverage(ReferenceMetric):
@@ -20,24 +30,27 @@ class VocabularyCoverage(ReferenceMetric):
     name = "vocabulary_coverage"
     bounds = (0, math.inf)
     default = set_level = True
-
-    def __init__(self) -> None:
-        super().__init__("ptb")
+    version = "2"
+    added_options = ("tokenizer",)
 
     def measure(self, examples: Sequence[Example]) -> Any:
         return self.token_pairs(examples)
 
     def value(self, rows: Rows) -> float:
         captions, references = zip(*rows, strict=True)
-        return len(set().union(*captions)) / max(len(set().union(*chain.from_iterable(references))), 1)
+        return len(_vocabulary(captions)) / max(len(_vocabulary(chain.from_iterable(references))), 1)
 
     def caption_values(self, rows: Rows) -> list[float]:
         """The share of its own references' words that a caption uses, so that unrelated words earn nothing."""
-        pairs = ((caption, set().union(*references)) for caption, references in rows)
+        pairs = ((caption, _vocabulary(references)) for caption, references in rows)
         return [len(wanted.intersection(caption)) / max(len(wanted), 1) for caption, wanted in pairs]
 
 
-class VocabularySize(Metric):
+def _vocabulary(texts: Iterable[Tokens]) -> set[str]:
+    return set(words_among(tuple(set().union(*texts))))
+
+
+class VocabularySize(WordMetric):
     """The number of distinct words and pairs of neighbouring words in the captions."""
 
     name = "vocabulary_size"
@@ -46,7 +59,7 @@ class VocabularySize(Metric):
     set_level = True
 
     def measure(self, examples: Sequence[Example]) -> Any:
-        return caption_tokens(examples, "ptb")
+        return caption_words(examples, self.tokenizer)
 
     def value(self, rows: Rows) -> float:
         return len(set().union(*rows, *map(pairwise, rows)))
@@ -55,7 +68,7 @@ class VocabularySize(Metric):
         return [len({*tokens, *pairwise(tokens)}) for tokens in rows]
 
 
-class NovelSentences(Metric):
+class NovelSentences(WordMetric):
     """The share of captions that are not among the training captions, whatever their case and punctuation."""
 
     name = "novel_sentences"
@@ -64,14 +77,14 @@ class NovelSentences(Metric):
     default = True
 
     def prepare(self, corpus: Corpus) -> None:
-        self.seen = {" ".join(tokenize(text)) for text in corpus.train_captions}
+        self.seen = {" ".join(words_among(SPLITTERS[self.tokenizer](text))) for text in corpus.train_captions}
 
     def measure(self, examples: Sequence[Example]) -> list[bool]:
-        return [bool(tokens) and " ".join(tokens) not in self.seen for tokens in caption_tokens(examples, "ptb")]
+        return [bool(words) and " ".join(words) not in self.seen for words in caption_words(examples, self.tokenizer)]
 
 
-class Length(Metric):
-    """The mean number of tokens in a caption, without punctuation."""
+class Length(WordMetric):
+    """The mean number of words in a caption, without punctuation or Markdown's marks."""
 
     name = "length"
     direction = "neither"
@@ -80,7 +93,7 @@ class Length(Metric):
     default = "objects"  # to be read beside CHAIR
 
     def measure(self, examples: Sequence[Example]) -> list[int]:
-        return list(map(len, caption_tokens(examples, "ptb")))
+        return list(map(len, caption_words(examples, self.tokenizer)))
 
 
 @functools.cache
@@ -94,16 +107,18 @@ def _tagger(data: Path) -> Any:
 def adjectives_in(examples: Sequence[Example], data: Path) -> list[list[str]]:
     tagger, found = _tagger(data), []
     with progress(len(examples), "Tagging", "caption") as bar:
-        for tokens in caption_tokens(examples, "ptb"):
+        for tokens in caption_words(examples, "ptb"):
             found.append([word for word, tag in tagger.tag(list(tokens)) if tag.startswith("JJ")])
             bar.update()
     return found
 
 
 class AdjectiveRate(Metric):
-    """The share of tokens that NLTK's tagger takes for adjectives."""
+    """The share of words that NLTK's tagger takes for adjectives."""
 
     name = "adjective_rate"
+    version = "2"
+    english_only = True
     direction = "neither"
     bounds = (0, 1)
 
@@ -112,7 +127,7 @@ class AdjectiveRate(Metric):
         self.data = NltkData().find()
 
     def measure(self, examples: Sequence[Example]) -> list[tuple[int, int]]:
-        pairs = zip(adjectives_in(examples, self.data), caption_tokens(examples, "ptb"), strict=True)
+        pairs = zip(adjectives_in(examples, self.data), caption_words(examples, "ptb"), strict=True)
         return [(len(adjectives), len(tokens)) for adjectives, tokens in pairs]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, str]]]:

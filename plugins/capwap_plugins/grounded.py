@@ -75,8 +75,10 @@ class Gain(QuestionMetric):
     needs = ("qa_pairs", "reader")
     bounds = (-1, 1)
     default = False
+    english_only = True
 
     def prepare(self, corpus: Corpus) -> None:
+        super().prepare(corpus)
         self.reader, self.baseline = corpus.reader, GuessingBaseline(corpus.qa_pairs)
         if self.baseline.questions <= FEWEST_ALIKE:
             warn(

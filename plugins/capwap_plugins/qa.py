@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from capwap_eval import Answer, Corpus, Example, Metric, QAPair, Reader, hookimpl, shared
-from capwap_eval.toolkit import sentence_form
+from capwap_eval.toolkit import sentence_form, tokenize
+from capwap_plugins._cautions import CONFIDENT, cautions_for
 
-SUPPORTED_LOG_ODDS = 2.0
+# Apostrophes, hyphens, and the dash of a range: these stand inside a word, as their ASCII forms do.
+_INSIDE_A_WORD = re.compile(r"[\u2018\u2019\u02bc\u00b4\u2032\uff07\u2010\u2011]|(?<=\d)[\u2012\u2013\u2212](?=\d)")
 
 Words = list[str]
 Answered = list[tuple[QAPair, Answer]]
@@ -50,15 +52,21 @@ class QuestionMetric(Metric):
     bounds: tuple[float, float] = (0, 1)
     default = True
 
+    words = staticmethod(QAPair.words)
+
+    def prepare(self, corpus: Corpus) -> None:
+        self.cautions = cautions_for(corpus)
+
     def match(self, words: Words, gold: Words) -> float:
         return word_f1(words, gold)
 
     def measure(self, examples: Sequence[Example]) -> list[tuple[float, int]]:
+        self.cautions.check_questions(examples, by_reader="reader" in self.needs)
         # Taken from the evidence, so that the two cannot disagree.
         return [(math.fsum(each["score"] for each in found), len(found)) for found in self.evidence(examples)]
 
     def judge(self, pair: QAPair, words: Words) -> dict[str, Any]:
-        matches = [self.match(words, pair.words(gold)) for gold in pair.answers]
+        matches = [self.match(words, self.words(gold)) for gold in pair.answers]
         labels = {"question_id": pair.question_id, "group": pair.group}
         return {
             "question": pair.question,
@@ -72,14 +80,19 @@ class ReaderMetric(QuestionMetric):
     """Judges the reader's answer. With a threshold, an answer counts only if its log-odds exceed it."""
 
     needs = ("qa_pairs", "reader")
+    english_only = True
     threshold: float | None = None
 
     def prepare(self, corpus: Corpus) -> None:
+        super().prepare(corpus)
         self.reader = corpus.reader
 
     def measure(self, examples: Sequence[Example]) -> list[tuple[float, int]]:
+        if self.threshold is not None:
+            self.cautions.check_abstaining(self.name)
         if not getattr(self.reader, "extractive", False):
             return super().measure(examples)
+        self.cautions.check_questions(examples, by_reader=True)
         answered = reader_answers(examples, self.reader, answerable_only=True)
         return [
             (math.fsum(self._judge_answer(*each)["score"] for each in found), len(example.qa_pairs or ()))
@@ -120,19 +133,28 @@ class Supported(F1):
     name = "qa_supported"
 
     def __init__(self) -> None:
-        super().__init__(no_answer_threshold=SUPPORTED_LOG_ODDS)
+        super().__init__(no_answer_threshold=CONFIDENT)
 
 
 class AnswerPresent(QuestionMetric):
     """The share of questions with a gold answer in the caption, word for word. It needs no model."""
 
     name = "answer_present"
+    version = "2"
+
+    @staticmethod
+    def words(text: str) -> Words:
+        """SQuAD's, which knows only ASCII punctuation; then without the rest, and Chinese and its like by character."""
+        if text.isascii():
+            return QAPair.words(text)
+        words = QAPair.words(_INSIDE_A_WORD.sub("", text))
+        return [piece for word in words for piece in ([word] if word.isascii() else tokenize(word, "zh"))]
 
     def match(self, words: Words, gold: Words) -> float:
-        return float(f" {' '.join(gold)} " in f" {' '.join(words)} ")
+        return float(bool(gold) and f" {' '.join(gold)} " in f" {' '.join(words)} ")
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
-        captions = (QAPair.words(example.caption) for example in examples)
+        captions = (self.words(example.caption) for example in examples)
         return [
             [self.judge(pair, words) for pair in example.qa_pairs or ()]
             for example, words in zip(examples, captions, strict=True)

@@ -12,7 +12,7 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-@metric("names_colours", bounds=(0, 1), version="1")
+@metric("names_colours", bounds=(0, 1), version="1", english_only=True)
 def names_colours(caption: str, at_least: int = 1) -> float:
     """The share of captions that name a colour."""
     return float(len(COLOURS.intersection(words_of(caption))) >= at_least)

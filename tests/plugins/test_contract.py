@@ -26,7 +26,7 @@ INPUTS = {
     "train_captions": ["a dog runs"],
 }
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:cider weighs n-grams by only", "ignore:.*empty caption", "ignore:qa_gain learns"
+    "ignore:cider weighs n-grams by only", "ignore:.*empty caption", "ignore:qa_gain learns", "ignore:.*has Markdown"
 )
 
 

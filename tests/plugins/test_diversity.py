@@ -50,3 +50,28 @@ def test_the_adjective_rate_is_pooled_over_tokens():
 )
 def test_the_presets_run(preset, size):
     assert len(score(CAPTIONS, references=REFERENCES, train_captions=["a dog runs"], metrics=preset)) == size
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *"length vocabulary_size vocabulary_coverage novel_sentences wordiness brevity dangling_endings".split(),
+        "wrong_articles",
+        pytest.param("adjective_rate", marks=pytest.mark.slow),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*has Markdown")
+@pytest.mark.parametrize("reference", ["scene a elephant", "an elephant runs by a wide river in the sun with a calf"])
+def test_markdowns_marks_are_not_words(name, reference):
+    plain, marked = (
+        "Scene a elephant runs big with a",
+        "### Scene\n> * a **elephant** _runs_ | (big)\n-----\n**with a**",
+    )
+    inputs = {"references": [[reference]], "train_captions": [plain], "metrics": name}
+    assert score([marked], **inputs)[name] == score([plain], **inputs)[name]
+
+
+@pytest.mark.filterwarnings("ignore:.*has Markdown")
+def test_length_counts_words_where_the_ngrams_count_marks_as_pycocoevalcap_does():
+    report = score(["### Scene\n**A dog** runs <unk>"], references=[["scene a dog runs"]], metrics=["length", "bleu_1"])
+    assert dict(report) == pytest.approx({"length": 5, "bleu_1": 4 / 8})

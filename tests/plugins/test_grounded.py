@@ -14,6 +14,7 @@ def test_qa_gain_takes_away_what_the_answer_earns_on_other_images():
     assert gain(captions, images) == pytest.approx([1 - 15 / 20, -16 / 20, 1 - 4 / 20, 1, -1 / 19])
 
 
+@pytest.mark.filterwarnings("ignore:.*all 21 captions")
 def test_one_caption_for_all_images_gains_nothing():
     report = score(dict.fromkeys(WHEN, "in daytime"), WHEN, metrics=["qa_f1", "qa_gain"], reader=LastWordReader())
     assert dict(report) == pytest.approx({"qa_f1": 16 / 21, "qa_gain": 0})

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.coco_captions import coco_captions
-from capwap_eval import InputError, reward, score
+from capwap_eval import CapwapWarning, InputError, reward, score
 from capwap_plugins.ngrams import save_idf
 from capwap_plugins.ngrams.idf import COCO_TABLE, coco_table, load_idf
 from support import values
@@ -108,3 +108,15 @@ def test_saving_refuses_one_image_and_its_own_input(tmp_path):
     with pytest.raises(InputError, match="overwrite"):
         save_idf(tmp_path / "references.json", tmp_path / "references.json")
     assert [path.name for path in tmp_path.iterdir()] == ["references.json"]
+
+
+def test_a_table_is_not_used_silently_with_another_tokenizer(tmp_path):
+    chinese = {1: ["一只狗在跑。"], 2: ["一只猫在睡觉。"]}
+    save_idf(chinese, tmp_path / "zh.json", tokenizer="zh")
+    assert values(f"cider:idf={tmp_path / 'zh.json'},tokenizer=zh", chinese[1], chinese[1]) == [pytest.approx(10)]
+    for options in (f"idf={tmp_path / 'zh.json'}", "idf=coco,tokenizer=zh", f"idf={VERSION_1},tokenizer=intl"):
+        with pytest.raises(InputError, match=r"was counted with the tokenizer .* save_idf"):
+            cider(options)
+    with pytest.warns(CapwapWarning, match="tokenizer ptb, not none"):
+        assert cider("idf=coco,tokenizer=none") == cider("idf=coco")
+    assert cider(f"idf={VERSION_1},tokenizer=none") == cider(f"idf={VERSION_1}")  # it may have had either

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capwap_eval import Answer, QAPair, score
+from capwap_eval import Answer, CapwapWarning, QAPair, load_reader, reward, score
 from support import CAPTIONS, QUESTIONS, LastWordReader
 
 PIECES = ["a", "An", "the", "dog", "Dog", "dogs", "red", "caf\u00e9", "3", " ", " ", " ", ".", "-", "'s", "_", "\u2019"]
@@ -106,3 +106,66 @@ def test_a_question_that_cannot_score_is_read_only_for_its_evidence():
     assert (report["qa_f1"], [question for question, _ in reader.pairs]) == (0.5, ["Who?"])
     assert [each["answer"].strip() for each in report.evidence("qa_f1")] == ["dog", "dog"]
     assert [question for question, _ in reader.pairs] == ["Who?", "Where?"]
+
+
+@pytest.mark.parametrize(
+    ("caption", "gold", "present"),
+    [
+        ("A sign says \u201cSTOP\u201d.", "stop", 1),
+        ("A sign says \u2018STOP\u2019\u2026", "stop", 1),
+        ("A sign\u2014stop\u2014is red", "stop", 1),
+        ("A sign says STOP", "\u00abstop\u00bb", 1),
+        ("The man\u2019s hat", "man's hat", 1),
+        ("The man's hat", "man\u2019s hat", 1),
+        ("The man\u2019s hat", "s hat", 0),
+        ("A t\u2011shirt", "T-shirt", 1),
+        ("It is 3\u20132", "3-2", 1),
+        ("A Coke\u2122 at 25\u00b0", "coke at 25", 1),
+        ("A caf\u00e9", "caf", 0),
+        ("一只黑狗在跑。", "黑狗", 1),
+        ("一只黑狗在跑。", "黑猫", 0),
+    ],
+)
+def test_answer_present_reads_typographic_punctuation(caption, gold, present):
+    assert score([caption], [[("What?", gold)]], metrics="answer_present")["answer_present"] == present
+
+
+def test_the_readers_metrics_keep_squads_normalisation():
+    report = score(["a sign"], [[("What?", "stop")]], metrics=["qa_em", "qa_f1"], reader=Always("\u201cstop\u201d"))
+    assert (dict(report), QAPair.words("\u201cStop\u201d")) == ({"qa_em": 0, "qa_f1": 0}, ["\u201cstop\u201d"])
+
+
+YES_NO = [[("Is the dog black?", "yes"), ("Is the sofa blue?", ["no", "No", "maybe"])]]
+
+
+@pytest.mark.parametrize("metrics", ["capwap", "qa_f1", "answer_present"])
+def test_yes_or_no_questions_warn_once_of_what_can_score_them(metrics):
+    made = reward(metrics, reader=Quoting(1, 1, extractive=True))
+    with pytest.warns(CapwapWarning, match="Is the dog black.*generative reader.*flan-t5-base") as caught:
+        assert made([CAPTIONS[1]], qa_pairs=YES_NO) == made([CAPTIONS[1]], qa_pairs=YES_NO) == [0]
+    assert len(caught) == 1
+
+
+def test_other_questions_and_other_readers_do_not_warn_of_yes_or_no():
+    questions = [[("What does the sign say?", "no"), ("Is it a cat or a dog?", ["dog", "dog", "yes"])]]
+    assert score(["a dog and a no"], questions, metrics="answer_present")["answer_present"] == 1
+    assert score([CAPTIONS[1]], YES_NO, metrics="qa_em", reader=Always("yes"))["qa_em"] == 0.5
+
+
+@pytest.mark.slow
+def test_the_reader_that_the_warning_names_answers_yes_or_no_and_its_small_kin_warns():
+    assert score([CAPTIONS[1]], YES_NO, metrics="qa_em", reader="google/flan-t5-base")["qa_em"] == 1
+    with pytest.warns(CapwapWarning, match="does not answer yes or no"):
+        score([CAPTIONS[1]], YES_NO, metrics="qa_em", reader="google/flan-t5-small")
+
+
+@pytest.mark.slow
+def test_a_reader_that_never_abstains_warns_where_a_threshold_relies_on_it():
+    reader = load_reader("distilbert/distilbert-base-cased-distilled-squad")
+    assert score(CAPTIONS, QUESTIONS, metrics="qa_f1", reader=reader)["qa_f1"] > 0.5
+    for metrics in ("qa_supported", "qa_f1:no_answer_threshold=0"):
+        made = reward(metrics, QUESTIONS, reader=reader)
+        with pytest.warns(CapwapWarning, match="never abstains") as caught:
+            assert made([CAPTIONS[1]], [1]) == made([CAPTIONS[1]], [1]) == [0.5]
+        assert len(caught) == 1
+    assert score(CAPTIONS, QUESTIONS, metrics={"it": "qa_f1:no_answer_threshold=-20"})["it"] > 0.5  # the default

@@ -1,5 +1,6 @@
 """CHAIR (Rohrbach et al. 2018), and the recall that keeps it honest."""
 
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -7,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, Rows, shared
-from capwap_eval.toolkit import user_path
-from capwap_plugins._tokens import caption_tokens
+from capwap_eval.toolkit import user_path, warn
+from capwap_plugins._tokens import caption_words
+from capwap_plugins.hallucination.careful import HYPHENS, CarefulFinder
 from capwap_plugins.hallucination.mentions import CONTEXTUAL, ORIGINAL, MentionFinder
 from capwap_plugins.hallucination.vocabulary import built_in, load_vocabulary
+
+_warned: weakref.WeakSet[MentionFinder] = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,15 @@ class Objects:
 
 
 @shared
-def finder_for(corpus: Corpus, synonyms: Path | None) -> MentionFinder:
+def finder_for(corpus: Corpus, synonyms: Path | None, careful: bool) -> MentionFinder:
     vocabulary, rules = (load_vocabulary(synonyms), ORIGINAL) if synonyms else (built_in(), CONTEXTUAL)
-    return MentionFinder(vocabulary, rules, set(chain.from_iterable(corpus.objects)))
+    return (CarefulFinder if careful else MentionFinder)(vocabulary, rules, set(chain.from_iterable(corpus.objects)))
 
 
 @shared
 def objects_in(examples: Sequence[Example], finder: MentionFinder) -> list[Objects]:
     found = []
+    _check_hyphens(examples, finder)
     for example in examples:
         labels = [finder.vocabulary.object_of(label) for label in example.objects or ()]
         more = finder.vocabulary.additions(labels)  # only where labels come with a reward's batch
@@ -44,18 +49,31 @@ def objects_in(examples: Sequence[Example], finder: MentionFinder) -> list[Objec
     return found
 
 
+def _check_hyphens(examples: Sequence[Example], finder: MentionFinder) -> None:
+    """The default keeps the released numbers, in which a typographic hyphen parts "teddy-bear" and leaves a bear."""
+    for text in () if finder in _warned else (each.caption for each in examples if not each.caption.isascii()):
+        plain = HYPHENS.sub("-", text)
+        if plain != text and finder.mentions(plain, {}) != finder.mentions(text, {}):
+            _warned.add(finder)
+            warn(f"CHAIR misreads a typographic hyphen in {text[:80]!r}. Add the option careful=true, which reads it.")
+            return
+
+
 class ObjectMetric(Metric):
     """An image holds its labelled objects, and those that its references name."""
 
     needs = ("objects|references",)
     bounds = (0, 1)
     default = "objects"
+    english_only = True
+    added_options = ("careful",)
 
-    def __init__(self, synonyms: Path | None = None) -> None:
+    def __init__(self, synonyms: Path | None = None, careful: bool = False) -> None:
+        self.careful = careful
         self.synonyms = None if synonyms is None else user_path(synonyms)
 
     def prepare(self, corpus: Corpus) -> None:
-        self.finder = finder_for(corpus, self.synonyms)
+        self.finder = finder_for(corpus, self.synonyms, self.careful)
 
     def provenance(self) -> dict[str, Any]:
         return {"vocabulary": self.finder.vocabulary.digest}
@@ -70,7 +88,7 @@ class Chair(ObjectMetric):
         raise NotImplementedError
 
     def measure(self, examples: Sequence[Example]) -> list[tuple[int, ...]]:
-        pairs = zip(objects_in(examples, self.finder), caption_tokens(examples, "ptb"), strict=True)
+        pairs = zip(objects_in(examples, self.finder), caption_words(examples, "ptb"), strict=True)
         return [(*self.share(each), len(each.recalled), len(each.truth), len(tokens), 1) for each, tokens in pairs]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, str]]]:

@@ -22,14 +22,14 @@ class Rules:
     """Given the words, a mention, and the next two mentions."""
 
 
-def _phrases(text: str) -> frozenset[Phrase]:
+def phrases(text: str) -> frozenset[Phrase]:
     return frozenset(form for name in text.split(",") for form in forms_of(tuple(name.split())))
 
 
 _ANIMALS = word_set("bird cat dog horse sheep cow elephant bear zebra giraffe")
-_ANIMAL_WORDS = _phrases(f"{','.join(_ANIMALS)},animal,cub")
-_OTHER_ANIMALS = _phrases("deer,goat,lion,monkey")
-_CARRIERS = _phrases("jet,train")
+_ANIMAL_WORDS = phrases(f"{','.join(_ANIMALS)},animal,cub")
+_OTHER_ANIMALS = phrases("deer,goat,lion,monkey")
+_CARRIERS = phrases("jet,train")
 _LINKS = word_set("and a an her its the")
 _VEHICLES = word_set("airplane boat bus car train truck")
 _AGES_AND_SEXES = word_set("adult baby father female infant male mother mom")
@@ -89,10 +89,10 @@ def _describes_animal(words: Sequence[str], mention: Mention, following: Sequenc
     return is_named or word in _ANIMAL_WORDS or word in _OTHER_ANIMALS
 
 
-ORIGINAL = Rules(_phrases("train track"), _in_original)  # those of Rohrbach et al.'s script, for a table from a file
+ORIGINAL = Rules(phrases("train track"), _in_original)  # those of Rohrbach et al.'s script, for a table from a file
 
 CONTEXTUAL = Rules(
-    _phrases(
+    phrases(
         """train track, train station, train platform, train yard, train crossing, bus stop, bus station, bus lane,
         bus terminal, bike lane, bike rack, bike path, bike trail, bicycle rack, bicycle lane, car seat, car park,
         cable car, boat dock, jet ski, jet bridge, truck bed, flower bed, river bed, garden bed, dog bed, cat bed,
@@ -118,13 +118,18 @@ class MentionFinder:
     def __init__(self, vocabulary: Vocabulary, rules: Rules, labels: Iterable[str]) -> None:
         self.rules = rules
         self.vocabulary = Vocabulary({**vocabulary.objects, **vocabulary.additions(labels)})
-        self._names: dict[Phrase, str | None] = {**dict.fromkeys(rules.other_things), **self.vocabulary.objects}
+        self._names: dict[Phrase, str | None] = dict(self.vocabulary.objects)
+        self.add_names(dict.fromkeys(rules.other_things))
+
+    def add_names(self, names: Mapping[Phrase, str | None]) -> None:
+        """Those that it lacks. None stands for something that is no object."""
+        self._names = {**names, **self._names}
         # For each word, the length of the longest name that starts with it.
         self._longest = {phrase[0]: min(len(phrase), LONGEST_NAME) for phrase in sorted(self._names, key=len)}
 
     def mentions(self, text: str, more: Mapping[Phrase, str]) -> list[tuple[str, str]]:
         """Each mention's words and object, repeats included. `more` adds names for this text alone."""
-        words = WORD.findall(text.lower())
+        words = self.words_of(text)
         names: Mapping[Phrase, str | None] = ChainMap(dict(more), self._names) if more else self._names
         found, start = [], 0
         while start < len(words):
@@ -139,8 +144,11 @@ class MentionFinder:
                         found.append(Mention(name, start, end))
                     break
             start = end
-        return [
-            (" ".join(words[each.start : each.end]), each.object)
-            for index, each in enumerate(found, start=1)
-            if self.rules.is_meant(words, each, found[index : index + 2])
-        ]
+        return [(" ".join(words[each.start : each.end]), each.object) for each in self.meant(words, found)]
+
+    def words_of(self, text: str) -> list[str]:
+        return WORD.findall(text.lower())
+
+    def meant(self, words: Sequence[str], found: Sequence[Mention]) -> list[Mention]:
+        is_meant = self.rules.is_meant
+        return [each for index, each in enumerate(found, start=1) if is_meant(words, each, found[index : index + 2])]

@@ -34,10 +34,17 @@ def wrong_articles(tokens: Tokens) -> list[dict[str, str]]:
     return [{"words": f"{first} {word}"} for first, word in pairs if article_for(word) not in (first, None)]
 
 
+def _without_markup(tokens: Tokens) -> Tokens:
+    """Emphasis does not mend "a **elephant**". Other marks stay, since they are read aloud: "a & e", "an @ sign"."""
+    return [token for token in tokens if token.strip("*_")]
+
+
 class WrongArticles(Metric):
     """The share of captions with "a" before a vowel sound, or "an" before a consonant."""
 
     name = "wrong_articles"
+    version = "2"
+    english_only = True
     direction = "lower"
     bounds = (0, 1)
 
@@ -45,4 +52,4 @@ class WrongArticles(Metric):
         return [each.is_empty or bool(found) for each, found in zip(examples, self.evidence(examples), strict=True)]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, str]]]:
-        return list(map(wrong_articles, caption_tokens(examples, "ptb")))
+        return list(map(wrong_articles, map(_without_markup, caption_tokens(examples, "ptb"))))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from capwap_eval import Example, Metric
-from capwap_plugins._tokens import Tokens, caption_tokens, word_set
+from capwap_plugins._tokens import Tokens, caption_tokens, word_set, words_among
 
 _UNFINISHED = word_set(
     """a an the his its their my your our & and or but nor while as because that which who whose is are was were am has
@@ -20,6 +20,7 @@ _LOOK_BACK = {"on": 6, "in": 1}
 
 def dangling_word(tokens: Tokens) -> str | None:
     """The word on which the caption stops too early, or "" if it has no word."""
+    tokens = tokens if tokens[-1:] == ("&",) else words_among(tokens)  # "with a **" stops on "a"
     if not tokens:
         return ""
     last, before = tokens[-1], tokens[:-1]
@@ -32,6 +33,8 @@ class DanglingEndings(Metric):
     """The share of captions that stop mid-phrase, on a word such as "a", "of" or "and"."""
 
     name = "dangling_endings"
+    version = "2"
+    english_only = True
     direction = "lower"
     bounds = (0, 1)
 

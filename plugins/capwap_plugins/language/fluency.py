@@ -11,7 +11,7 @@ from more_itertools import sliced
 from capwap_eval import Corpus, Example, InputError, shared
 from capwap_eval.toolkit import Model, load_model
 from capwap_plugins._batches import ModelMetric, TextCache, run_by_length
-from capwap_plugins._tokens import as_prose
+from capwap_plugins._tokens import as_prose, while_option_is
 
 DEFAULT_MODEL = "distilbert/distilgpt2"
 WINDOW = 256
@@ -79,6 +79,7 @@ class Fluency(ModelMetric):
     """The geometric mean of the probabilities of a caption's tokens under a language model: one over its perplexity."""
 
     name = "fluency"
+    english_only = while_option_is("model_name", DEFAULT_MODEL)
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         self.model_name = model

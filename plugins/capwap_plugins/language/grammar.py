@@ -149,6 +149,7 @@ class GrammarErrors(Metric):
     """The share of captions with a grammar error, by LanguageTool. It needs Java."""
 
     name = "grammar_errors"
+    english_only = True
     direction = "lower"
     bounds = (0, 1)
     kind: str | None = None

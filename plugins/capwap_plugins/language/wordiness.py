@@ -34,13 +34,15 @@ def _repeated(tokens: Tokens) -> list[str]:
 
 def _with_mean_lengths(metric: ReferenceMetric, examples: Sequence[Example]) -> list[tuple[Tokens, float]]:
     """Each caption's tokens, and the mean length of its references."""
-    return [(own, fmean(map(len, theirs))) for own, theirs in metric.token_pairs(examples)]
+    return [(own, fmean(map(len, theirs))) for own, theirs in metric.word_pairs(examples)]
 
 
 class Wordiness(ReferenceMetric):
     """The share of a caption's words that repeat a content word or phrase, or run past its references' mean length."""
 
     name = "wordiness"
+    version = "2"
+    english_only = True  # it knows which words may repeat
     direction = "lower"
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
@@ -60,6 +62,7 @@ class Brevity(ReferenceMetric):
     """How far a caption falls short of three quarters of its references' mean length, as a share of that."""
 
     name = "brevity"
+    version = "2"
     direction = "lower"
 
     def measure(self, examples: Sequence[Example]) -> list[float]:

@@ -12,6 +12,7 @@ class FittedBlend(Blend):
 
     name = "blend"
     needs = ("references",)
+    english_only = True  # as the shipped one is. In a run, a blend's terms decide.
 
     def __init__(self, weights: Path | None = None) -> None:
         super().__init__(weights or SHIPPED)

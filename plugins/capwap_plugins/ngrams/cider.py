@@ -8,7 +8,7 @@ import numpy as np
 
 from capwap_eval import Corpus, Example, InputError
 from capwap_eval.toolkit import user_path, warn
-from capwap_plugins._tokens import ReferenceMetric, Tokenizer
+from capwap_plugins._tokens import ReferenceMetric, Tokenizer, while_option_is
 from capwap_plugins.ngrams.counts import Counts, Floats, Ints
 from capwap_plugins.ngrams.idf import IdfTable, coco_table, load_idf
 from capwap_plugins.ngrams.index import ReferenceIndex, overlap_of, reference_index
@@ -23,6 +23,7 @@ class Cider(ReferenceMetric):
     name = "cider"
     bounds = (0, 10)
     default = True
+    english_only = while_option_is("idf", "coco", by_default=False)
 
     def __init__(self, idf: str | Path = "corpus", eos: bool = False, tokenizer: Tokenizer = "ptb") -> None:
         super().__init__(tokenizer)
@@ -34,6 +35,7 @@ class Cider(ReferenceMetric):
             self.table = _corpus_table(self.index)
         else:
             self.table = coco_table() if self.idf == "coco" else load_idf(user_path(self.idf))
+            self._check_tokenizer()
         self.reference_scales = self._scales_of(self.index)
 
     def measure(self, examples: Sequence[Example]) -> Floats:
@@ -45,6 +47,17 @@ class Cider(ReferenceMetric):
 
     def provenance(self) -> dict[str, Any]:
         return {} if self.idf == "corpus" else {"idf_images": self.table.images, "idf_hash": self.table.digest}
+
+    def _check_tokenizer(self) -> None:
+        """Under another tokenizer, the table lacks the captions' n-grams, and they would all weigh the most."""
+        counted, used = self.table.tokenizer, self.tokenizer
+        if counted == used or (counted is None and used in ("ptb", "none")):  # the two that an unmarked table can have
+            return
+        problem = f"The IDF table {self.idf} was counted with the tokenizer {counted or 'ptb or none'}, not {used}."
+        fix = f"Use idf=corpus, or write a table with save_idf(references, PATH, tokenizer={used!r})."
+        if "none" not in (counted, used):
+            raise InputError(f"{problem} {fix}")
+        warn(f"{problem} Its weights fit only if the text that was split at spaces had the same tokens. {fix}")
 
     def _by_order(self, examples: Sequence[Example]) -> Floats:
         overlap = overlap_of(examples, self.index)
@@ -85,6 +98,8 @@ def _inverse_norms(counts: Counts, weights: Sequence[Floats]) -> list[Floats]:
 
 def _corpus_table(index: ReferenceIndex) -> IdfTable:
     advice = "Use cider:idf=coco, whose weights come from the COCO training captions"
+    if (tokenizer := index.tokens.tokenizer) in ("intl", "zh"):
+        advice = f"Use cider:idf=PATH, with a table of a training set from save_idf(..., tokenizer={tokenizer!r})"
     distinct = len(index.numbers)
     if not distinct:
         raise InputError(f"cider weighs n-grams by a whole set of references. {advice}, or pass references=.")

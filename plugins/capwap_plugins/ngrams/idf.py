@@ -28,11 +28,14 @@ class IdfTable:
     images: int
     trie: Trie
     frequencies: Sequence[Ints]  # for each order, the number of images that have each n-gram of the trie
+    tokenizer: str | None  # None where the file does not say
 
     @classmethod
     def of(cls, index: ReferenceIndex) -> "IdfTable":
         images = len(index.sizes)
-        return cls(images, index.counts.trie, [np.bincount(keys // images) for keys in index.keys])
+        return cls(
+            images, index.counts.trie, [np.bincount(keys // images) for keys in index.keys], index.tokens.tokenizer
+        )
 
     @functools.cached_property
     def weights(self) -> list[Floats]:
@@ -59,7 +62,7 @@ def save_idf(
     Args:
         references: The references of a whole training set, in any form that `score` takes. One image is too few.
         path: The file to write, which may not be that of the references. A name that ends in .gz is compressed.
-        tokenizer: "ptb", or "none" for text that is tokenized already. Use the one that `cider` will use.
+        tokenizer: "ptb", "intl", "zh" or "none", as in `cider`. The table records it, and `cider` must use the same.
 
     Example:
         >>> from capwap_eval import score
@@ -69,7 +72,7 @@ def save_idf(
         7.5
     """
     if tokenizer not in SPLITTERS:
-        raise InputError(f"The tokenizer is {tokenizer!r}. Give 'ptb' or 'none'.")
+        raise InputError(f"The tokenizer is {tokenizer!r}. Give 'ptb', 'intl', 'zh' or 'none'.")
     path = user_path(path)
     if isinstance(references, str | os.PathLike) and user_path(references).resolve() == path.resolve():
         raise InputError(f"Saving the table would overwrite the references in {path}. Choose another path.")
@@ -97,7 +100,7 @@ def _document(table: IdfTable) -> dict[str, Any]:
             }
         )
     words = [word for word, keep in zip(table.trie.words, kept[0], strict=True) if keep]
-    header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "tokenizer": table.tokenizer}
     return header | {"images": table.images, "words": words, "ngrams": ngrams}
 
 
@@ -140,4 +143,5 @@ def _table(document: dict[str, Any]) -> IdfTable:
         for each in ngrams[1:]
     ]
     trie = Trie({word: number for number, word in enumerate(words)}, codes)
-    return IdfTable(document["images"], trie, [np.array(each["images"], np.int64) for each in ngrams])
+    frequencies = [np.array(each["images"], np.int64) for each in ngrams]
+    return IdfTable(document["images"], trie, frequencies, document.get("tokenizer"))

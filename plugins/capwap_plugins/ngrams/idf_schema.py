@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
+from capwap_plugins._tokens import Tokenizer
+
 
 class _Unigrams(BaseModel, strict=True):
     images: list[PositiveInt]
@@ -16,6 +18,7 @@ class _Ngrams(_Unigrams):
 
 class _Table(BaseModel, strict=True):
     format_version: Literal[1]
+    tokenizer: Tokenizer | None = None
     images: Annotated[int, Field(gt=1, lt=2**53)]
     words: list[str]
     ngrams: Annotated[tuple[_Unigrams, _Ngrams, _Ngrams, _Ngrams], Field(strict=False)]

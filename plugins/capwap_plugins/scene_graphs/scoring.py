@@ -39,6 +39,7 @@ class SceneGraphMetric(Metric):
 
     needs = ("references",)
     bounds = (0, 1)
+    english_only = True
 
     def __init__(self, part: Part = "all") -> None:
         self.part = "colour" if part == "color" else part

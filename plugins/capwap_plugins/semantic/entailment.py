@@ -15,7 +15,7 @@ from more_itertools import sliced
 from capwap_eval import Corpus, Example, InputError, shared
 from capwap_eval.toolkit import Model, load_model
 from capwap_plugins._batches import ModelMetric, in_chunks, run_by_length, window_of
-from capwap_plugins._tokens import FUNCTION_WORDS, as_prose
+from capwap_plugins._tokens import FUNCTION_WORDS, as_prose, while_option_is
 
 DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 TEMPERATURE = 2.0
@@ -166,6 +166,7 @@ class ClaimMetric(ModelMetric):
     """A mean over a caption's claims, whose evidence has each one's `probability`."""
 
     needs = ("references",)
+    english_only = while_option_is("model_name", DEFAULT_MODEL)
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         self.model_name = model

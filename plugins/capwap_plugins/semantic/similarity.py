@@ -12,7 +12,7 @@ from more_itertools import sliced
 from capwap_eval import Corpus, Example, shared
 from capwap_eval.toolkit import Model, load_model
 from capwap_plugins._batches import ModelMetric, TextCache, in_chunks, run_by_length, window_of
-from capwap_plugins._tokens import FUNCTION_WORDS, as_prose
+from capwap_plugins._tokens import FUNCTION_WORDS, as_prose, while_option_is
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
 WINDOW = 128
@@ -113,6 +113,7 @@ def _worst(text: Embedding, matches: Vectors) -> dict[str, Any]:
 
 class EncoderMetric(ModelMetric):
     needs = ("references",)
+    english_only = while_option_is("model_name", DEFAULT_MODEL)
     part: str
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:

@@ -7,9 +7,11 @@ import pytest
 
 from capwap_eval import CapwapWarning, InputError, correlate, metric, score
 from capwap_eval._agreement.protocol import load_judgements
+from capwap_eval._core.registry import registry
 from capwap_eval._fit.fit import Measured, fit, held_out
 from capwap_eval.bench._main import main
 from capwap_eval.testing import check_metric
+from capwap_eval.toolkit import load_metrics
 from support import real_data, values, write_lines
 
 STORED = Path(__file__).with_name("blend_v1.json")
@@ -146,3 +148,16 @@ def test_a_faulty_file_is_named(old, new, message):
     Path("own.json").write_text(STORED.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
         score(["a dog"], references=[["a dog"]], metrics="blend:weights=own.json")
+
+
+def test_a_blend_says_when_a_term_has_changed_since_its_fit(capsys):
+    assert "fitted with version 1 of length" in " ".join(str(score(["a"], references=[["a"]], metrics=SPEC)).split())
+    fitted(capsys, write_lines(Path("ratings.jsonl"), ratings(range(20))), "--metrics", "good", "length")
+    assert "Fit it again" not in str(score(["good"], metrics="blend:weights=blend.json"))
+    registry.find("good").target.version = "new"
+    assert "which now has version new" in " ".join(str(score(["good"], metrics="blend:weights=blend.json")).split())
+
+
+def test_the_shipped_blend_holds_for_todays_version_of_each_term():
+    """If this fails, run benchmarks/agreement/blend.py."""
+    assert load_metrics("blend")["blend"].note(np.empty((0, 2))) == ""

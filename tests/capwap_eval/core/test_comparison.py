@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 
-from capwap_eval import InputError, Report, SetupError, compare, metric, score
-from support import CAPTIONS, QUESTIONS, LastWordReader, RootMeanSquare, Vocabulary
+from capwap_eval import CapwapWarning, InputError, Report, SetupError, compare, metric, score
+from support import CAPTIONS, QUESTIONS, REFERENCES, LastWordReader, RootMeanSquare, Vocabulary
 
 ASKED = {image_id: [("What colour?", "red")] for image_id in range(60)}
 
@@ -20,6 +22,7 @@ def test_a_real_difference_and_a_chance_one():
 
 
 @pytest.mark.filterwarnings("ignore:.*captions are 'very red'")
+@pytest.mark.filterwarnings("ignore:.*all 60 captions")
 def test_a_set_level_metric_has_only_a_difference():
     found = compare(system(60), system(0))["vocabulary"]
     assert (found.difference, found.interval, found.p_value) == (1, None, None)
@@ -54,3 +57,30 @@ def test_numbers_that_are_not_comparable_are_refused(captions, questions, metric
     first = score(CAPTIONS, QUESTIONS, metrics="qa_f1", reader=LastWordReader())
     with pytest.raises(InputError, match=message):
         compare(first, score(captions, questions, metrics=metrics, reader=LastWordReader()))
+
+
+# The first release wrote it, from CAPTIONS and RELEASE_INPUTS. Never write it again.
+RELEASED = Path(__file__).with_name("compared_v1.json")
+RELEASE_INPUTS = {"qa_pairs": QUESTIONS, "references": REFERENCES, "objects": {1: ["dog"], 2: ["cat"]}}
+UNCHANGED = ["bleu_4", "rouge_l", "cider:idf=coco", "chair_s", "object_recall"]
+
+
+def test_a_released_report_is_compared_on_the_metrics_that_have_not_changed(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[1] / "blend")
+    old = Report.load(RELEASED)
+    new = score(CAPTIONS, metrics=list(old), **RELEASE_INPUTS)
+    with pytest.warns(
+        CapwapWarning, match=r"length \(version 1 in the first report and 2 .*answer_present.*its term length"
+    ):
+        comparison = compare(old, new)
+    assert {key: each.difference for key, each in comparison.items()} == pytest.approx(dict.fromkeys(UNCHANGED, 0))
+    assert all(old.signature[key] == new.signature[key] for key in UNCHANGED)
+    assert "Left out, because the metric has changed: length" in str(comparison)
+
+
+@pytest.mark.parametrize(
+    ("metrics", "message"), [("length", r"length \(version 1"), ({"chair_s": "chair_s:careful=true"}, "options")]
+)
+def test_a_released_report_is_refused_where_nothing_is_left_or_a_new_option_is_set(metrics, message):
+    with pytest.raises(InputError, match=message):
+        compare(Report.load(RELEASED), score(CAPTIONS, metrics=metrics, **RELEASE_INPUTS))
