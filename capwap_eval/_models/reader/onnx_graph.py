@@ -52,7 +52,12 @@ class Weights:
         if name not in self:
             raise ValueError(f"it has no weights for {name}")
         shard, stored_name = self._places[name]
-        tensor = shard.get_tensor(stored_name)
+        try:
+            tensor = shard.get_tensor(stored_name)
+        except BaseException as error:
+            if "PyObject pointer is null" in str(error):  # safetensors panics where it cannot allocate
+                raise MemoryError(f"there is no room for {name}") from None
+            raise
         if tensor.dtype.name not in ("bfloat16", "float16", "float32", "float64"):
             raise ValueError(f"its weights are of the type {tensor.dtype}")
         return tensor.astype(np.float32, copy=False)
