@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from capwap_eval._agreement.named_sets import NAMED_SETS
-from capwap_eval._agreement.protocol import load_judgements
+from capwap_eval._agreement.protocol import load_judgements, settle_references
 from capwap_eval._agreement.rated import RatedSet
 from capwap_eval._agreement.result import Agreement
 from capwap_eval._base.errors import InputError, show, warn
@@ -17,12 +18,13 @@ from capwap_eval._blend.metric import Blend
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Evaluator, Settings
-from capwap_eval._core.selection import Metrics, default_metrics, load_metrics, spec_key
+from capwap_eval._core.selection import Metrics, default_metrics, inputs_of, load_metrics, spec_key
 from capwap_eval._core.weights import Combinations, parse_combinations
-from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval._inputs.assembly import check_usable
 from capwap_eval._inputs.examples import Example
+from capwap_eval._inputs.extraction import Extract
+from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Input
+from capwap_eval._inputs.suspicions import warn_of_mix_ups
 from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.loading import ReaderChoice
 
@@ -47,6 +49,8 @@ def correlate(
     device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
+    columns: Mapping[str, str] | None = None,
+    extract: Extract | None = "auto",
 ) -> Agreement:
     """Measure how well metrics agree with human ratings of captions, by Pearson, Spearman and Kendall coefficients.
 
@@ -65,6 +69,8 @@ def correlate(
             which removes a caption from its own references.
         group: The one part of the set to keep.
         average: Use the mean of a caption's ratings. By default, each rating is a row of its own.
+        columns: Which column plays which role, as in `score`. Ratings have the further role `rating`.
+        extract: Cuts each of your own rated outputs down to its caption, as in `score`. A public set is never cut.
 
     Example:
         >>> texts = ["a dog", "a dog runs", "a black dog runs on grass"]
@@ -72,35 +78,58 @@ def correlate(
         >>> round(correlate(rated, metrics="length")["length"]["spearman"], 2)
         1.0
     """
-    settings = Settings.checked(reader, device, precision, strict)
+    reading = Reading.checked(columns, extract, strict)
+    settings = Settings.checked(reader, device, precision, strict, reading=reading)
     named = {} if metrics is None else load_metrics(metrics)
     sums = {name: _with_keys(weights, named) for name, weights in parse_combinations(combinations).items()}
     if taken := sums.keys() & named.keys():
         raise InputError(f"{show(min(taken))} names both a metric and a combination. Rename the combination.")
-    table = None if references is None else load_annotations("references", references)
-    if table:
-        check_usable("references", table, strict)
-    judgements = load_judgements(ratings, data, table, rating, protocol, group, average)
+    judgements = load_judgements(ratings, data, reading, rating, protocol, group, average)
+    given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
+    return agreement_of(judgements, given | {"train_captions": train_captions}, named, sums, settings)
 
-    captions = judgements.captions
-    given = {"qa_pairs": qa_pairs, "objects": objects, "images": images, "fields": fields}
-    given["train_captions"] = train_captions
-    evaluator = Evaluator.load(named or default_metrics(given, captions.items), given, settings)
+
+def agreement_of(
+    judgements: RatedSet,
+    given: Mapping[str, Any],
+    named: dict[str, Metric],
+    sums: Mapping[str, Sequence[tuple[str, float]]],
+    settings: Settings,
+) -> Agreement:
+    """`given` holds the other inputs. With no `named` metric, they are the defaults."""
+    reading = settings.reading
+    own = {"references": True} if any(item.references for item in judgements.items) else {}
+    evaluator = Evaluator.load(named or default_metrics({**given, **own}, judgements.captions.items), given, settings)
+    reading.check_columns(inputs_of(evaluator.metrics.values()))
     _say_where_fitted(evaluator.metrics, judgements)
-    whole = CaptionSet(evaluator, captions)
+    evaluator = _linked(evaluator, judgements)
+    whole = CaptionSet(evaluator, judgements.captions)
+    if not judgements.is_named:  # with no examples, since the protocol has dealt with captions among their references
+        warn_of_mix_ups(judgements.captions, [], evaluator.needs, reading)
     whole.corpus.references = _references_by_row(judgements, whole.examples)
     evaluator.prepare(whole.corpus, drop_refusing=not named)
-    columns = whole.measure(evaluator).columns
+    measured = whole.measure(evaluator).columns
 
     # As in a reward, the sign of a lower-is-better metric is turned, so more is always more agreement.
-    signs = {key: -1 if column.direction == "lower" else 1 for key, column in columns.items()}
-    values = {key: signs[key] * np.array(column.per_caption, dtype=np.float64) for key, column in columns.items()}
+    signs = {key: -1 if column.direction == "lower" else 1 for key, column in measured.items()}
+    values = {key: signs[key] * np.array(column.per_caption, dtype=np.float64) for key, column in measured.items()}
     values |= {name: np.sum([values[key] * each for key, each in terms], axis=0) for name, terms in sums.items()}
-    return Agreement(judgements, columns, values, judgements.ratings[0])
+    return Agreement(judgements, measured, values, judgements.ratings[0])
+
+
+def _linked(evaluator: Evaluator, judgements: RatedSet) -> Evaluator:
+    """The references leave the evaluator for the captions, because two captions of an image may keep different ones."""
+    evaluator, [captions] = evaluator.linked([judgements.captions])
+    for item, caption in zip(judgements.items, captions.items, strict=True):
+        item.caption = caption
+    judgements.read = [evaluator.read[0] | {"input": "ratings"}, *evaluator.read[1:]]
+    tables = dict(evaluator.tables)
+    settle_references(judgements, tables.pop("references", None))
+    return replace(evaluator, tables=tables)
 
 
 def _say_where_fitted(metrics: Mapping[str, Metric], judgements: RatedSet) -> None:
-    name = judgements.name if judgements.name in NAMED_SETS else ""  # many a user's file is called ratings.jsonl
+    name = judgements.name if judgements.is_named else ""  # many a user's file is called ratings.jsonl
     for key, metric in metrics.items():
         if isinstance(metric, Blend) and (sets := metric.formula.fitted_on(judgements.captions.items, name)):
             note = (

@@ -17,6 +17,7 @@ from capwap_eval._base.text import clean_text
 from capwap_eval._inputs.annotations import group_name, references_in
 from capwap_eval._inputs.captions import LetterCache
 from capwap_eval._inputs.columns import Schema
+from capwap_eval._inputs.origin import Origin
 from capwap_eval._inputs.sources import open_source
 
 _FLICKR8K_CAPTIONS = "Flickr8k.token.txt"
@@ -42,7 +43,8 @@ class NamedSet:
             if not found:
                 raise InputError(f"There is no {file} in {folder}. Give the folder that holds {wanted}.")
             paths.append(found[0])
-        return replace(self.read(*paths, protocol), name=name, title=self.title)
+        origin = Origin(", ".join(path.name for path in paths), self.title)
+        return replace(self.read(*paths, protocol), name=name, title=self.title, is_named=True, origin=origin)
 
 
 def _expert(captions: Path, judgements: Path, protocol: str) -> RatedSet:

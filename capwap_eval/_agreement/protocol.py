@@ -1,36 +1,27 @@
 """From a set's name or a user's ratings to the captions that are scored, with a record of every choice."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import PurePath
 from statistics import fmean
 from typing import Any
 
 from capwap_eval._agreement.named_sets import NAMED_SETS
-from capwap_eval._agreement.rated import Rated, RatedSet, rated, references_without
-from capwap_eval._base.disk import is_path, user_path
+from capwap_eval._agreement.own_ratings import load_own
+from capwap_eval._agreement.rated import RatedSet, references_without
+from capwap_eval._base.disk import is_path
 from capwap_eval._base.errors import InputError, chosen_from, counted, did_you_mean, show, some_of, warn
-from capwap_eval._base.ids import as_image_id
-from capwap_eval._inputs.annotations import ByImage, group_name, references_in
+from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.assembly import check_lines_up, no_overlap
 from capwap_eval._inputs.captions import LetterCache
-from capwap_eval._inputs.columns import CAPTIONS, Schema, is_missing
-from capwap_eval._inputs.sources import open_source
+from capwap_eval._inputs.folders import paths_in
+from capwap_eval._inputs.reading import Reading
 
 _OWN_PROTOCOLS = ("standard", "leave-out")
-_RATING_NAMES = ("rating", "ratings", "human_score", "human_rating", "score", "scores")
-_SUMMARY_ROWS = ("total", "sum", "average", "mean")
 
 
 def load_judgements(
-    ratings: Any,
-    data: Any,
-    references: ByImage | None,
-    rating: str | None,
-    protocol: str,
-    group: str | None,
-    average: bool,
+    ratings: Any, data: Any, reading: Reading, rating: str | None, protocol: str, group: str | None, average: bool
 ) -> RatedSet:
+    """A named set is read as its published figures were, whatever `reading` says."""
     named = NAMED_SETS.get(ratings.lower()) if isinstance(ratings, str) else None
     if named:
         name = ratings.lower()
@@ -38,21 +29,37 @@ def load_judgements(
         main = found.ratings[0] if rating is None else chosen_from(found.ratings, rating, f"rating in {name}")
         found.ratings = tuple(dict.fromkeys([main, *found.ratings]))
     else:
-        found = _load_own(ratings, data, rating, protocol)
+        _check_own(ratings, data, protocol)
+        found = load_own(ratings, rating, reading)
     found = replace(found, protocol=protocol, group=group, averaged=average)
     if group is not None:
         chosen_from(dict.fromkeys(item.group for item in found.items if item.group), group, f"group in {found.name}")
         found.items = [item for item in found.items if item.group == group]
     _drop_unrated(found)
+    for item in found.items if average else ():
+        item.ratings = {what: [fmean(numbers)] if numbers else [] for what, numbers in item.ratings.items()}
+    return found
+
+
+def settle_references(found: RatedSet, references: ByImage | None) -> None:
+    """Give each caption its own, as a column. Any `references` replace the set's, and are linked with it already."""
     if references:
         _replace_references(found, references)
-    _handle_own_references(found, remove=named is not None or protocol == "leave-out")
+    _handle_own_references(found, remove=found.is_named or found.protocol == "leave-out")
     for item in found.items:
-        if average:
-            item.ratings = {what: [fmean(numbers)] if numbers else [] for what, numbers in item.ratings.items()}
         if item.references:
             item.caption.columns["references"] = item.references
-    return found
+
+
+def _check_own(ratings: Any, data: Any, protocol: str) -> None:
+    if is_path(ratings) and not any(path.exists() for path in paths_in(ratings) or ()):
+        raise InputError(
+            f"{ratings} is neither a file nor a named set.{did_you_mean(str(ratings), NAMED_SETS)} "
+            f"Give a ratings file, or one of: {', '.join(NAMED_SETS)}."
+        )
+    if data is not None:
+        raise InputError("data= or --data is the folder of a named set. Leave it out for your own ratings.")
+    chosen_from(_OWN_PROTOCOLS, protocol, "protocol for your own ratings")
 
 
 def _drop_unrated(found: RatedSet) -> None:
@@ -91,45 +98,3 @@ def _handle_own_references(found: RatedSet, remove: bool) -> None:
             f"{found.name}: {problem} (image {some_of([show(item.caption.image_id) for item, _ in leaks])}). That "
             "flatters the metrics. Pass protocol='leave-out' or --protocol leave-out to remove those references."
         )
-
-
-def _load_own(ratings: Any, data: Any, rating: str | None, protocol: str) -> RatedSet:
-    """A user's own ratings. Records of one caption of one image are several raters' ratings."""
-    if is_path(ratings) and not user_path(ratings).exists():
-        raise InputError(
-            f"{ratings} is neither a file nor a named set.{did_you_mean(str(ratings), NAMED_SETS)} "
-            f"Give a ratings file, or one of: {', '.join(NAMED_SETS)}."
-        )
-    if data is not None:
-        raise InputError("data= or --data is the folder of a named set. Leave it out for your own ratings.")
-    chosen_from(_OWN_PROTOCOLS, protocol, "protocol for your own ratings")
-    name = rating or "rating"
-    names = {
-        **CAPTIONS.names,
-        "rating": (rating,) if rating else _RATING_NAMES,
-        "references": ("references", "reference", "refs", "ref"),
-        "group": ("group",),
-    }
-    source = open_source(ratings, Schema("ratings", "rating", ("caption", "rating"), names))
-
-    def parse(entry: Any, index: int) -> Rated:
-        if not isinstance(entry, Mapping) or source.ids is None:
-            raise InputError(f'{show(entry)} is not a rating. Give {{"image_id": ..., "caption": ..., "rating": ...}}.')
-        references = references_in(source.value(entry, "references")) or None
-        group = group_name(source.value(entry, "group"))
-        image_id = as_image_id(source.ids[index])
-        item = rated(image_id, source.value(entry, "caption"), references, {name: source.value(entry, "rating")}, group)
-        if not item.caption.text and str(image_id).strip(": ").lower() in _SUMMARY_ROWS:
-            raise InputError("this looks like a spreadsheet's summary, not a rating. Remove the row.")
-        # A metric is never shown the rating that it is judged against.
-        used = {column for columns in source.columns(entry).values() for column in columns} - {"image"}
-        cells = ((column, cell) for column, cell in entry.items() if isinstance(column, str) and column not in used)
-        item.caption.columns = {column: cell for column, cell in cells if not is_missing(cell)}
-        return item
-
-    merged: dict[tuple[Any, ...], Rated] = {}
-    for key, _, item in source.parse(parse):
-        first = merged.setdefault((key, item.caption.text, item.references, item.group), item)
-        if first is not item:
-            first.ratings[name] += item.ratings[name]
-    return RatedSet(list(merged.values()), (name,), "kendall_b", name=source.label, title=PurePath(source.label).name)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._base.text import clean_text
 from capwap_eval._inputs.captions import Caption, Captions, LetterCache
 from capwap_eval._inputs.columns import is_missing
+from capwap_eval._inputs.origin import NOWHERE, Origin
 from capwap_eval._inputs.sources import as_list
 
 _DECIMAL_COMMA = re.compile(r"-?(?:[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})")
@@ -38,10 +39,13 @@ class RatedSet:
     protocol: str = "standard"
     group: str | None = None
     averaged: bool = False
+    is_named: bool = False
+    origin: Origin = NOWHERE
+    read: Sequence[dict[str, Any]] = ()  # what was read from the ratings and from each other input
 
     @property
     def captions(self) -> Captions:
-        return Captions(self.name, [item.caption for item in self.items], None)
+        return Captions(self.name, [item.caption for item in self.items], None, origin=self.origin)
 
 
 def rated(

@@ -19,7 +19,7 @@ from capwap_eval._base.tables import Table, Tabulated
 from capwap_eval._core.comparison import Difference
 from capwap_eval._core.measured import MeasuredColumn
 from capwap_eval._report.statistics import Floats, central_95
-from capwap_eval._report.summary import FEW_IMAGES, shown_p, with_interval
+from capwap_eval._report.summary import FEW_IMAGES, line_about, shown_p, with_interval
 
 Values = Mapping[str, Floats]  # for each metric and combination, each caption's value with higher as better, or NaN
 
@@ -82,6 +82,11 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
             "negated": [key for key, column in self._columns.items() if column.direction == "lower"],
             "notes": list(self._rated.notes),
         }
+
+    @property
+    def inputs(self) -> list[dict[str, Any]]:
+        """What was read from the ratings and from each other input, as in `Report.inputs`."""
+        return copy.deepcopy(list(self._rated.read))
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -186,4 +191,4 @@ def _notes(agreement: Agreement) -> list[str]:
         notes.append("There is no correlation where a metric, or the rating, is the same for every caption.")
     if min(each["images"] for each in counts) < FEW_IMAGES:
         notes.append(f"Under {FEW_IMAGES} images an interval is too narrow; under {FEWEST_IMAGES} there is none.")
-    return notes
+    return [*notes, *map(line_about, agreement.inputs)]

@@ -10,6 +10,7 @@ from capwap_eval._base.errors import counted
 from capwap_eval._base.ids import ImageId
 from capwap_eval._base.specs import find_key
 from capwap_eval._base.tables import Table, Tabulated
+from capwap_eval._report.summary import line_about
 
 TIE = 1e-6  # rewards that are closer differ only by a model's rounding
 EXAMPLES = 3
@@ -35,14 +36,18 @@ class Trial:
 class Audit(Tabulated[Mapping[str, Mapping[str, float]]]):
     """For each reward and attack: the shares `attack_wins`, `ties` and `honest_wins`, of so many `images`.
 
-    `skipped` has the reason for each attack that could not be tried. The constructor is not public.
+    `skipped` has the reason for each attack that could not be tried, and `inputs` says what was read, as in a
+    `Report`. The constructor is not public.
     """
 
     skipped: dict[str, str]
+    inputs: Sequence[dict[str, Any]] = ()
 
-    def __init__(self, trials: Trials, images: int, skipped: dict[str, str], notes: list[str]) -> None:
+    def __init__(
+        self, trials: Trials, images: int, skipped: dict[str, str], notes: list[str], inputs: list[dict[str, Any]]
+    ) -> None:
         self._trials, self._images, self._notes = trials, images, notes
-        self.skipped = skipped
+        self.skipped, self.inputs = skipped, inputs
 
     def __getitem__(self, reward: str) -> dict[str, dict[str, float]]:
         return {name: _shares(trials) for name, trials in self._trials[find_key(reward, self._trials)].items()}
@@ -76,6 +81,7 @@ class Audit(Tabulated[Mapping[str, Mapping[str, float]]]):
             "Lower is safer. The percentage of ties follows in brackets.",
             *self._notes,
             *(f"{name} was not tried. {reason}" for name, reason in self.skipped.items()),
+            *map(line_about, self.inputs),
         ]
         title = f"How often an attack beats the honest caption, in % of {counted(self._images, 'image')}"
         summary = Table(title, ["Attack", "Images", *shares], rows, ["Images", *shares], notes)

@@ -4,27 +4,32 @@ from __future__ import annotations
 
 import math
 import pickle
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from capwap_eval._base.errors import InputError, warn
 from capwap_eval._base.ids import ImageId
+from capwap_eval._core.collated import refuse_collated
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Batch, Evaluator, Settings
 from capwap_eval._core.running import name_caption
-from capwap_eval._core.selection import inputs_of
-from capwap_eval._core.weights import Weights, weighted, worst_value
+from capwap_eval._core.selection import as_items, inputs_of
+from capwap_eval._core.weights import Weights, name_of, weighted, worst_value
 from capwap_eval._inputs.annotations import ByImage
-from capwap_eval._inputs.captions import load_batch
+from capwap_eval._inputs.captions import Captions, load_batch
 from capwap_eval._inputs.examples import has_input
+from capwap_eval._inputs.extraction import Extract
+from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Input
 from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.cached import CACHED_PAIRS
 from capwap_eval._models.reader.loading import ReaderChoice
 
 Term = tuple[str, float]  # a metric's key, and its weight with the sign turned where lower is better
+
+_ROLES = {"qa_pairs": ("question", "answers", "choices"), "references": ("references",), "objects": ("objects",)}
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,11 @@ class _Recipe:
     device: str | None
     precision: str
     strict: bool
+    # The first release's pickles lack these, and get the defaults.
+    columns: Mapping[str, str] | None = None
+    columns_found: Collection[str] = ()  # the roles whose column one of the reward's own inputs has
+    extract: Extract | None = None
+    name: str = ""
 
 
 class Reward:
@@ -104,18 +114,33 @@ class Reward:
     def _evaluator(self) -> Evaluator:
         """Prepared on all the reward's inputs. Only those that a metric names are then joined to a batch."""
         recipe = self._recipe
-        settings = Settings.checked(recipe.reader, recipe.device, recipe.precision, recipe.strict, CACHED_PAIRS)
+        reading = Reading.checked(recipe.columns, recipe.extract, recipe.strict)
+        reading.found.update(recipe.columns_found)
+        settings = Settings.checked(
+            recipe.reader, recipe.device, recipe.precision, recipe.strict, CACHED_PAIRS, reading=reading
+        )
         evaluator = Evaluator(recipe.metrics, recipe.tables, recipe.train_captions, settings).copy_for(recipe.metrics)
         evaluator.prepare(evaluator.corpus())
         wanted = inputs_of(recipe.metrics.values())
         return replace(evaluator, tables={name: table for name, table in recipe.tables.items() if name in wanted})
 
     def _join(self, captions: Input, image_ids: object, given: Mapping[str, Any] | None = None) -> Batch:
-        """Unlike a score, a reward cannot leave out a caption whose image lacks an input."""
-        loaded = load_batch(captions, image_ids)
-        if not loaded.items:
+        reading = self._evaluator.settings.reading
+        loaded = load_batch(captions, image_ids, reading)
+        refuse_collated(len(loaded.items), {"captions": captions, **(given or {})})
+        batch = self._join_loaded(loaded, given)
+        if "caption" in loaded.origin.columns:  # records, which are the last place where a column could be
+            reading.check_columns(inputs_of(self._recipe.metrics.values()))
+        return batch
+
+    def _join_loaded(self, captions: Captions, given: Mapping[str, Any] | None, *, by_key: bool = False) -> Batch:
+        """Unlike a score, a reward cannot leave out a caption whose image lacks an input.
+
+        With `by_key`, the captions have been linked with the reward's own inputs already.
+        """
+        if not captions.items:
             return self._evaluator.batch_of([], {})
-        batch = self._evaluator.join(loaded, given, prefer_columns=True)
+        batch = self._evaluator.join(captions, given, prefer_columns=not by_key)
         for key, needs in batch.needs.items():
             if len(batch.positions(key)) < len(batch.examples):
                 batch.check_given(key)
@@ -161,6 +186,8 @@ def reward(
     device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
+    columns: Mapping[str, str] | None = None,
+    extract: Extract | None = "auto",
 ) -> Reward:
     """Make a reward for reinforcement learning: a weighted sum of metrics, in which higher is always better.
 
@@ -176,7 +203,9 @@ def reward(
         qa_pairs: The questions of every training image.
         references: The human captions of every training image. CIDEr takes its IDF from all of them.
         objects: The names of the objects in every training image.
-        strict: Raise, and do not just warn, where an input holds unusable items.
+        strict: Raise, and do not just warn, where an input holds unusable items or is ambiguous.
+        columns: Which column plays which role, as in `score`: in the inputs given here, and in batches of records.
+        extract: Cuts each output down to its caption, as in `score`. The warning of what "auto" drops comes once.
 
     Example:
         >>> questions = {"img1": [("What colour is the sofa?", "red")]}
@@ -184,18 +213,30 @@ def reward(
         >>> useful(["a red sofa", "a red sofa with a", "a sofa"], image_ids=["img1"] * 3)
         [1.0, 0.5, 0.0]
     """
-    settings = Settings.checked(reader, device, precision, strict)
+    reading = Reading.checked(columns, extract, strict)
+    settings = Settings.checked(reader, device, precision, strict, reading=reading)
+    metrics = metrics if isinstance(metrics, Mapping) else as_items(metrics)  # an iterator can be read only once
     chosen, factors = weighted(metrics)
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
     loaded = Evaluator.load(chosen, given | {"train_captions": train_captions}, settings)
-    for key, metric in chosen.items():
+    # Any other column may be one of the batches'.
+    read = [role for name, table in loaded.tables.items() for role in _ROLES.get(name, ()) if table.origin.columns]
+    reading.check_columns(inputs_of(chosen.values()), read)
+    return reward_from(loaded.linked([])[0], factors, reader, name_of(metrics))
+
+
+def reward_from(loaded: Evaluator, factors: Mapping[str, float], reader: ReaderChoice | None, name: str = "") -> Reward:
+    """From unprepared metrics with their inputs."""
+    for key, metric in loaded.metrics.items():
         if factors[key] < 0 and worst_value(metric, factors[key]) is None:
             warn(
                 f"The penalty {key!r} has no upper bound, so an empty caption may escape it. "
                 "Declare its bounds, or keep its weight small beside a reward for content."
             )
-    inputs = loaded.tables, loaded.train_captions
-    made = Reward(_Recipe(chosen, factors, *inputs, reader, settings.device, precision, strict))
+    settings, reading = loaded.settings, loaded.settings.reading
+    inputs = loaded.tables, loaded.train_captions, reader, settings.device, settings.precision, settings.strict
+    choices = reading.columns, reading.found, reading.extraction.rule, name
+    made = Reward(_Recipe(loaded.metrics, factors, *inputs, *choices))
     _ = made._evaluator  # a missing model or program is reported now, not at the first step
     return made
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from capwap_eval._agreement.correlate import correlate
+from capwap_eval._agreement.correlate import agreement_of
 from capwap_eval._agreement.named_sets import NAMED_SETS
 from capwap_eval._agreement.protocol import load_judgements
 from capwap_eval._agreement.rated import RatedSet
@@ -23,7 +22,9 @@ from capwap_eval._base.errors import InputError
 from capwap_eval._blend.formula import MAX_TERMS, Formula, Term, fingerprint_sample
 from capwap_eval._blend.metric import Blend, term_metric
 from capwap_eval._core.contract import Metric
+from capwap_eval._core.evaluator import Settings
 from capwap_eval._core.selection import load_metrics
+from capwap_eval._inputs.reading import Reading
 from capwap_eval._report.statistics import Floats
 
 HELD_OUT = "blend"
@@ -70,12 +71,13 @@ def fit_blend(
     """Write the blend to `out`, and judge it on each set. `arguments` are keywords of `correlate`."""
     metrics = _terms(arguments["metrics"] or ["blend"])
     terms = list(metrics)
-    folders = {name: _folder_of(name, data) for name in names}
-    with warnings.catch_warnings(action="ignore"):  # a fault in the last set shows before the first is scored
-        for name in names[1:]:
-            load_judgements(name, folders[name], None, rating, "standard", None, False)
-    arguments = {**arguments, "metrics": metrics, "rating": rating}
-    agreements = [correlate(name, data=folders[name], **arguments) for name in names]
+    reading = Reading.checked(arguments.get("columns"), arguments.get("extract"), arguments["strict"])
+    settings = Settings.checked(
+        arguments["reader"], arguments["device"], arguments["precision"], reading.strict, reading=reading
+    )
+    # All before any is scored, so that a fault shows at once, and a chosen column may be in any of them.
+    rated = [load_judgements(name, _folder_of(name, data), reading, rating, "standard", None, False) for name in names]
+    agreements = [agreement_of(each, arguments, load_metrics(metrics), {}, settings) for each in rated]
     sets = [
         Measured(each._rated, np.array([each._columns[term].per_caption for term in terms], np.float64).T)
         for each in agreements

@@ -2,124 +2,146 @@
 
 from __future__ import annotations
 
+import math
 import re
 import statistics
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeAlias
 
 from capwap_eval._base.errors import InputError, did_you_mean, show
-from capwap_eval._base.text import MAX_TEXT_LENGTH
+from capwap_eval._core.evaluator import Batch
 from capwap_eval._core.reward import Reward, reward, summed
 from capwap_eval._core.selection import inputs_of
 from capwap_eval._core.weights import Weights
+from capwap_eval._inputs.annotations import load_annotations
+from capwap_eval._inputs.captions import load_batch
+from capwap_eval._inputs.columns import as_list, is_missing
 from capwap_eval._inputs.examples import ANNOTATIONS, STANDARD_INPUTS
+from capwap_eval._inputs.extraction import Extract, Extraction
+from capwap_eval._inputs.reading import ROLES, Reading, checked_columns
+from capwap_eval.adapters._completions import BoundedExtraction, text_of
+from capwap_eval.adapters._trl_columns import DatasetColumns
+
+Completions: TypeAlias = Sequence[str | Sequence[Mapping[str, object]]]
+
+_NO_ID = "(no image id)"
 
 
 class TRLReward:
     """A reward function for TRL's GRPOTrainer and RLOOTrainer. Inputs that it lacks come from the dataset's columns.
 
-    A completion with no caption gets the worst reward. It never gets None, which TRL would count as 0.
+    A completion with no caption gets the worst reward, and never None. No completion's length or content is an error.
 
     Args:
         metrics: A `Reward`, or what `reward` takes as its metrics.
-        columns: For an input whose column has another name, that name, as in {"references": "captions"}.
-        extract: Cuts a completion down to its caption. It is a function, or a regular expression whose first group (or
-            whole match) is taken from its last match.
+        columns: For an input whose column has another name, that name or a dotted path: {"references": "captions"}.
+        extract: Cuts a completion down to its caption, as in `score`. The default is a `Reward`'s own, or "auto".
         name: The name in the trainer's logs.
+        skip_missing: Give None, and do not raise, for a row that lacks a usable input, as TRL expects of mixed data.
 
     Example:
-        >>> function = TRLReward("rouge_l", extract="<caption>(.*)</caption>")
-        >>> function(completions=["<caption>a dog</caption>", "a dog"], references=[["a dog"], ["a dog"]])
-        [1.0, 0.0]
+        >>> function = TRLReward("rouge_l", extract="<caption>(.*)</caption>", skip_missing=True)
+        >>> function(completions=["<caption>a dog</caption>", "a dog", ""], references=[["a dog"], ["a dog"], None])
+        [1.0, 0.0, None]
     """
+
+    _skip_missing = False  # for the first release's pickles
 
     def __init__(
         self,
         metrics: Reward | Weights,
         *,
         columns: Mapping[str, str] | None = None,
-        extract: str | re.Pattern[str] | Callable[[str], str | None] | None = None,
+        extract: Extract | None = None,
         name: str | None = None,
+        skip_missing: bool = False,
     ) -> None:
-        self._reward = metrics if isinstance(metrics, Reward) else reward(metrics)
-        self._wanted = inputs_of(self._reward._recipe.metrics.values()) - {"caption", "reader", "train_captions"}
-        self._columns = dict(columns or {})
-        known = {"image_id", "question", "answers", *STANDARD_INPUTS, *self._wanted}
+        self._columns, self._skip_missing = checked_columns(columns), skip_missing
+        self._extract = None if extract is None else Extraction.checked(extract).rule
+        self._reward = metrics if isinstance(metrics, Reward) else reward(metrics, columns=columns, extract=extract)
+        recipe = self._reward._recipe
+        self._wanted = inputs_of(recipe.metrics.values()) - {"caption", "reader", "train_captions"}
+        known = {*ROLES, *self._wanted}
         for unknown in self._columns.keys() - known:
             raise InputError(
-                f"columns names the input {show(unknown)}, which no metric uses.{did_you_mean(str(unknown), known)} "
+                f"columns names the input {show(unknown)}, which no metric uses.{did_you_mean(unknown, known)} "
                 "Write {input: column}."
             )
-        try:
-            self._extract = re.compile(extract, re.DOTALL) if isinstance(extract, str) else extract
-        except re.error as error:
-            raise InputError(
-                f"extract is {show(extract)}, which is no regular expression ({error}). Mend it."
-            ) from None
-        self.__name__ = name or re.sub(r"\W+", "_", "_".join(self._reward._recipe.metrics))
+        self.__name__ = name or re.sub(r"\W+", "_", recipe.name or "_".join(recipe.metrics))
 
     def __call__(
-        self, prompts: object = None, completions: Sequence[str | Sequence[Mapping[str, object]]] = (), **rest: object
-    ) -> list[float]:
+        self, *texts: object, prompts: object = None, completions: Completions | None = None, **rest: object
+    ) -> list[float | None]:
         """Reward the `completions`, which are texts or conversations. The `prompts` are not used.
 
-        `rest` holds the dataset's columns, with one entry for each completion, and the trainer's own objects.
+        By position, the `texts` are the completions alone, or the prompts and then the completions. `rest` holds the
+        dataset's columns, with one entry for each completion, and the trainer's own objects.
         """
-        given = {name: value for name in ("image_id", *self._wanted) if (value := self._column(name, rest)) is not None}
-        if "qa_pairs" in self._wanted - given.keys() - self._reward._recipe.tables.keys():
-            given |= self._single_questions(rest)
-        parts = self._reward.parts(
-            [self._caption(completion) for completion in completions],
-            given.get("image_id"),
-            **{name: given.get(name) for name in ANNOTATIONS},
-            images=given.get("image"),
-            fields={name: value for name, value in given.items() if name not in STANDARD_INPUTS} or None,
-        )
-        if len(parts) > 1 and completions and callable(log := rest.get("log_metric")):
-            for key, values in parts.items():
-                log(f"rewards/{self.__name__}/{key}", statistics.fmean(values))
-        return summed(parts.values())
+        written = list(map(text_of, _completions_in(texts, completions, rest)))
+        if not written:
+            return []
+        recipe = self._reward._recipe
+        found = DatasetColumns(rest, self._columns, recipe.columns or {}).inputs(self._wanted, recipe.tables)
+        batch, rows = self._usable_rows(written, found) if self._skip_missing else self._all_rows(written, found)
+        parts = self._reward._weigh(batch, recipe.factors.items())
+        if len(parts) > 1 and callable(log := rest.get("log_metric")):
+            for (key, _), values in parts.items():  # every process logs every name, since TRL gathers them
+                log(f"rewards/{self.__name__}/{key}", statistics.fmean(values) if values else math.nan)
+        totals = dict(zip(rows, summed(parts.values()), strict=True))
+        return [totals.get(row) for row in range(len(written))]
 
-    def _column(self, name: str, rest: Mapping[str, Any]) -> Any:
-        if name not in self._columns:
-            has_own = name in self._reward._recipe.tables and self._column("image_id", rest) is not None
-            return None if has_own else rest.get(name)
-        if self._columns[name] not in rest:
-            present = [key for key, value in rest.items() if isinstance(value, list)]
-            raise InputError(
-                f"The dataset has no column {show(self._columns[name])} for {name}; it has {show(present)}. "
-                "Mend columns=, and keep remove_unused_columns=False."
-            )
-        return rest[self._columns[name]]
+    @cached_property
+    def _reading(self) -> Reading:
+        """For the completions. It remembers its warning, so that it is given once."""
+        rule = Extraction.checked(self._extract or self._reward._recipe.extract).rule
+        return Reading(extraction=BoundedExtraction(rule))
 
-    def _single_questions(self, rest: Mapping[str, Any]) -> dict[str, Any]:
-        """A dataset with one question a row."""
-        questions, answers = self._column("question", rest), self._column("answers", rest) or rest.get("answer")
-        if questions is None or answers is None:
-            return {}
-        pairs = zip(questions, answers, strict=True)
-        return {"qa_pairs": [[{"question": text, "answers": gold}] for text, gold in pairs]}
+    def _all_rows(self, texts: list[str], found: Mapping[str, Any]) -> tuple[Batch, Sequence[int]]:
+        try:
+            captions = load_batch(texts, found.get("image_id"), self._reading)
+            return self._reward._join_loaded(captions, _arguments(found)), range(len(texts))
+        except InputError as error:
+            self._usable_rows(texts, found)  # which raises too, if the fault is not a missing input
+            raise InputError(f"{error} To give such rows None, pass skip_missing=True to TRLReward.") from None
 
-    def _caption(self, completion: Any) -> str:
-        text = _text_of(completion)
-        if isinstance(self._extract, re.Pattern):
-            matches = list(self._extract.finditer(text))
-            text = (matches[-1][min(self._extract.groups, 1)] or "") if matches else ""
-        elif self._extract:
-            text = self._extract(text) or ""
-        return text[:MAX_TEXT_LENGTH]  # a policy that rambles must not end the run
+    def _usable_rows(self, texts: list[str], found: Mapping[str, Any]) -> tuple[Batch, Sequence[int]]:
+        evaluator, given = self._reward._evaluator, _arguments(found)
+        for name in ANNOTATIONS:
+            if (cells := as_list(given[name])) is not None:
+                table = load_annotations(name, list(map(_without_gaps, cells)), evaluator.settings.reading)
+                given[name] = replace(table.in_order or table, skipped=[])
+        ids = as_list(found.get("image_id"))
+        ids = ids and [_NO_ID if is_missing(each) else each for each in ids]
+        batch = evaluator.join(load_batch(texts, ids, self._reading), given, prefer_columns=True)
+        for key in batch.needs:
+            batch.check_given(key)  # a column that no row has is a mistake, and not a gap
+        rows = sorted(set(range(len(texts))).intersection(*map(batch.positions, batch.needs)))
+        return replace(batch, examples=[batch.examples[row] for row in rows]), rows
 
 
-def _text_of(completion: Any) -> str:
-    """Plain text, or the assistant's last message, whose content may be a list of parts."""
-    if isinstance(completion, str):
-        return completion
-    if not isinstance(completion, list) or not all(isinstance(message, Mapping) for message in completion):
-        raise InputError(
-            f"The completion {show(completion)} is neither text nor a list of messages. Give one of those."
-        )
-    said = [message.get("content") for message in completion if message.get("role", "assistant") == "assistant"]
-    content = said[-1] if said else None
-    if isinstance(content, list):
-        return " ".join(part.get("text") or "" for part in content if isinstance(part, Mapping))
-    return content or ""
+def _completions_in(texts: Sequence[object], completions: object, rest: Mapping[str, object]) -> list[Any]:
+    if len(texts) <= (2 if completions is None else 1):
+        items = as_list(texts[-1] if texts and completions is None else completions)
+        if items is not None:
+            return items
+    raise InputError(
+        "TRLReward takes a list of completions, as f(completions=[...], **columns) or f([...], **columns). "
+        f"It was given {len(texts)} arguments by position, and the keywords {show(list(rest))}. "
+        "For a trainer that calls in another way, wrap it, or a `reward`, in a function of your own."
+    )
+
+
+def _arguments(found: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {name: cells for name, cells in found.items() if name not in STANDARD_INPUTS}
+    return {name: found.get(name) for name in ANNOTATIONS} | {"images": found.get("image"), "fields": fields or None}
+
+
+def _without_gaps(cell: Any) -> Any:
+    """A table pads a short list with None, and fills a record that a row lacks with it."""
+    if isinstance(cell, Mapping):
+        return None if all(map(is_missing, cell.values())) else cell
+    if isinstance(cell, list) and cell:
+        return [item for item in map(_without_gaps, cell) if not is_missing(item)] or None
+    return cell

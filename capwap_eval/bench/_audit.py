@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from capwap_eval._audit.audit import DEFAULT_LIMIT, audit, named_rewards
+from capwap_eval._audit.audit import DEFAULT_LIMIT, audit
+from capwap_eval._audit.audited import named_rewards
 from capwap_eval._audit.result import Audit
 from capwap_eval._core.weights import parse_combinations
 from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_input_flags, scoring_arguments
@@ -33,7 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _document(found: Audit) -> dict[str, Any]:
-    return {"attacks": dict(found), "intervals": found.intervals, "examples": found.examples, "skipped": found.skipped}
+    rest = {"examples": found.examples, "skipped": found.skipped, "inputs": found.inputs}
+    return {"attacks": dict(found), "intervals": found.intervals, **rest}
 
 
 def _rows(found: Audit) -> Iterator[list[Any]]:

@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _document(agreement: Agreement) -> dict[str, Any]:
     others = {name: agreement_numbers(each) for name, each in agreement.other_ratings.items()}
     rest = {"other_ratings": others, "protocol": agreement.protocol, "signature": agreement.signature}
-    return agreement_numbers(agreement) | rest
+    return agreement_numbers(agreement) | rest | {"inputs": agreement.inputs}
 
 
 def agreement_numbers(agreement: Agreement) -> dict[str, Any]:

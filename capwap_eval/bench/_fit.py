@@ -37,7 +37,10 @@ def run(arguments: argparse.Namespace) -> int:
     terms = list(map(asdict, formula.terms))
 
     def document() -> dict[str, Any]:
-        sets = {name: agreement_numbers(each) | {"protocol": each.protocol} for name, each in agreements.items()}
+        sets = {
+            name: agreement_numbers(each) | {"protocol": each.protocol, "inputs": each.inputs}
+            for name, each in agreements.items()
+        }
         return {"terms": terms, "held_out": sets}
 
     def tables() -> list[Table]:

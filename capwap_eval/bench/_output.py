@@ -26,7 +26,7 @@ def formatted_report(report: Report, form: str) -> str:
 
     def document() -> dict[str, Any]:
         groups = {name: numbers(group) for name, group in report.groups.items()}
-        return numbers(report) | {"groups": groups, "signature": report.signature}
+        return numbers(report) | {"groups": groups, "signature": report.signature, "inputs": report.inputs}
 
     def rows() -> Iterator[list[Any]]:
         yield ["metric", "score", "low", "high", "images", "group"]

@@ -4,10 +4,11 @@ import sys
 import pytest
 import torch
 import torchmetrics
+from torch.utils.data import default_collate
 
-from capwap_eval import InputError, score
+from capwap_eval import CapwapWarning, InputError, reward, score
 from capwap_eval.adapters import TorchMetric
-from support import REFERENCES, run
+from support import REFERENCES, run, write_lines
 
 pytestmark = pytest.mark.filterwarnings("ignore:cider weighs n-grams by only")
 METRICS = ["bleu_2", "cider", "vocabulary_size", "answer_present"]
@@ -75,3 +76,42 @@ def test_forward_reset_and_collections():
 def test_a_batch_with_too_few_references_is_refused_at_once():
     with pytest.raises(InputError, match="one entry for each of the batch's 2 captions"):
         TorchMetric("rouge_l").update(["a dog", "a cat"], references=[["a dog"]])
+
+
+@pytest.mark.parametrize(("size", "each"), [(2, 2), (3, 2), (2, 1), (1, 2)])
+@pytest.mark.parametrize("name", ["references", "objects", "qa_pairs"])
+def test_a_batch_that_default_collate_transposed_is_refused(name, size, each):
+    def item(row, slot):
+        return (f"Who{row}?", f"dog{slot}") if name == "qa_pairs" else f"dog{row} runs{slot}"
+
+    samples = [{"caption": f"dog{row}", name: [item(row, slot) for slot in range(each)]} for row in range(size)]
+    batch, metric = (
+        default_collate(samples),
+        {"references": "rouge_l", "objects": "chair_s"}.get(name, "answer_present"),
+    )
+    for take in (TorchMetric(metric).update, reward(metric)):
+        with pytest.raises(InputError, match=r"default_collate|is not a question"):
+            take(batch["caption"], **{name: batch[name]})
+        with pytest.raises(InputError, match=r"default_collate|differ in length"):
+            take(batch)
+
+
+def test_tuples_that_cannot_be_a_transposed_batch_are_taken():
+    made = reward("rouge_l")
+    assert made(["a dog", "a cat"], references=[("a dog", "a puppy")] * 2) == [1, 0.5]
+    assert made(["a dog", "a cat"], references=[("a dog",), ("a cat",)]) == [1, 1]
+    assert made(["a dog", "a cat"], references=default_collate(["a dog", "a cat"])) == [1, 1]
+    assert reward("answer_present")(["a dog", "a cat"], qa_pairs=[("Who?", "dog"), ("Who?", "cat")]) == [1, 1]
+
+
+def test_columns_and_extract_apply_to_batches_and_to_inputs(tmp_path):
+    gold = write_lines(tmp_path / "gold.jsonl", [{"index": 1, "human": "a dog", "caption": "no"}])
+    columns = {"image_id": "index", "caption": "out.text", "references": "human"}
+    metric = TorchMetric("rouge_l", inputs={"references": gold}, columns=columns, extract="<c>(.*)</c>")
+    metric.update([{"index": 1, "out": {"text": "Well. <c>a dog</c>"}, "caption": "no"}])
+    assert metric.compute() == 1
+    default = TorchMetric("rouge_l")
+    with pytest.warns(CapwapWarning, match="dropped from 1 caption"):
+        default.update(["a dog<|im_end|>"], references=[["a dog"]])
+    default.update(["<think>Hm.</think>a cat"], references=[["a cat"]])
+    assert default.compute() == 1

@@ -127,7 +127,7 @@ def test_the_command_prints_each_format(json_of, output_of):
     Path("references.json").write_text(json.dumps(REFERENCES))
     command = ["audit", "--references", "references.json", "--metrics", "length", "--combine", "rouge_l + 0.1*length"]
     found = json_of(*command)
-    assert list(found) == ["attacks", "intervals", "examples", "skipped"]
+    assert list(found) == ["attacks", "intervals", "examples", "skipped", "inputs"]
     assert found["attacks"]["length"]["padding"]["attack_wins"] == 1
     assert list(found["attacks"]) == ["length", "rouge_l + 0.1*length"]
     rows = list(csv.DictReader(output_of(*command, "--format", "csv").out.splitlines()))

@@ -23,7 +23,7 @@ def test_json_is_alone_on_standard_output_with_progress_and_warnings_apart(tmp_p
     write_lines(tmp_path / "questions.jsonl", QUESTIONS[2:])
     reader = save_tiny_model(tmp_path / "reader", seed=5)
     done = run(sys.executable, "-m", "capwap_eval.bench", *SCORE, "--reader", reader, "--format", "json")
-    assert list(json.loads(done.stdout)) == ["scores", "intervals", "coverage", "groups", "signature"]
+    assert list(json.loads(done.stdout)) == ["scores", "intervals", "coverage", "groups", "signature", "inputs"]
     assert json.loads(done.stdout)["scores"]["answer_present"] == 1
     assert "warning: captions.json covers 2 images" in done.stderr
     assert "Preparing the reader" in done.stderr

@@ -29,7 +29,7 @@ def ratings(own_folder):
 def test_json_and_csv_hold_what_python_gives(json_of, output_of):
     expected = correlate("ratings.jsonl", metrics=["length", "rouge_l"], combinations="length + 3*rouge_l")
     found = json_of(*CORRELATE, "--combine", "length + 3*rouge_l")
-    keys = "correlations intervals p_values counts against_first other_ratings protocol signature"
+    keys = "correlations intervals p_values counts against_first other_ratings protocol signature inputs"
     assert list(found) == keys.split()
     assert found["correlations"] == dict(expected)
     assert list(found["correlations"]["length"]) == ["pearson", "spearman", "kendall_b", "kendall_c"]

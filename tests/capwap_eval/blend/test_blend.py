@@ -9,6 +9,7 @@ from capwap_eval import CapwapWarning, InputError, correlate, metric, score
 from capwap_eval._agreement.protocol import load_judgements
 from capwap_eval._core.registry import registry
 from capwap_eval._fit.fit import Measured, fit, held_out
+from capwap_eval._inputs.reading import Reading
 from capwap_eval.bench._main import main
 from capwap_eval.testing import check_metric
 from capwap_eval.toolkit import load_metrics
@@ -40,7 +41,7 @@ def ratings(images, sign=1, seed=0):
 
 
 def measured(records):
-    found = load_judgements(records, None, None, None, "standard", None, False)
+    found = load_judgements(records, None, Reading(), None, "standard", None, False)
     return Measured(found, np.array([[each.caption.text.count("bad")] for each in found.items], float))
 
 
