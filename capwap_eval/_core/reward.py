@@ -222,7 +222,19 @@ def reward(
     # Any other column may be one of the batches'.
     read = [role for name, table in loaded.tables.items() for role in _ROLES.get(name, ()) if table.origin.columns]
     reading.check_columns(inputs_of(chosen.values()), read)
-    return reward_from(loaded.linked([])[0], factors, reader, name_of(metrics))
+    tables = _sharing_names(loaded.linked([])[0].tables)
+    return reward_from(replace(loaded, tables=tables), factors, reader, name_of(metrics))
+
+
+def _sharing_names(tables: Mapping[str, ByImage]) -> dict[str, ByImage]:
+    """A batch is looked up in each table alone, so all must know the file names that one of them gives the images."""
+    keyed = {name: table for name, table in tables.items() if table.length is None}
+    known = [each for table in keyed.values() for each in table.origin.other_names]
+    shared = [each for each in known if each.are_files or each.column == "imgid"]
+    for name, table in keyed.items() if shared else ():
+        names = list(dict.fromkeys([*table.origin.other_names, *shared]))
+        keyed[name] = replace(table, origin=replace(table.origin, other_names=names))
+    return {**tables, **keyed}
 
 
 def reward_from(loaded: Evaluator, factors: Mapping[str, float], reader: ReaderChoice | None, name: str = "") -> Reward:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import traceback
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,7 @@ from capwap_eval._core.function_metric import FunctionMetric
 from capwap_eval._core.options import secret_options
 
 _STEPS = ("prepare", "measure", "evidence", "provenance")
+_KEPT_KINDS = (*CLEAR_ERRORS, ConnectionError, TimeoutError, ValueError)  # callers tell these apart
 
 
 def without_secrets(metric: Metric) -> Metric:
@@ -40,12 +42,13 @@ def scrubbed(secrets: Collection[object]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        message = str(error)
-        for secret in filter(None, secrets):
-            message = message.replace(str(secret), HIDDEN)
-        if message == str(error):
+        message, with_causes = str(error), "".join(traceback.format_exception(error))
+        quoted = [str(secret) for secret in secrets if secret and str(secret) in with_causes]
+        if not quoted:
             raise
-        kind = next((each for each in (*CLEAR_ERRORS, ValueError) if isinstance(error, each)), RuntimeError)
+        for secret in quoted:
+            message = message.replace(secret, HIDDEN)
+        kind = next((each for each in _KEPT_KINDS if isinstance(error, each)), RuntimeError)
         raise kind(message if isinstance(error, CLEAR_ERRORS) else f"{type(error).__name__}: {message}") from None
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import pytest
 
-from capwap_eval import InputError, Metric, PluginError, audit, compare, correlate, metric, reward, score
+from capwap_eval import InputError, Metric, PluginError, SetupError, audit, compare, correlate, metric, reward, score
 from capwap_eval.adapters import TRLReward
 from support import write_lines
 
@@ -86,7 +86,7 @@ def test_no_command_prints_or_writes_it(spec, output_of):
     ],
 )
 def test_no_error_shows_it(spec, mistake):
-    with pytest.raises((InputError, PluginError, KeyError)) as caught:
+    with pytest.raises((InputError, PluginError, SetupError, KeyError)) as caught:
         mistake(spec)
     assert KEY not in "".join(traceback.format_exception(caught.value))
 
