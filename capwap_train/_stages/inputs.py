@@ -1,10 +1,11 @@
 """A recipe's data, read once and checked against its features; and rewards and dev scores over that data."""
 
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from capwap_eval import Metric, Reward, load_reader, reward, score
+from capwap_eval import CapwapWarning, Metric, Reward, load_reader, reward, score
 from capwap_eval._base.errors import InputError, counted, errors_about, show, some_of
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._models.reader.protocol import SignedReader
@@ -128,7 +129,9 @@ class DevScore:
         return Evaluation(self.name, value, self.sign * value, samples)
 
     def _score(self, captions: Mapping[str, str]) -> float:
-        [value] = self.inputs.dist.on_main(lambda: list(score(captions, metrics=self.spec, **self.arguments).values()))
+        with warnings.catch_warnings():  # a captioner that writes one sentence, or a reference, is no mix-up of files
+            warnings.filterwarnings("ignore", "captions: (all|most) ", CapwapWarning)
+            [value] = self.inputs.dist.on_main(lambda: [*score(captions, metrics=self.spec, **self.arguments).values()])
         return value
 
 
