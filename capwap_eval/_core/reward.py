@@ -14,6 +14,7 @@ from capwap_eval._base.ids import ImageId
 from capwap_eval._core.collated import refuse_collated
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Batch, Evaluator, Settings
+from capwap_eval._core.languages import LanguageCheck
 from capwap_eval._core.running import name_caption
 from capwap_eval._core.selection import as_items, inputs_of
 from capwap_eval._core.weights import Weights, name_of, weighted, worst_value
@@ -124,6 +125,11 @@ class Reward:
         wanted = inputs_of(recipe.metrics.values())
         return replace(evaluator, tables={name: table for name, table in recipe.tables.items() if name in wanted})
 
+    @cached_property
+    def _check_language(self) -> LanguageCheck:
+        """Never strict: a policy that strays into another language must not end its run."""
+        return LanguageCheck(replace(self._evaluator, settings=replace(self._evaluator.settings, strict=False)))
+
     def _join(self, captions: Input, image_ids: object, given: Mapping[str, Any] | None = None) -> Batch:
         reading = self._evaluator.settings.reading
         loaded = load_batch(captions, image_ids, reading)
@@ -155,6 +161,7 @@ class Reward:
     def _weigh(self, batch: Batch, terms: Iterable[Term]) -> dict[Term, list[float]]:
         """Each term's part of each reward. A metric that is in several terms is measured once."""
         evaluator = self._evaluator
+        self._check_language(batch.examples)
         worst = {(key, factor): worst_value(evaluator.metrics[key], factor) for key, factor in terms}
         unbounded = {key for (key, _), bound in worst.items() if bound is None}
         empty = {example for example in batch.examples if example.is_empty}

@@ -38,6 +38,17 @@ def test_a_reward_cuts_outputs_and_warns_once():
     assert tagged(["Caption: a dog"]) == [2]
 
 
+def test_a_reward_warns_once_of_another_language_even_when_strict():
+    made, german = (
+        reward("chair_s", objects={1: ["person"]}, strict=True),
+        ["Ein Mann bat um Hilfe an der Stra\u00dfe."],
+    )
+    assert made(["A man asks for help in the street."], [1]) == [0]
+    with pytest.warns(CapwapWarning, match="not in English"):
+        first = made(german, [1])
+    assert made(german, [1]) == first
+
+
 def test_a_rewards_columns_apply_to_its_files_and_its_batches():
     gold = write_lines(Path("gold.jsonl"), [{"index": 1, "human": "a dog", "caption": "no"}])
     columns = {"image_id": "index", "references": "human", "caption": "out.0"}
