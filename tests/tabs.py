@@ -11,6 +11,9 @@ from selenium.webdriver.support.wait import WebDriverWait
 PHONE = {"width": 360, "height": 740}
 _WATCH = """() => {
   window.problems = [];
+  window.clock = 0;  // the tests' own, so that a busy machine cannot turn a double tap into two taps
+  Object.defineProperty(Event.prototype, "timeStamp", {get() { return (this.time ??= clock) }});
+  addEventListener("pointerdown", (event) => event.timeStamp, {capture: true});
   addEventListener("error", (event) => problems.push(event.message));
   addEventListener("securitypolicyviolation", (event) => problems.push(event.violatedDirective));
 }"""
@@ -56,8 +59,9 @@ class Tab:
     def wait_for(self, condition):
         return WebDriverWait(self.driver, 20, poll_frequency=0.05).until(lambda _: condition())
 
-    def tap(self, selector, times=1, kind="touch"):
+    def tap(self, selector, times=1, kind="touch", after_ms=1000):
         """Further taps land on the same spot of the screen, whatever is there. Returns the id of what then is."""
+        self.run("clock += arguments[0]", after_ms)
         x, y = self.run(
             "((each) => { each.scrollIntoView({block: 'nearest'}); const box = each.getBoundingClientRect();"
             "return [box.x + box.width / 2, box.y + box.height / 2] })(document.querySelector(arguments[0]))",
@@ -71,7 +75,7 @@ class Tab:
         return self.run("document.elementFromPoint(...arguments)?.closest('[id]')?.id", x, y)
 
     def pause(self):
-        """For longer than a double tap takes."""
+        """Until the browser stops counting the clicks on one spot."""
         time.sleep(0.65)
 
     def press(self, selector, *keys):

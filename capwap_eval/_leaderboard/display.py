@@ -69,9 +69,10 @@ def as_latex(document: Mapping[str, Any]) -> str:
         for kind in ("systems", "controls")
     ]
     key = "Below a score is its 95% interval, and above it its rank."
-    caption = " ".join([f"{document['title']}.", key, bold_key(document), *_all_notes(document, columns)])
+    caption = " ".join([f"{document['title']}.", key, bold_key(document)])
     meanings = _meanings(columns)
-    legend = " ".join([*(f"{name}: {meaning}" for name, meaning in meanings.rows), *meanings.notes])
+    definitions = [f"{name}: {meaning}" for name, meaning in meanings.rows]
+    legend = " ".join([*_all_notes(document, columns), *definitions, *meanings.notes])
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs,graphicx}.",
@@ -86,7 +87,7 @@ def as_latex(document: Mapping[str, Any]) -> str:
             r"\bottomrule",
             r"\end{tabular}}",
             rf"\caption{{{_escaped(caption)}}}",
-            rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_escaped(legend)}}}",
+            rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {_escaped(legend)}}}",
             r"\end{table*}",
         ]
     )

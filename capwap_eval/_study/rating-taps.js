@@ -27,5 +27,6 @@ function guard(type, isIgnored) {
 
 addEventListener("pointerdown", (event) => (lastPress = event), { capture: true });
 guard("click", isSecondTap);
+addEventListener("change", (event) => event.target.name === "choice" && (movingPress = null)); // the item has been seen
 guard("keydown", (event) => event.repeat && ["Enter", " "].includes(event.key));
 

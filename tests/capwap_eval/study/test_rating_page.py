@@ -135,8 +135,16 @@ def test_a_double_tap_neither_skips_the_next_item_nor_votes_on_it(kind, study, o
     assert tab.tap("#next", times=2, kind=kind) == "options"  # the photograph has pushed the captions down
     assert (item(tab), rated(tab)) == (4, 0)
     tab.pause()
-    tab.tap("#options label", kind=kind)
+    tab.tap("#options label", times=1 + (kind == "mouse"), kind=kind)  # a double click leaves the box ticked
     assert rated(tab) == 1
+
+
+def test_a_quick_rater_is_not_taken_to_tap_twice(open_tab):
+    tab = open_tab(PAGE)
+    for _ in range(3):
+        tab.tap("#options label", after_ms=100)
+        tab.tap("#next", after_ms=100)
+    assert (item(tab), rated(tab)) == (4, 3)
 
 
 def test_a_key_that_is_held_down_acts_once(open_tab):
