@@ -60,5 +60,5 @@ def first_references(references: ByImage | None) -> Captions:
             "or captions= or --captions."
         )
     items = [Caption(key, references.spellings[key], each[0], each[0], {}) for key, each in references.values.items()]
-    in_order = references.in_order and first_references(references.in_order)
+    in_order = first_references(references.in_order) if references.in_order else None
     return Captions(references.label, items, references.length, origin=references.origin, in_order=in_order)

@@ -103,7 +103,8 @@ class TorchMetric(torchmetrics.Metric):  # type: ignore[misc]
         columns = {role: name for role, name in self._reading.columns.items() if self._is_left_for_score(role)}
         # The captions have been cut already, and a pattern would find nothing in them.
         extract = "auto" if self._reading.extraction.drops_tokens else "none"
-        report = score(records, **self._arguments | {"columns": columns, "extract": extract})
+        arguments: dict[str, Any] = {**self._arguments, "columns": columns, "extract": extract}
+        report = score(records, **arguments)
         dtype = torch.float32 if self.device.type == "mps" else torch.float64
         values = {key: torch.tensor(value, dtype=dtype, device=self.device) for key, value in report.items()}
         return next(iter(values.values())) if self._is_single else values
