@@ -61,7 +61,7 @@ class Tab:
 
     def tap(self, selector, times=1, kind="touch", after_ms=1000):
         """Further taps land on the same spot of the screen, whatever is there. Returns the id of what then is."""
-        self.run("clock += arguments[0]", after_ms)
+        self.run("window.clock += arguments[0]", after_ms)
         x, y = self.run(
             "((each) => { each.scrollIntoView({block: 'nearest'}); const box = each.getBoundingClientRect();"
             "return [box.x + box.width / 2, box.y + box.height / 2] })(document.querySelector(arguments[0]))",
