@@ -62,6 +62,10 @@ def test_a_compound_names_what_it_is(caption, objects):
     assert named(caption) == objects
 
 
+def test_one_denial_does_not_hide_a_list_of_any_length():
+    assert named("no " + "cats, " * 5000 + "or dogs") == ["cat"] * 4999 + ["dog"]
+
+
 def test_the_default_keeps_the_published_reading():
     captions, objects = ["There are no people or cars.", "a rusty freight car"], [["train"]] * 2
     assert values("chair_s", captions, objects=objects) == [1, 1]

@@ -9,6 +9,7 @@ from capwap_plugins.hallucination.vocabulary import WORD, Vocabulary
 
 HYPHENS = re.compile("[\u2010\u2011]")
 LONGEST_ITEM = 4  # in words, as in "other clearly visible people"
+LONGEST_LIST = 40  # in words. Without a limit, a loop of denials would take quadratic time.
 
 # The lists in this module are model-written.
 _OF_A_TRAIN = """freight car, cargo car, box car, boxcar, railroad car, railway car, tank car, tanker car, coal car,
@@ -110,7 +111,7 @@ def _denied(words: Sequence[str], starts: dict[int, Mention]) -> set[int]:
 def _end_of_list(words: Sequence[str], start: int, starts: dict[int, Mention]) -> int:
     """Items after a comma belong to the list only if "or" or "and" closes it: "no leash, dogs run" does not."""
     end = position = _end_of_item(words, start + (_at(words, start) in _DETERMINERS), starts)
-    while _at(words, position) in _JOINERS:
+    while _at(words, position) in _JOINERS and position < start + LONGEST_LIST:
         position += _at(words, position) == "," and _at(words, position + 1) in _JOINERS
         joiner, first = words[position], position + 1
         first += joiner in ("or", "nor") and _at(words, first) in _DETERMINERS
