@@ -14,6 +14,7 @@ from capwap_eval._inputs.annotations import ByImage, load_train_captions
 from capwap_eval._inputs.captions import Captions
 from capwap_eval._inputs.examples import ANNOTATIONS, Example, has_input
 from capwap_eval._inputs.linking import for_batch, link
+from capwap_eval._inputs.pairing import paired
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sampling import sampled
 from capwap_eval._models.hardware import Device, checked_device
@@ -142,8 +143,13 @@ class Evaluator:
         own = {name: _in_step(table, captions) for name, table in given_now.items() if name in wanted}
         open_names = wanted - own.keys() - (set() if prefer_columns else self.tables.keys())
         own |= assembly.tables_from_columns(captions, [name for name in ANNOTATIONS if name in open_names], reading)
+        tables = {**self.tables, **own}
+        if prefer_columns and captions.length is not None and captions.origin.other_names:  # such as a question_id
+            names = [name for name, table in tables.items() if table.origin.other_names]
+            joined: list[Any] = paired([captions, *(tables[name] for name in names)], reading)
+            captions, tables = joined[0], tables | dict(zip(names, joined[1:], strict=True))
         by_key, by_position = {}, {}
-        for name, table in {**self.tables, **own}.items():
+        for name, table in tables.items():
             if name in own and table.skipped:
                 assembly.check_usable(name, table, self.settings.strict)
             if name in own and table.length == len(captions.items):

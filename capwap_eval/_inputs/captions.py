@@ -10,7 +10,7 @@ from capwap_eval._base.ids import ImageId, as_image_id, image_keys
 from capwap_eval._base.text import clean_text
 from capwap_eval._inputs import roles
 from capwap_eval._inputs.columns import CAPTIONS, IMAGES, OWN_REFERENCES, Column, as_list, is_missing, match_columns
-from capwap_eval._inputs.mix_ups import doubt_rival_columns, refuse_token_lists
+from capwap_eval._inputs.mix_ups import doubt_repeated_shards, doubt_rival_columns, refuse_token_lists
 from capwap_eval._inputs.origin import NOWHERE, Origin
 from capwap_eval._inputs.printed import printed_list
 from capwap_eval._inputs.reading import Reading
@@ -153,6 +153,8 @@ def _read(source: Source, is_whole: bool) -> Captions:
         source.chosen["references"] = extra["references"] = references
     parser = _Parser(source, extra, split_printed=is_whole)
     parsed = list(source.parse(parser.captions_in))
+    if source.contents.starts:
+        doubt_repeated_shards(source, [key for key, _, _ in parsed])
     refuse_token_lists(source, ([each[0] for each in found] for _, _, found in parsed), "caption")
     source.notes += _warn_of_cuts([parsed[index][1] for index in parser.cut], source.reading, source.label)
     items = [Caption(key, image_id, *parts) for key, image_id, found in parsed for parts in found]
@@ -207,12 +209,18 @@ class _Parser:
     def _texts(self, value: Any, index: int, columns: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
         if not isinstance(value, str):
             values = as_list(value) or [value]
-        elif self._split_printed and (items := printed_list(value)) and all(isinstance(each, str) for each in items):
+        elif (
+            self._split_printed
+            and (items := printed_list(value))
+            and all(isinstance(each, str | dict) for each in items)
+        ):
             values = items
         else:
             values = [value]
         found = []
         for each in values:
+            if type(each) is dict and (keys := match_columns(CAPTIONS, each).get("caption")):
+                each = each[keys[0]]  # as a transformers pipeline returns it
             text, was_cut = self._extract(each) if isinstance(each, str) else (each, False)
             found.append((str(each), clean_text(text, "caption"), columns))
             if was_cut:

@@ -13,11 +13,14 @@ from capwap_eval._inputs.dotted import follow
 FILE_NAMES = ("image", "file_name", "image_name", "image_file", "image_path", "img")
 _ID_NAMES = ("image_id", "cocoid", "coco_id", "img_id", *FILE_NAMES)
 ANY_TEXT_NAMES = ("captions", "caption", "sentences", "text", "sentence", "raw")
-_CAPTION_NAMES = """caption captions prediction generated_caption generated_text text sentence raw output pred
+_CAPTION_NAMES = """caption captions prediction generated_caption generated_text text sentence raw output pred predict
     caption_predicted predicted_caption pred_caption model_output response completion hypothesis hyp candidate comment
     description""".split()
 GOLD_NAMES = "ground_truth gt gts gt_caption gt_captions reference_caption reference_captions ref gold target".split()
 _REFERENCE_NAMES = ("references", "reference", "refs", *ANY_TEXT_NAMES, *GOLD_NAMES, "answer", "comment", "output")
+# A mapping with one of these keys is a record. With any other name for a role, it could be by image id.
+_SURE_NAMES = {*_CAPTION_NAMES[:8], "references", "reference", "refs", "sentences"}
+UNNAMED = "Unnamed: 0"  # a table's first column where it has no name, as a pandas index has none
 LIST_ROLES = ("answers", "references", "objects", "rating")
 
 
@@ -110,11 +113,14 @@ def match_columns(schema: Schema, columns: Iterable[Any]) -> dict[str, list[Any]
     return matched
 
 
-def is_record(schema: Schema, mapping: Mapping[Any, Any]) -> bool:
+def is_record(schema: Schema, mapping: Mapping[Any, Any], surely: bool = False) -> bool:
     """Whether a mapping's keys are the names of columns, and not image ids."""
     # A long mapping is by id, and a name such as "caption_1" may be an id too.
     names = {simplified(key) for key in mapping} if len(mapping) <= 1000 else set()
-    return any(simplified(name) in names for role in schema.required or ["image_id"] for name in schema.names[role])
+    known = [name for role in schema.required or ["image_id"] for name in schema.names[role]]
+    if surely and schema.required in (("caption",), ("references",)):
+        known = [name for name in known if name in _SURE_NAMES]
+    return any(simplified(name) in names for name in known)
 
 
 def pick(record: Mapping[Any, Any], role: str, columns: Sequence[Any]) -> Any:

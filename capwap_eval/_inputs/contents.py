@@ -18,6 +18,7 @@ class Contents:
     is_table: bool = False  # whether every cell came as text, and may have been through a spreadsheet
     blank_tail: int = 0  # blank lines at the end, which are empty texts only if another input is that long
     has_file_names: bool = False  # whether the ids are files' names, even without extensions
+    starts: Sequence[int] = ()  # where each shard's entries start, and the last one's end
 
     def place(self, index: int) -> str:
         return self.where(index) if self.where else f"item {index + 1}"

@@ -11,7 +11,7 @@ from typing import Any
 from capwap_eval._base.decoding import MAX_FILE_BYTES
 from capwap_eval._base.errors import InputError
 from capwap_eval._inputs.contents import Contents, numbered
-from capwap_eval._inputs.headers import MAX_ROWS_ABOVE_HEADER, Row, Wanted, records_below
+from capwap_eval._inputs.headers import MAX_ROWS_ABOVE_HEADER, Row, Wanted, are_all_names, records_below
 
 _DELIMITERS = "\t,;|"
 _DIGITS = re.compile(r"[0-9]+")
@@ -19,19 +19,22 @@ _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 def read_delimited(text: str, path: Path, wanted: Wanted, may_have_titles: bool) -> Contents | None:
-    """None if no row is the header. One that names no ids could be a sentence, so it needs a .csv or a .tsv."""
+    """None if no row is the header. One that names no ids could be a sentence, so more is asked of it."""
     fits = [(wanted.fit(cells), line, delimiter, cells) for line, delimiter, cells in _top_rows(text)]
-    # In other files, a lone name or names between tabs will do on line 1. "Black, gold, white" is a caption.
-    fits = [each for each in fits if each[0] == 2 or (each[0] and (may_have_titles or each[1:3] == (1, "\t")))]
+    fits = [each for each in fits if each[0] == 2 or (each[0] and (may_have_titles or _is_plainly_header(*each[1:])))]
     if not fits:
         return None
-    _, line, delimiter, header = max(fits, key=lambda each: (each[0], each[0] == 1 and sum(map(bool, each[3]))))
+    _, line, delimiter, header = max(fits, key=lambda each: wanted.rank(each[3]))
     if len(header) == 1 and may_have_titles:
         delimiter = "\t" if ".tsv" in path.suffixes else ","
     fix = f"Put double quotes round a text that has {delimiter!r}."
     rows = _all_rows(text, path, delimiter, (line, header), wanted)
     records, lines = records_below((line, header), rows, wanted, f"{path}, line", fix)
     return Contents(records, "TSV" if delimiter == "\t" else "CSV", numbered("line", lines), is_table=True)
+
+
+def _is_plainly_header(line: int, delimiter: str, cells: Sequence[str]) -> bool:
+    return line == 1 and (delimiter == "\t" or are_all_names(cells))
 
 
 def no_header(text: str, path: Path, wanted: Wanted) -> InputError:
@@ -73,7 +76,10 @@ def _swallows_rows(cells: Sequence[str], delimiter: str, width: int) -> bool:
         if delimiter in cell and ("\n" in cell or "\r" in cell):
             for line in _LINE_BREAK.split(cell)[1:]:
                 first, *rest = line.split(delimiter)
-                is_like = _shape(first) == _shape(cells[0]) or (delimiter == "\t" and len(rest) == width - 1)
+                is_name = first[-1:].isalnum() and first.isdigit() == cells[0].isdigit()  # and not a bullet
+                is_like = _shape(first) == _shape(cells[0]) or (
+                    delimiter == "\t" and len(rest) == width - 1 and is_name
+                )
                 if rest and first.strip() and is_like:
                     return True
     return False

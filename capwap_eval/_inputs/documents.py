@@ -8,8 +8,13 @@ from capwap_eval._base.errors import InputError, show
 from capwap_eval._inputs.columns import FILE_NAMES, OBJECTS, QUESTIONS, Schema, as_list, match_columns
 from capwap_eval._inputs.contents import Contents
 from capwap_eval._inputs.headers import Wanted
+from capwap_eval._inputs.roles import names_ids
 
-_WRAPPERS = "annotations captions results predictions questions references data records items logs images".split()
+_WRAPPERS = (
+    "annotations captions results predictions questions references data records items logs sentences images".split()
+)
+COCO_ANNOTATIONS = "COCO annotations"
+
 _SPLIT_FRAME = {"columns", "index", "data"}
 
 
@@ -40,14 +45,14 @@ def _unwrap(document: Mapping[Any, Any], wanted: Wanted) -> Unwrapped | None:
     if _is_karpathy(document) and schema is not QUESTIONS:
         return "Karpathy's layout", _karpathy(document["images"]), None
     if "columns" in document and "data" in document and document.keys() <= _SPLIT_FRAME:
-        return "a pandas frame", _split_frame(document), None
+        return "a pandas frame", _split_frame(document, wanted), None
     if (key := _wrapper(document, wanted)) == "annotations":
-        return "COCO annotations", _with_file_names(document[key], document), None
+        return COCO_ANNOTATIONS, _with_file_names(document[key], document), None
     return (f"records under {key!r}", list(document[key]), None) if key else None
 
 
 def _wrapper(document: Mapping[Any, Any], wanted: Wanted) -> str | None:
-    if "image_id" in document:
+    if "image_id" in document or ("sentences" in document and any(names_ids(str(name)) for name in document)):
         return None
     for key in _WRAPPERS:
         records = document.get(key)
@@ -59,9 +64,11 @@ def _wrapper(document: Mapping[Any, Any], wanted: Wanted) -> str | None:
 
 
 def _from_mapping(data: Mapping[Any, Any], wanted: Wanted) -> Unwrapped:
-    if not wanted.is_record(data) and "image_id" not in map(str, data):
+    has_ids = len(data) <= 1000 and any(names_ids(str(key)) for key in data)
+    is_record = wanted.is_record(data, surely=not has_ids and not _is_frame(data, wanted))
+    if not is_record and "image_id" not in map(str, data):
         entries = list(data.values())
-        if _name_their_images(entries, wanted.schema):  # the keys are row numbers, or the ids of questions
+        if _name_their_images(entries, list(data), wanted.schema):  # the keys are row numbers, or the ids of questions
             return "records by key", entries, None
         return "by image id", entries, list(data)
     if _is_frame(data, wanted):
@@ -79,11 +86,13 @@ def _from_mapping(data: Mapping[Any, Any], wanted: Wanted) -> Unwrapped:
     return "", [data], None
 
 
-def _name_their_images(entries: list[Any], schema: Schema) -> bool:
+def _name_their_images(entries: list[Any], keys: list[Any], schema: Schema) -> bool:
     if not _holds_records(entries) or not all(isinstance(entry, Mapping) for entry in entries):
         return False
     column = match_columns(schema, entries[0]).get("image_id", [None])[0]
-    return column is not None and column not in (*FILE_NAMES, "id") and all(column in entry for entry in entries)
+    is_counted = keys == list(map(str, range(len(keys))))
+    is_sure = column not in FILE_NAMES and (column != "id" or is_counted)
+    return column is not None and is_sure and all(column in entry for entry in entries)
 
 
 def _is_frame(data: Mapping[Any, Any], wanted: Wanted) -> bool:
@@ -94,20 +103,19 @@ def _is_frame(data: Mapping[Any, Any], wanted: Wanted) -> bool:
     return all(column.keys() == first.keys() for column in others)
 
 
-def _with_index(records: list[dict[Any, Any]], index: list[Any], wanted: Wanted | None = None) -> list[dict[Any, Any]]:
+def _with_index(records: list[dict[Any, Any]], index: list[Any], wanted: Wanted) -> list[dict[Any, Any]]:
     """A frame's index holds the ids where no column does. One that only counts the rows says nothing."""
     if not records or list(map(str, index)) == list(map(str, range(len(index)))):
         return records
-    has_ids = "image_id" in (wanted.roles_in(list(records[0])) if wanted else records[0])
+    has_ids = "image_id" in wanted.roles_in(list(records[0]))
     name = "index" if has_ids else "image_id"
     return [{name: row, **record} for row, record in zip(index, records, strict=True)]
 
 
-def _split_frame(document: Mapping[Any, Any]) -> list[dict[Any, Any]]:
+def _split_frame(document: Mapping[Any, Any], wanted: Wanted) -> list[dict[Any, Any]]:
     try:
         records = [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
-        index = document.get("index", range(len(records)))
-        return _with_index(records, list(index)) if all(isinstance(row, str) for row in index) else records
+        return _with_index(records, list(document.get("index", range(len(records)))), wanted)
     except (TypeError, ValueError):
         raise InputError("the rows under 'data' do not fit the 'columns'. Write the frame again.") from None
 
@@ -137,10 +145,11 @@ def _refuse_raw_dataset(document: Mapping[Any, Any]) -> None:
 
 def _with_file_names(records: list[Any], document: Mapping[Any, Any]) -> list[Any]:
     """Each record with the name that the document's list of images gives its picture."""
-    if not _first_has(document, "images", "file_name"):
+    key = next((each for each in ("file_name", "filename") if _first_has(document, "images", each)), None)
+    if key is None:
         return list(records)
     try:
-        names = {image["id"]: image["file_name"] for image in document["images"]}
+        names = {image["id"]: image[key] for image in document["images"]}
         return [{"file_name": names.get(record["image_id"]), **record} for record in records]
     except (KeyError, TypeError):  # a faulty record is named when it is read
         return list(records)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from capwap_eval._base.errors import InputError, plugin_errors, show
+from capwap_eval._base.text import MAX_TEXT_LENGTH
 
 Extract: TypeAlias = str | re.Pattern[str] | Callable[[str], str | None]
 """One of "auto", "plain" and "none"; a regular expression; or a function from a model's output to its caption."""
@@ -23,13 +24,14 @@ _REPLY = re.compile(  # what a chat template puts before the model's own words
     re.IGNORECASE,
 )
 _NEXT_TURN = re.compile(r"<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>|<\|user\|>|\[INST\]")
-_TRANSCRIPT = re.compile(r"(?:<s>|<\|im_start\|>|\s)*+(?:(?:USER|User):|(?:system|user)\r?\n)")
+_TRANSCRIPT = re.compile(r"(?:<s>|<image>|<\|im_start\|>|\s)*+(?:(?:USER|User):|(?:system|user)\r?\n)")
 _PLAIN_REPLY = re.compile(r"(?:ASSISTANT|Assistant):|\n(?:assistant|model)\r?\n")
 _TOKEN = re.compile(
     r"<[|\uff5c](?!unk\b)[\w\u2581.-]{1,40}[|\uff5c]>|<turn\|>|\[(?:CLS|SEP|PAD|BOS|EOS|SOS)\]|\b(?:start|end)seq\b"
     r"|</?(?:s|answer|image)>|<(?:pad|[bes]os|start|end|eoa|(?:start|end)_of_(?:turn|text|utterance))>",
     re.IGNORECASE,
 )
+_END = re.compile(r"<end>|<eos>|\bendseq\b|<end_of_turn>|<\|(?:endoftext|im_end|eot_id)\|>", re.IGNORECASE)
 _SIGN = re.compile(r"[<\[\u25c1:\n]|seq")  # what any of those needs, and few captions have
 MARKDOWN = re.compile(r"^ {0,3}(?:#{1,6} |[-*+] +\S|```)|\*\*[^\s*][^*\n]{0,200}\*\*|\]\(https?:", re.MULTILINE)
 
@@ -44,7 +46,7 @@ class Extraction:
     def checked(cls, extract: Extract | None) -> "Extraction":
         if extract is None or extract in ("auto", "plain", "none"):
             return cls(extract or "auto")
-        if isinstance(extract, re.Pattern) or callable(extract):
+        if isinstance(getattr(extract, "pattern", None), str) or callable(extract):
             return cls(extract)
         fix = 'Give "auto", "plain", "none", a regular expression or a function.'
         if not isinstance(extract, str) or not extract:
@@ -66,8 +68,9 @@ class Extraction:
         if self.rule == "none":
             return output, False
         if isinstance(self.rule, re.Pattern):
-            matches = list(self.rule.finditer(output))
-            return (matches[-1][min(self.rule.groups, 1)] or "") if matches else "", False
+            matches = [each for each in self.rule.finditer(output) if each[0]]
+            groups = (matches[-1].groups() or [matches[-1][0]]) if matches else []
+            return next((each for each in groups if each is not None), ""), False
         with plugin_errors(f"The function given as extract failed on {show(output)}"):
             return self.rule(output) or "", False
 
@@ -81,7 +84,13 @@ def without_scaffolding(output: str) -> str:
         text = _NEXT_TURN.split(text, maxsplit=1)[0]
     elif _TRANSCRIPT.match(text):  # decoded with the prompt, and without special tokens
         text = _PLAIN_REPLY.split(text)[-1]
-    return without_tokens(_without_reasoning(text))
+    return without_tokens(_until_end(_without_reasoning(text)))
+
+
+def _until_end(text: str) -> str:
+    """A decoder that is not stopped goes on after its end token. The same token may also pad on the left."""
+    parts = _END.split(text)
+    return next((each for each in parts if without_tokens(each).strip()), parts[0])
 
 
 def without_tokens(text: str) -> str:
@@ -103,6 +112,8 @@ def _without_reasoning(text: str) -> str:
 
 
 def without_markdown(text: str) -> str:
+    if len(text) > MAX_TEXT_LENGTH:
+        return text  # it is refused next, and parsing it would take long
     parts = []
     for block in _markdown_parser().parse(text):
         if block.children is None:

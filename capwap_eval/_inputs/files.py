@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.decoding import read_text
-from capwap_eval._base.errors import InputError
+from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import IMAGE_EXTENSION
 from capwap_eval._base.parsing import parse_values
 from capwap_eval._inputs.columns import match_columns
@@ -33,13 +33,22 @@ def read_file(path: Path, wanted: Wanted) -> Contents:
     text = read_text(path)
     if not text or text.isspace():
         raise InputError(f"{path} is empty. Give a file with at least one {wanted.schema.noun}.")
+    if path.suffix.lower() in (".parquet", ".xlsx") and not _JSON_START.match(text[:4096]):
+        raise InputError(
+            f"{path} holds text, which starts {show(text[:60])}. If it stands for a file in Git LFS, fetch that; "
+            "if it is the data, give it the extension of its format."
+        )
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if suffixes & {".json", *_JSON_LINES} or _JSON_START.match(text[:4096]):
         return _read_json(text, path, wanted, bool(suffixes & _JSON_LINES))
     is_table, holds_text = bool(suffixes & {".csv", ".tsv"}), wanted.schema.argument in TEXT_INPUTS
     contents = read_delimited(text, path, wanted, is_table)
     if holds_text:
-        contents = contents or read_named_lines(text, path) or (None if is_table else read_lines(text))
+        contents = (
+            contents
+            or read_named_lines(text, path)
+            or (None if is_table else read_lines(text, wanted.schema.argument != "captions"))
+        )
     if not contents:
         raise no_header(text, path, wanted)
     return contents

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, zip_longest
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ MAX_FILES = 10_000
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _FILE_NAME = re.compile(r"[./\\]\w+\Z")
+_DATA_FILE = re.compile(r"\S+\.(?:txt|jsonl?|[ct]sv|parquet|xlsx)")
 _SPLIT = re.compile(r"(?<![a-z])(train|valid|val|dev|test)(?:ing|ation)?(?![a-z])")
 
 
@@ -35,15 +36,23 @@ def paths_in(data: Any) -> list[Path] | None:
         if os.path.lexists(path) or not re.search(r"[*?[]", str(path)) or "\0" in str(path) or len(str(path)) > 4096:
             return [path]
         found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (the whole path is a pattern)
-        return sorted(each for each in found if each.name != "_SUCCESS" and not each.is_dir()) or [path]
+        return _in_order(each for each in found if each.name != "_SUCCESS" and not each.is_dir()) or [path]
     if isinstance(data, list | tuple) and all(map(_may_name_a_file, data)):
-        is_named = any(isinstance(each, os.PathLike) or os.path.isfile(user_path(each)) for each in data[:100])  # noqa: PTH113
-        return list(map(user_path, data)) if is_named else None
+        return list(map(user_path, data)) if any(map(_names_a_file, data[:100])) else None
     return None
 
 
 def _may_name_a_file(item: Any) -> bool:
     return isinstance(item, os.PathLike) or (isinstance(item, str) and _FILE_NAME.search(item[-40:]) is not None)
+
+
+def _names_a_file(item: Any) -> bool:
+    return not isinstance(item, str) or bool(_DATA_FILE.fullmatch(item)) or os.path.isfile(user_path(item))  # noqa: PTH113
+
+
+def _in_order(paths: Iterable[Path]) -> list[Path]:
+    """Shard 10 comes after shard 2."""
+    return sorted(paths, key=lambda path: re.sub("[0-9]+", lambda number: number[0].zfill(20), str(path)))
 
 
 def read_paths(paths: Sequence[Path], label: str, wanted: Wanted) -> Contents:
@@ -56,11 +65,13 @@ def read_paths(paths: Sequence[Path], label: str, wanted: Wanted) -> Contents:
 
 def _read_folder(folder: Path, wanted: Wanted) -> Contents:
     files = list(files_under(folder))
-    if metadata := next((folder / name for name in _METADATA if (folder / name).is_file()), None):
+    described = [path for path in files if path.name in _METADATA]
+    if described and (len(described) == 1 or described[0].parent == folder):
+        metadata = described[0]
         contents = read_paths([metadata], str(metadata), wanted)
         for record in contents.data:
             if isinstance(record, dict) and isinstance(record.get("file_name"), str):
-                record.setdefault("image", {"path": str(folder / record["file_name"])})
+                record.setdefault("image", {"path": str(metadata.parent / record["file_name"])})
         contents.layout = f"{metadata.name} of an image folder"
         return contents
     texts = [path for path in files if path.suffix.lower() in (".txt", ".caption")]
@@ -75,7 +86,7 @@ def _read_folder(folder: Path, wanted: Wanted) -> Contents:
                 f"{folder} holds several splits ({', '.join(sorted(splits))}). "
                 f"Name one by a pattern in quotes, such as '{folder / '**' / f'*{min(splits)}*{shards[0].suffix}'}'."
             )
-        return _read_several(shards, str(folder), wanted)
+        return _read_several(_in_order(shards), str(folder), wanted)
     if texts and wanted.schema.argument in TEXT_INPUTS:
         return _read_sidecars(folder, texts, [path for path in files if IMAGE_EXTENSION.search(path.name)], wanted)
     raise InputError(
@@ -103,7 +114,7 @@ def _read_several(paths: Sequence[Path], label: str, wanted: Wanted) -> Contents
 
     ids = [each for part in parts for each in part.ids or ()] or None
     entries = [entry for part in parts for entry in part.data]
-    return Contents(entries, layout, where, ids, is_table=all(part.is_table for part in parts))
+    return Contents(entries, layout, where, ids, is_table=all(part.is_table for part in parts), starts=starts)
 
 
 def _side_by_side(paths: Sequence[Path], parts: Sequence[Contents], layout: str, wanted: Wanted) -> Contents:

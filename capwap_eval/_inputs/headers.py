@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from capwap_eval._base.errors import InputError, did_you_mean, show
-from capwap_eval._inputs.columns import Schema, is_record, match_columns, simplified
+from capwap_eval._inputs.columns import CAPTIONS, REFERENCES, UNNAMED, Schema, is_record, match_columns, simplified
 from capwap_eval._inputs.layouts import LAYOUT_COLUMNS
 from capwap_eval._inputs.printed import printed_list
 from capwap_eval._inputs.reading import Reading
@@ -16,7 +16,7 @@ from capwap_eval._inputs.roles import names_ids
 MAX_ROWS_ABOVE_HEADER = 50
 
 _SHORT_ITEM_COLUMNS = {"answers", "directanswers", "objects", "labels", "categories"}
-_LIST_COLUMNS = _SHORT_ITEM_COLUMNS | {"references", "refs", "captions", "sentences"}
+_LIST_COLUMNS = _SHORT_ITEM_COLUMNS | {"references", "refs", "captions", "sentences", "gtcaptions", "referencecaptions"}
 _WHOLE_DECIMAL = re.compile(r"([0-9]+)[.,]0{1,2}")
 _GROUPED_DIGITS = re.compile(r"[0-9]{1,3}(?:[,.'\s][0-9]{3})+")
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+", re.IGNORECASE)
@@ -40,11 +40,14 @@ class Wanted:
                 roles |= {role, "references"} if role == "caption" else {role}
         return roles | {"caption", "references"} if LAYOUT_COLUMNS.intersection(header) else roles
 
-    def is_record(self, mapping: Mapping[Any, Any]) -> bool:
+    def is_record(self, mapping: Mapping[Any, Any], surely: bool = False) -> bool:
         """Whether a mapping's keys are the names of columns, and not image ids."""
         chosen = (self.reading.columns.get(role) for role in self.schema.required or ["image_id"])
-        names = [*LAYOUT_COLUMNS, *(name for path in chosen if path for name in (path, path.partition(".")[0]))]
-        return is_record(self.schema, mapping) or any(name in mapping for name in names)
+        names = [
+            *(() if surely else LAYOUT_COLUMNS),
+            *(name for path in chosen if path for name in (path, path.partition(".")[0])),
+        ]
+        return is_record(self.schema, mapping, surely) or any(name in mapping for name in names)
 
     def fit(self, cells: Sequence[str]) -> int:
         """0 if the row cannot be the header, 1 if it names no ids, and 2 if it has everything."""
@@ -53,6 +56,11 @@ class Wanted:
             return 0
         has_ids = "image_id" in roles or any(map(names_ids, header_of(cells)))
         return 2 if has_ids and len(cells) > 1 else int(bool(self.schema.required))
+
+    def rank(self, cells: Sequence[str]) -> tuple[int, ...]:
+        """Among rows that name no ids, the fullest is the header and the others are titles."""
+        fit = self.fit(cells)
+        return (fit, sum(map(bool, cells)), len(cells)) if fit == 1 else (fit,)
 
     def missing(self, role: str, columns: Iterable[Any]) -> str:
         """The message for a role that no column fills."""
@@ -74,6 +82,13 @@ class Wanted:
         return InputError(f"{label} has no header row that fits: {self.missing(role, header)} Or add that row.")
 
 
+def are_all_names(cells: Sequence[str]) -> bool:
+    """Whether each cell is a name for captions or references, as "black, gold, white" is not."""
+    return all(
+        match_columns(CAPTIONS, [cell]) or match_columns(REFERENCES, [cell]) for cell in header_of(cells) if cell
+    )
+
+
 def header_of(cells: Sequence[str]) -> list[str]:
     return [cell.replace("\ufeff", "").strip() for cell in cells]
 
@@ -85,17 +100,19 @@ def records_below(
     header_number, names = header[0], header_of(header[1])
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{place} {header_number}: two columns are called {show(repeated[0])}. Rename or remove one.")
+    keys = [UNNAMED, *names[1:]] if names[0] == "" and UNNAMED not in names else names
     roles = {column: role for role, column in wanted.reading.columns.items()}
     readers = [_cell_reader(roles.get(name, name)) for name in names]
     width = max((index + 1 for index, name in enumerate(names) if name), default=0)
     records, numbers = [], []
     for number, cells in rows:
-        if number <= header_number or not any(map(str.strip, cells)) or header_of(cells) == names:
+        is_blank = not any(map(str.strip, cells)) and not len(cells) == len(names) == 1  # a lone "" is an empty text
+        if number <= header_number or is_blank or header_of(cells) == names:
             continue
         try:
             if "".join(cells[width:]).strip():
                 raise InputError(f"the row has more cells than the header's {width}. {overflow}")
-            records.append({name: read(cell) for name, read, cell in zip(names, readers, cells, strict=False) if name})
+            records.append({name: read(cell) for name, read, cell in zip(keys, readers, cells, strict=False) if name})
         except InputError as error:
             raise InputError(f"{place} {number}: {error}") from None
         numbers.append(number)

@@ -38,7 +38,9 @@ def layout_of(records: Sequence[Mapping[Any, Any]], schema: Schema) -> Layout | 
         columns = {"caption": reply, "references": reply}
         return Layout("OpenAI batch output", columns, [Column.of("custom_id")], _failure)
     keys = {simplified(key): key for key in first}  # a spreadsheet's owner may have retyped the header
-    if keys.keys() >= {"index", "prediction", "answer"}:
+    if keys.keys() >= {"predict", "label"}:
+        return Layout("LLaMA-Factory's predictions", {"references": Column.of(keys["label"])})
+    if keys.keys() >= {"index", "prediction", "answer"} and keys.keys().isdisjoint({"caption", "references"}):
         return _vlmevalkit(records, Column.of(keys["prediction"]), Column.of(keys["answer"]), schema)
     if keys.keys() >= {"commentnumber", "comment"}:
         comment = Column(
@@ -53,8 +55,13 @@ def _lmms_eval(first: Mapping[Any, Any]) -> Layout:
     """Its doc_id counts rows. Captioning tasks also log the dataset's own id, under each metric or in `doc`."""
     paths = [f"{key}.image_id" for key, value in first.items() if isinstance(value, Mapping) and "image_id" in value]
     columns = {"caption": Column("filtered_resps", _first_response, ("filtered_resps", "resps"))}
-    if "target" in first:
-        columns["references"] = Column.of("target")
+    logged = [
+        key for key, value in first.items() if as_list(follow(value, ["answer"]) if type(value) is dict else None)
+    ]
+    if first.get("target") != "answer":
+        columns |= {"references": Column.of("target")} if "target" in first else {}
+    elif logged:  # some tasks log the name of a column that they lack, and the references with each metric
+        columns["references"] = Column.at(f"{logged[0]}.answer")
     ids = [Column.of("doc_id"), *map(Column.at, paths[:1])]
     return Layout("an lmms-eval log", columns, ids)
 

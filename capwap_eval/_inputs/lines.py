@@ -12,6 +12,7 @@ _NAMED = re.compile(
     rf"([^\t#]{{1,4096}}?)#(?:\w+#)?[0-9]+\t|(\S{{1,4096}}?{_EXTENSION})(?:#(?:\w+#)?[0-9]+ |\t)", re.IGNORECASE
 )
 _STARTS_WITH_ID = re.compile(rf""""?(?:[^\s,;|]*[0-9]"?[,;|](?![0-9]{{3}}\b)|\S+{_EXTENSION}\b)""", re.IGNORECASE)
+_ID = re.compile(r"[0-9]{3}|_[0-9]|[a-z]{3}[0-9]+\Z")  # as the first word of every line
 
 
 def split_lines(text: str) -> list[str]:
@@ -37,11 +38,15 @@ def read_named_lines(text: str, path: Path) -> Contents | None:
     return Contents(records, "a name and a text a line", numbered("line", numbers))
 
 
-def read_lines(text: str) -> Contents | None:
+def read_lines(text: str, are_references: bool) -> Contents | None:
     """None if the lines have ids or columns, which would be scored as words."""
     lines = split_lines(text.removesuffix("\n" if "\n" in text else "\r"))
     top = [line.strip() for line in lines[:50] if line.strip()]
     if sum("\t" in line or bool(_STARTS_WITH_ID.match(line[:4096])) for line in top) * 2 > len(top):
         return None
+    firsts = [line.split()[0] for line in top if not line.startswith("#")]
+    if len(firsts) > 1 and all(_ID.search(each) or (each.isdigit() and len(firsts) > 9) for each in firsts):
+        return None
     length = max(number for number, line in enumerate(lines, start=1) if line.strip())
-    return Contents(lines[:length], LINES, numbered("line", range(1, length + 1)), blank_tail=len(lines) - length)
+    entries = [line.split("|||") if are_references and "|||" in line else line for line in lines[:length]]
+    return Contents(entries, LINES, numbered("line", range(1, length + 1)), blank_tail=len(lines) - length)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._base.ids import extension_of
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Captions
 from capwap_eval._inputs.naming import Names, match
 from capwap_eval._inputs.pairing import Loaded, paired
 from capwap_eval._inputs.reading import Reading
+from capwap_eval._inputs.roles import names_images
 
 _ROW_NUMBERS = ("doc_id", "index")
 
@@ -33,17 +33,17 @@ class _Side:
 
     @property
     def files(self) -> Names | None:
-        return next((each for each in (self.own, *self.others) if each.are_files and _names_images(each, self)), None)
+        return next((each for each in (self.own, *self.catalogue) if each.are_files), None)
+
+    @property
+    def keys(self) -> list[Names]:
+        """Columns on which it may be joined with their namesakes. Beside an image_id, an `id` is an annotation's."""
+        return [each for each in self.others if each.column.lower() != "id" or self.own.are_files]
 
     @property
     def catalogue(self) -> list[Names]:
         """The other columns that name whole images: their files, Karpathy's imgid, or a dataset's id in a log."""
-        return [each for each in self.others if _names_images(each, self)]
-
-
-def _names_images(names: Names, side: _Side) -> bool:
-    is_file = extension_of(str(next(iter(names.ids), ""))) or names.column in ("file_name", "filename")
-    return names is side.own or bool(is_file) or names.column == "imgid" or names.column.endswith(".image_id")
+        return [each for each in self.others if names_images(each.column)]
 
 
 def link(
@@ -96,7 +96,7 @@ def _correspondence(ours: _Side, theirs: _Side, is_batch: bool = False) -> tuple
         found = match(our_files, their_files)
         if found and (len(found) >= len(plain) or our_files is ours.own or their_files is theirs.own):
             return result((our_files, their_files), found)
-    pairs = [(ours.own, each) for each in theirs.others] + [(each, theirs.own) for each in ours.others]
+    pairs = [(ours.own, each) for each in theirs.keys] + [(each, theirs.own) for each in ours.keys]
     for pair in pairs:
         is_shared = pair[0].column.lower() == pair[1].column.lower() and all(each.is_one_to_one for each in pair)
         if is_shared and (found := match(*pair)) and len(found) >= len(plain):
@@ -111,7 +111,7 @@ def _correspondence(ours: _Side, theirs: _Side, is_batch: bool = False) -> tuple
             found = match(*pair)
             if not found or found == plain or (len(plain) >= size > len(found)):
                 continue
-            if len(found) >= size > len(plain) or (not plain and (names.are_files or not is_sure)):
+            if len(found) >= size > len(plain) or (not plain and (names.column != "imgid" or not is_sure)):
                 return result(pair, found)
             if not is_sure:
                 raise _ambiguous(other, side, names)

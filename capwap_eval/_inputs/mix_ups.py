@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._inputs.columns import ANY_TEXT_NAMES, CAPTIONS, GOLD_NAMES, Column, as_list, match_columns, simplified
 from capwap_eval._inputs.sources import Source
 
-_LIKE_A_CAPTION = re.compile("pred|generat|output|hypoth|response|completion|candidate|caption$")
+_LIKE_A_CAPTION = re.compile("pred|generat|output|hypoth|response|completion|candidate|caption(?!s?[0-9]+$)")
+_LIKE_A_REPLY = re.compile("answer|result|reply")  # beside `text`, which may be the prompt
+_TWO_WORDS = re.compile(r"[^\W\d_]\W*\s\W*[^\W\d_]|[\u0e00-\ud7ff]{4}")
 _LIKE_GOLD = re.compile("^gt|gold|ground|^ref|human|true|orig|target")
 _JOINING_WORDS = set("a an the of in on with is are and at to . , \u3002 \uff0c \u7684 ein eine der un une".split())
 _LONGEST_TOKEN = 30
@@ -17,12 +20,12 @@ _LONGEST_TOKEN = 30
 def doubt_rival_columns(source: Source, role: str) -> None:
     """Where another column of text could as well play the role, say which one is read."""
     column = source.column_for(role)
-    if column is None or role in source.chosen:
+    if column is None or (role in source.chosen and role in source.reading.columns):
         return
-    if role == "references" and simplified(column.keys[0]) not in ANY_TEXT_NAMES:
+    if role == "references" and (role in source.chosen or simplified(column.keys[0]) not in ANY_TEXT_NAMES):
         return
     taken = {*column.keys, *source.hidden, *(key for each in source.chosen.values() for key in each.keys)}
-    names = [key for key in source.keys if key not in taken and _could_be(role, key)]
+    names = [key for key in source.keys if key not in taken and _could_be(role, key, column)]
     if rivals := [show(key) for key in names if _holds_other_texts(source, key, column)]:
         source.reading.doubt(
             f"{source.label} has {show(column.name)} and {' and '.join(rivals[:5])}, and each could be the {role}.",
@@ -31,12 +34,12 @@ def doubt_rival_columns(source: Source, role: str) -> None:
         )
 
 
-def _could_be(role: str, key: Any) -> bool:
+def _could_be(role: str, key: Any, column: Column) -> bool:
     name = simplified(key)
     if role == "references":
         return name in map(simplified, (*GOLD_NAMES, "answer", "output", *ANY_TEXT_NAMES))
-    is_like = _LIKE_A_CAPTION.search(name) and not _LIKE_GOLD.search(name)
-    return bool(is_like) or "caption" in match_columns(CAPTIONS, [key])
+    is_like = _LIKE_A_CAPTION.search(name) or (simplified(column.name) == "text" and _LIKE_A_REPLY.search(name))
+    return bool(is_like and not _LIKE_GOLD.search(name)) or "caption" in match_columns(CAPTIONS, [key])
 
 
 def _holds_other_texts(source: Source, key: Any, column: Column) -> bool:
@@ -44,10 +47,18 @@ def _holds_other_texts(source: Source, key: Any, column: Column) -> bool:
     for record in source.records[:100]:
         value = record.get(key)
         text = (as_list(value) or [value])[0]
-        is_sentence = isinstance(text, str) and (" " in text.strip() or text.isalpha() or not text.isascii())
+        is_sentence = isinstance(text, str) and _TWO_WORDS.search(text[:200])
         if is_sentence and repr(value) != repr(column.get(record)):
             return True
     return False
+
+
+def doubt_repeated_shards(source: Source, keys: Sequence[str]) -> None:
+    """Shards divide the images among them. Files that each cover the same ones are different systems."""
+    shards = [set(keys[start:end]) for start, end in pairwise(source.contents.starts)]
+    if sum(map(len, shards)) > 1.5 * len(set(keys)):
+        problem = f"The files of {source.label} have captions for the same images, as different systems would."
+        source.reading.doubt(problem, "They are scored as one system.", "Name one system's files")
 
 
 def refuse_token_lists(source: Source, lists: Iterable[Sequence[str]], noun: str) -> None:
@@ -66,7 +77,7 @@ def refuse_token_lists(source: Source, lists: Iterable[Sequence[str]], noun: str
         raise InputError(f"{problem} Each word would count as a whole {noun}. {fix}.")
     words = [text for texts in several for text in texts]
     if len(words) >= 3 * len(seen) and sum(map(_looks_like_word, words)) > 0.9 * len(words):
-        if noun == "caption":
+        if noun == "caption" and source.ids is None:
             raise InputError(f"{problem} Each word would count as a whole {noun}. {fix}.")
         source.reading.doubt(problem, f"Each word counts as a whole {noun}.", fix)
 

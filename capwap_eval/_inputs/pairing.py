@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import TypeVar
 
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._base.ids import ImageId, image_key
+from capwap_eval._base.ids import ImageId, image_key, image_keys
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Caption, Captions
 from capwap_eval._inputs.columns import simplified
-from capwap_eval._inputs.naming import Names
+from capwap_eval._inputs.naming import Names, match
 from capwap_eval._inputs.reading import Reading
-from capwap_eval._inputs.roles import is_row_key
+from capwap_eval._inputs.roles import is_row_key, names_ids, names_images
 
 Loaded = Captions | ByImage
 Each = TypeVar("Each", Captions, ByImage)
@@ -19,44 +19,70 @@ Each = TypeVar("Each", Captions, ByImage)
 
 def paired(inputs: Sequence[Loaded], reading: Reading) -> list[Loaded]:
     """The first input is captions. What cannot be made alike is returned as it is, for `check_lines_up` to name."""
-    if all(each.length in (None, 0) for each in inputs):
-        return list(inputs)
     if keyed := [each for each in inputs if each.length is None and not each.in_order]:
         return [each if each.length is None else _through(each, keyed) for each in inputs]  # type: ignore[type-var]
+    if _have_ids_after_all(inputs):
+        return list(inputs)
     first, *others = rows = _padded([each.in_order or each for each in inputs])
-    shared = {index: found for index, other in enumerate(others) if (found := _shared_key(first, other, reading))}
-    if not shared:
+    keys = [found for other in others if (found := _shared_key(first, other, reading))]
+    if not keys:
         return rows
-    ours = next(iter(shared.values()))[0]
-    joined = [_keyed_by(first, ours)]  # type: ignore[type-var]
+    joined: list[Loaded] = [_keyed_by(first, keys[0])]  # type: ignore[type-var]
     for other in others:
-        theirs = _column(other, ours.column)
+        theirs = _columns(other).get(simplified(keys[0].column))
         is_in_step = theirs is None and other.length == first.length
-        joined.append(_keyed_by(other, theirs or ours) if theirs or is_in_step else other)  # type: ignore[type-var]
+        joined.append(_keyed_by(other, theirs or keys[0]) if theirs or is_in_step else other)  # type: ignore[type-var]
     return joined
 
 
-def _column(loaded: Loaded, name: str) -> Names | None:
-    return next((each for each in loaded.origin.other_names if simplified(each.column) == simplified(name)), None)
+def _have_ids_after_all(inputs: Sequence[Loaded]) -> bool:
+    """As with a video_id in one and a youtube_id in another, or with paths in one and names in another."""
+    if any(each.length is not None for each in inputs):
+        return False
+    first, *others = (Names.own("", each.spellings) for each in inputs)
+    rows = [_columns(each).get(simplified(each.origin.columns["image_id"])) for each in inputs]
+    # The same ids in the same order, with repeats, are several rows that line up: the clips of one video.
+    is_in_step = len(rows) > 1 and all(each and rows[0] and each.ids == rows[0].ids for each in rows)
+    return not is_in_step and all(match(first, each) for each in others)
 
 
-def _shared_key(first: Loaded, other: Loaded, reading: Reading) -> tuple[Names, Names] | None:
-    """The column of both that pairs the most rows. One that is not named like a key must pair them all."""
-    best, most = None, 0
-    for ours in first.origin.other_names:
-        if theirs := _column(other, ours.column):
-            left, right = ([image_key(image_id) for _, image_id in each.valid] for each in (ours, theirs))
-            is_unique, common = len(set(left)) == len(left), len(set(left) & set(right))
-            if is_row_key(ours.column) and not common:
-                reading.doubt(
-                    f"{first.label} and {other.label} both have {show(ours.column)}, with no value in common.",
-                    "They are lined up by position.",
-                    "Check that they belong together, and remove that column",
-                )
-            elif left == right and not is_unique:
-                continue  # the order is the same, and the column may be only a label
-            elif common > most and (is_row_key(ours.column) or (is_unique and set(left) == set(right))):
-                best, most = (ours, theirs), common
+def _columns(loaded: Loaded) -> dict[str, Names]:
+    return {simplified(each.column): each for each in loaded.origin.other_names}
+
+
+def _values(names: Names) -> list[str]:
+    return image_keys([image_id for _, image_id in names.valid])
+
+
+def _shared_key(first: Loaded, other: Loaded, reading: Reading) -> Names | None:
+    """The first input's column that both have, and that pairs the most rows. It may be only a label, or a rank."""
+    theirs, best, most, doubts = _columns(other), None, 0, []
+    for name, ours in _columns(first).items():
+        is_key = names_ids(ours.column) or is_row_key(ours.column)
+        rivals = [each for each in theirs.values() if is_row_key(each.column)] if is_key and name not in theirs else []
+        for column in [theirs[name]] if name in theirs else rivals[:3]:
+            left, right = _values(ours), _values(column)
+            common, is_unique = len(set(left) & set(right)), [len(set(each)) == len(each) for each in (left, right)]
+            is_reordered = all(is_unique) and common == len(left) == len(right)
+            if name not in theirs:
+                joins, is_odd = False, is_reordered and left != right
+            elif is_key:
+                joins = any(is_unique) or (left != right and (names_images(name) or name == "questionid"))
+                joins = joins and common > 0
+                is_odd = not joins and left != right and len(set(left)) > 1
+            else:
+                joins = is_reordered and not all(map(str.isdigit, left))
+                is_odd = not joins and is_reordered and left != right
+            if joins and common > most:
+                best, most = ours, common
+            doubts += [(ours.column, column.column)] * is_odd
+    if doubts and not best:
+        reading.doubt(
+            f"{first.label} and {other.label} have no ids, and their rows do not agree in "
+            f"{' and '.join(map(show, dict.fromkeys(doubts[0])))}.",
+            "They are lined up by position.",
+            "If that is a key, call it image_id in both; if not, remove it",
+        )
     return best
 
 
@@ -66,7 +92,7 @@ def _through(loaded: Each, keyed: Sequence[Loaded]) -> Each:
         for other in keyed:
             if simplified(other.origin.columns.get("image_id", "")) == simplified(ours.column):
                 return _keyed_by(loaded, ours)
-            theirs = _column(other, ours.column) if is_row_key(ours.column) else None
+            theirs = _columns(other).get(simplified(ours.column)) if is_row_key(ours.column) else None
             if theirs and not theirs.entries.keys().isdisjoint(image_key(each) for _, each in ours.valid):
                 spellings = other.spellings
                 ids = {key: spellings[own] for key, (own, _) in theirs.entries.items()}

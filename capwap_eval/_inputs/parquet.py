@@ -51,9 +51,10 @@ def read_parquet(path: Path, named: Collection[str]) -> Contents:
             records = [row for batch in _batches(file, read, path) for row in batch.to_pylist()]
             records = records or [{} for _ in range(file.metadata.num_rows)]
             _add_stored(records, file.metadata, stored, path)
+            _add_range_index(records, file.schema_arrow.pandas_metadata or {})
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
+    except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError, TypeError, AttributeError) as error:
         raise _damaged(path, error) from None
     if records and isinstance(records[0].get(_PANDAS_INDEX), str) and "image_id" not in records[0]:
         records = [{"image_id": record.pop(_PANDAS_INDEX), **record} for record in records]
@@ -108,6 +109,16 @@ def _decoded_size(array: Any) -> int:
         return sum(map(_decoded_size, array.flatten()))
     is_list = isinstance(array, pa.ListArray | pa.LargeListArray) and not isinstance(array, pa.MapArray)
     return _decoded_size(array.flatten()) if is_list else int(array.nbytes)
+
+
+def _add_range_index(records: list[dict[str, Any]], pandas: Any) -> None:
+    """pandas stores an index of consecutive numbers as its two ends. One that has a name is a column."""
+    for index in pandas.get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] is not None:
+            numbers = range(index["start"], index["stop"], index["step"])
+            if len(numbers) == len(records):  # another program may have cut the rows and kept this note
+                for record, number in zip(records, numbers, strict=True):
+                    record.setdefault(index["name"], number)
 
 
 def _add_stored(records: list[dict[str, Any]], metadata: Any, columns: Collection[str], path: Path) -> None:

@@ -10,11 +10,13 @@ from capwap_eval._base.errors import InputError, show
 
 MAX_PRINTED_LENGTH = 1_000_000
 
-_OPENING = re.compile(r"""\s*(?:\[\s*(?:[-0-9"'\u2018\u201c{\[\]]|np\.str_|None|null|nan)|[({]\s*["']|array\(\s*\[)""")
-_TEXTS = re.compile(r"""\s*\[\s*["'\u2018\u201c]""")
+_OPENING = re.compile(
+    r"""\s*(?:\[\s*(?:[-0-9"'\u2018\u201c{\[\]]|u['"]|np\.str_|None|null|nan)|[({]\s*["']|array\(\s*\[|<\w+Array>)"""
+)
+_TEXTS = re.compile(r"""\s*(?:array\(|<\w+Array>\s*)?\[\s*["'\u2018\u201c]""")
 _IS_CUT = re.compile(r"""["'\u2019\u201d],\s*["'\u2018\u201c]|(?:["'\u2019\u201d]|\.\.\.)\s*\]\s*\Z""")
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
-_ARRAY = re.compile(r"array\((\[.*\])(?:,\s*dtype=[\w'<>]+)?\)", re.DOTALL)
+_ARRAY = re.compile(r"(?:array\(|<\w+Array>\s*)(\[.*\])(?:,\s*dtype=[\w'<>]+)?(?:\)|\s*Length: [\w ,:]+)", re.DOTALL)
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _ITEM = rf"(?:np\.str_\({_STRING}\)|{_STRING}|None|nan)"
 _LIST_OF_STRINGS = re.compile(rf"\[\s*+(?:{_ITEM}\s*+,?\s*+)++\]")

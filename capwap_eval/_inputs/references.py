@@ -13,7 +13,7 @@ from capwap_eval._inputs.questions import Skip
 from capwap_eval._inputs.sources import Source, without_entries
 
 CANNED = "quality issues are too severe"  # VizWiz's sentence for a picture that cannot be described
-_BRACKETS = ("[", "(", "{", "array(")
+_BRACKETS = ("[", "(", "{", "array(", "<")
 
 
 def references_in(value: Any) -> tuple[str, ...]:

@@ -9,7 +9,9 @@ from capwap_eval._base.ids import extension_of
 from capwap_eval._base.images import is_base64_picture
 from capwap_eval._inputs.columns import (
     CAPTIONS,
+    FILE_NAMES,
     LIST_ROLES,
+    UNNAMED,
     Column,
     Schema,
     as_list,
@@ -24,6 +26,10 @@ Records = Sequence[Mapping[Any, Any]]
 # These stand for ids only where no column has one of the usual names, and give way to a list that lines up by position.
 _LESSER_ID_NAMES = """video_id youtube_id custom_id images image_url url file_path path file img_name img_path
     video video_name photo_id picture_id""".split()
+_ID_NAMES = set(map(simplified, (*CAPTIONS.names["image_id"], *_LESSER_ID_NAMES)))
+_IMAGE_NAMES = set(
+    map(simplified, (*FILE_NAMES, "images", "file_path", "img_name", "img_path", "video_id", "youtube_id"))
+)
 _ROW_KEY = re.compile(r"(?:^|[\W_]|(?<=[a-z])(?=I))(?i:q?id|u?uid|idx|index|key)\Z")
 
 
@@ -51,29 +57,40 @@ def usual_id_column(records: Records, keys: Sequence[Any], schema: Schema) -> Co
     return column_of("image_id", found) if found else None
 
 
-def lesser_id_column(records: Records, keys: Sequence[Any]) -> Column | None:
+def lesser_id_column(records: Records, keys: Sequence[Any], is_unique: bool) -> Column | None:
+    """A file or a path that is the same in every row says where the rows came from, and is no id."""
     by_name = {simplified(key): key for key in keys}
     named = [by_name[name] for name in map(simplified, _LESSER_ID_NAMES) if name in by_name]
     if "index" in by_name and "prediction" in by_name:  # VLMEvalKit's
         named.insert(0, by_name["index"])
-    for key in [*named, *(key for key in keys if extension_of(str(name_in(records[0].get(key)))))]:
-        if all(_is_id(name_in(record.get(key))) for record in records):
+    named += [key for key in keys if extension_of(str(name_in(records[0].get(key))))]
+    if not str(records[0].get(UNNAMED, 0)).isdigit():
+        named.append(UNNAMED)
+    for key in named:
+        names = [name_in(record.get(key)) for record in records]
+        may_be_one = is_row_key(str(key)) or extension_of(str(records[0].get(key)))
+        fewest = len(names) if is_unique else 1 if may_be_one else min(2, len(names))
+        if all(map(_is_id, names)) and len(set(map(str, names))) >= fewest:
             return Column(str(key), lambda record: name_in(record.get(key)), (key,))  # noqa: B023 (the loop ends here)
     return None
 
 
-def other_id_columns(records: Records, keys: Sequence[Any], has_ids: bool) -> Iterator[Any]:
+def other_id_columns(records: Records, keys: Sequence[Any], has_ids: bool) -> Iterator[str]:
     """Columns through which this input might be joined with another. Without ids, that is any short one."""
     for key in keys:
-        value = name_in(records[0].get(key))
-        is_named = _ROW_KEY.search(str(key)) or str(key).lower() in ("imgid", "filename", "file_name")
-        if isinstance(key, str) and _is_id(value) and (is_named or not has_ids or extension_of(str(value))):
+        is_named = isinstance(key, str) and (not has_ids or is_row_key(key) or names_images(key))
+        if is_named and _is_id(name_in(records[0].get(key))):
             yield key
+
+
+def names_images(column: str) -> bool:
+    """Whether a column beside the ids is another name of each row's own image, as a mask's file would not be."""
+    return simplified(column) in _IMAGE_NAMES or column == "imgid" or column.endswith(".image_id")
 
 
 def names_ids(name: str) -> bool:
     """Whether a header's cell is the name of a column of ids, and not a sentence that ends in "key"."""
-    if simplified(name) in map(simplified, (*CAPTIONS.names["image_id"], *_LESSER_ID_NAMES)):
+    if simplified(name) in _ID_NAMES:
         return True
     return is_row_key(name) and (" " not in name or name.lower().endswith(" id")) and name.lower() != "key"
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from capwap_eval._base.errors import InputError, show
+from capwap_eval._base.ids import image_key
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Captions
 
@@ -22,7 +23,9 @@ def sampled(
     keys = {item.key for each in systems for item in each.items}
     if limit is None or limit >= len(keys):
         return list(systems), dict(tables)
-    kept = set(heapq.nsmallest(limit, keys, key=lambda key: hashlib.sha256(f"limit {key}".encode()).digest()))
+    names = {key: image_key(key.replace("\\", "/").rpartition("/")[2]) for key in keys}  # one system may add a folder
+    names = names if len(set(names.values())) == len(keys) else {key: key for key in keys}
+    kept = set(heapq.nsmallest(limit, keys, key=lambda key: hashlib.sha256(f"limit {names[key]}".encode()).digest()))
     cut = {}
     for name, table in tables.items():
         values = {key: value for key, value in table.values.items() if key in kept or key not in keys}

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -13,9 +13,9 @@ from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, counted, errors_about, show
 from capwap_eval._base.ids import ImageId, Spellings, as_image_id, image_keys
 from capwap_eval._inputs import roles
-from capwap_eval._inputs.columns import Column, Schema, as_list, is_missing, match_columns, pick
+from capwap_eval._inputs.columns import IMAGES, Column, Schema, as_list, is_missing, match_columns, pick
 from capwap_eval._inputs.contents import Contents
-from capwap_eval._inputs.documents import as_entries
+from capwap_eval._inputs.documents import COCO_ANNOTATIONS, as_entries
 from capwap_eval._inputs.folders import paths_in, read_paths
 from capwap_eval._inputs.frames import from_python
 from capwap_eval._inputs.headers import Wanted, id_cell, whole_number
@@ -188,13 +188,13 @@ def _with_roles(source: Source, data: Any) -> Source:
     return source
 
 
-def _choose_references(source: Source, scored: Iterable[Any]) -> None:
+def _choose_references(source: Source, scored: Collection[Any]) -> None:
     """A caption is not its own reference; but a file of references may well have the columns of a file of captions."""
     usual = source.column_for("references")
     source.hidden = {*scored} & {*source.keys}
     if not source.column_for("references"):
         source.hidden = set()
-        if not usual and "caption" in source.chosen:
+        if not usual and not scored and "caption" in source.chosen:
             source.chosen["references"] = source.chosen["caption"]
     source.chosen.pop("caption", None)
 
@@ -204,13 +204,16 @@ def _choose_ids(source: Source, layout: Layout) -> None:
     if not any(isinstance(entry, Mapping) for entry in source.entries):
         return
     column = source.chosen.pop("image_id", None)
+    if column and column.name == "id" and COCO_ANNOTATIONS in source.contents.layout:
+        column = None  # the choice was for another input: here `id` is the annotation's
+    is_chosen = column is not None
     if column is None and source.ids is None:
         column = roles.usual_id_column(records, keys, source.schema)
         layout_ids = [each for each in layout.ids if each.get(records[0]) is not None]
         if layout_ids and (column is None or "custom_id" in keys):  # a batch's own `id` is the request's
             column = layout_ids[0]
         elif column is None and len(records) == len(source.entries):
-            column = roles.lesser_id_column(records, keys)
+            column = roles.lesser_id_column(records, keys, is_unique=source.schema is IMAGES)
             source.ids_give_way = column is not None
     if column:
         source.id_column, source.ids = column, _ids_in(source, column)
@@ -219,7 +222,8 @@ def _choose_ids(source: Source, layout: Layout) -> None:
         free = [
             key for key in keys if key not in texts and (source.ids_give_way or not column or key not in column.keys)
         ]
-        source.other_ids = [*map(Column.of, roles.other_id_columns(records, free, source.ids is not None))]
+        others = roles.other_id_columns(records, free, source.ids is not None and not source.ids_give_way)
+        source.other_ids = [Column.of(key) for key in others if not is_chosen or roles.names_images(key)]
         source.other_ids += [each for each in layout.ids[1:] if each is not column]
 
 

@@ -46,7 +46,7 @@ def read_workbook(path: Path, wanted: Wanted) -> Contents:
 
 def _check_size(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
-        # zipfile reads no more than an entry declares. Pictures in the workbook are never unpacked.
+        # zipfile reads no more than an entry declares.
         size = sum(each.file_size for each in archive.infolist())
     if size > MAX_UNPACKED_BYTES:
         raise InputError(
@@ -63,7 +63,7 @@ def _read_sheet(sheets: list[Any], path: Path, wanted: Wanted) -> Contents:
         rows = _rows(sheet, path)
         top = list(islice(rows, MAX_ROWS_ABOVE_HEADER + 1))
         tops += [cells for _, cells in top]
-        header = max(top, key=lambda row: _rank(row, wanted), default=None)
+        header = max(top, key=lambda row: wanted.rank(row[1]), default=None)
         if header and wanted.fit(header[1]):
             found.append((sheet.title, header, chain(top, rows)))
     if not found:
@@ -80,13 +80,10 @@ def _read_sheet(sheets: list[Any], path: Path, wanted: Wanted) -> Contents:
     place = f"{path}, sheet {show(title)}, row"
     records, numbers = records_below(header, all_rows, wanted, place, "Give that column a name, or clear the cell.")
     blank = dict.fromkeys((name for record in records for name in record), "")  # a row ends at its last value
+    if len(blank) * len(records) > MAX_CELLS:
+        raise _too_large(path, title)
     layout = f"Excel workbook, sheet {show(title)}"
     return Contents([blank | record for record in records], layout, numbered("row", numbers), is_table=True)
-
-
-def _rank(row: Row, wanted: Wanted) -> tuple[int, int]:
-    fit = wanted.fit(row[1])
-    return fit, sum(map(bool, row[1])) if fit == 1 else 0
 
 
 def _rows(sheet: Any, path: Path) -> Iterator[Row]:
@@ -96,13 +93,17 @@ def _rows(sheet: Any, path: Path) -> Iterator[Row]:
         for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):
             cells += len(values)
             if number > MAX_ROWS or cells > MAX_CELLS:
-                raise InputError(
-                    f"{path}, sheet {show(sheet.title)} spans more than {MAX_ROWS:,} rows or {MAX_CELLS:,} cells, "
-                    "the limits for a sheet. Clear the cells outside the table, or save it as CSV."
-                )
+                raise _too_large(path, sheet.title)
             if values.count(None) < len(values):
                 yield number, ["" if value is None else _text(value) for value in values]
             bar.update()
+
+
+def _too_large(path: Path, title: str) -> InputError:
+    return InputError(
+        f"{path}, sheet {show(title)} spans more than {MAX_ROWS:,} rows or {MAX_CELLS:,} cells, "
+        "the limits for a sheet. Clear the cells outside the table, or save it as CSV."
+    )
 
 
 def _text(value: Any) -> str:

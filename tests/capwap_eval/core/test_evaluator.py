@@ -65,6 +65,7 @@ def test_rows_whose_length_depends_on_the_batch_are_refused(monkeypatch):
         score(["a"] * 3, metrics=Ragged)
 
 
+@pytest.mark.filterwarnings("ignore:.*most captions equal")
 def test_shards_that_are_joined_and_measured_apart_add_up_to_the_score():
     references = {n: [f"a dog with {n} spots", "a dog runs"] for n in range(120)}
     captions = {n: f"a dog with {n - n % 2} spots" for n in range(120)}

@@ -19,6 +19,8 @@ OUTPUTS = [
     "{}<|im_end|>",
     "</s><s>{}</s><pad><pad>",
     "<start> {} <end> <pad>",
+    "<start> {} <end> cat cat",
+    "<|endoftext|>{}<|endoftext|>Human: a cat",
     "[CLS] {} [SEP] [PAD]",
     "startseq {} endseq",
     "{}<end_of_turn>\n<eos>",
@@ -65,10 +67,10 @@ def test_references_lose_their_markers_too():
 
 def test_the_other_rules():
     output = "<think>hm</think> Caption: a cat. Caption: a **dog**."
-    assert cut(output, "none") == output
+    assert cut(output, "none") == cut(output, "(.*)") == cut(output, "(x)|(.+)") == output
     assert cut(output, r"Caption: ([^.]*)") == cut(output, re.compile(r"a \*.*\*")) == "a **dog**"
     assert cut(output, lambda text: text.split()[-1]) == "**dog**."
-    for wrong in ("(", "", 3):
+    for wrong in ("(", "", 3, re.compile(b"a")):
         with pytest.raises(InputError, match="extract is"):
             cut(output, wrong)
     with pytest.raises(PluginError, match="extract failed"):

@@ -93,6 +93,9 @@ WITH_REFERENCES = {
     "vlmevalkit.tsv": lambda path: VLMEVALKIT.assign(image=base64.b64encode(png("red")).decode()).to_csv(
         path, sep="\t"
     ),
+    "lmms_flickr.jsonl": jsonl(
+        lambda n, _, text, refs: {"doc_id": n, "target": "answer", "filtered_resps": text, "cider": {"answer": refs}}
+    ),
     "retyped.csv": VLMEVALKIT.rename(columns=str.title).to_csv,
     "lmms.jsonl": jsonl(lambda n, _, text, refs: {"doc_id": n, "target": str(refs), "filtered_resps": [text]}),
     "lmms_new.jsonl": jsonl(
@@ -121,6 +124,10 @@ CAPTIONS_ONLY = {
             ]
         }
     ),
+    "msrvtt.json": lambda path: path.write_text(
+        json.dumps({"videos": [], "sentences": [{"video_id": a, "caption": b} for a, b, _ in ROWS]})
+    ),
+    "pipeline.csv": pd.DataFrame({"image": IDS, "output": [[{"generated_text": text}] for text in TEXTS]}).to_csv,
     "batch.jsonl": jsonl(lambda _, name, text, __: batch_line(name, text)),
     **{
         f"{key}_{column}.csv": pd.DataFrame({key: IDS, column: TEXTS}).to_csv
@@ -191,6 +198,7 @@ def test_files_of_references_may_have_gaps_but_not_other_lengths(tmp_path):
     [
         "a.jpg#0;A dog\nb.jpg#0;A cat\n",
         "1,A dog.\n2,A cat.\n",
+        "video1 a dog\nvideo2 a cat\n",
         "7\tA dog.\n8\tA cat.\n",
         "name,words\na.jpg,A dog\nb.jpg,A cat\n",
     ],
@@ -212,13 +220,25 @@ def test_shards_in_a_folder_or_by_a_pattern(tmp_path, expected):
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "_SUCCESS").touch()
     for number in range(3):
-        FRAME[number : number + 1].to_parquet(f"data/test-{number}.parquet")
+        FRAME[number : number + 1].to_parquet(f"data/test-{number + 9}.parquet")
     assert outcome("data") == outcome("data/*.parquet") == expected
     FRAME.assign(caption=["a", None, "b"]).to_parquet("data/train-0.parquet")
     with pytest.raises(InputError, match=r"several splits \(test, train\)"):
         outcome("data")
     with pytest.raises(InputError, match=r"train-0\.parquet, row 2 \(image 'cat.jpg'\): the caption is None"):
         outcome("data/*")
+
+
+def test_files_that_are_not_what_they_seem(tmp_path):
+    for name in ("a", "b"):
+        FRAME.to_parquet(f"{name}.parquet")
+    with pytest.warns(CapwapWarning, match="as different systems would"):
+        load_captions(tmp_path)
+    (tmp_path / "a.parquet").write_text("version 1\noid sha256:ab\nsize 123\n")
+    with pytest.raises(InputError, match="Git LFS"):
+        load_captions("a.parquet")
+    with pytest.raises(InputError, match=r"no file ref0\.txt"):
+        outcome(["a", "b"], references=["ref0.txt", "ref1.txt"])
 
 
 def test_a_text_beside_each_picture(tmp_path, expected):

@@ -42,9 +42,53 @@ COCO = {
 @pytest.mark.parametrize("key", ["question_id", "sampleId", "index", "uid", "name", "video_id", "foto"])
 @given(order=st.permutations(range(3)))
 def test_inputs_without_image_ids_are_joined_on_the_key_that_both_have(key, order):
-    captions = [{"model_id": "m", key: 10 + n, "text": ANIMALS[n]} for n in range(3)]
-    references = [{"model_id": "m", key: 10 + n, "text": f"the {ANIMALS[n]}"} for n in order]
-    assert met(captions, references) == [10, 11, 12]
+    captions = [{"model_id": "m", key: f"q{n}", "text": ANIMALS[n]} for n in range(3)]
+    references = [{"model_id": "m", key: f"q{n}", "text": f"the {ANIMALS[n]}"} for n in order]
+    assert met(captions, references) == ["q0", "q1", "q2"]
+
+
+@pytest.mark.parametrize(
+    ("key", "ours", "theirs"),
+    [
+        ("file", ["pred.json"] * 3, ["gold.json"] * 3),
+        ("image", *[[{"bytes": b"", "path": "image.png"}] * 3] * 2),
+        ("video_id", ["a", "a", "b"], ["a", "a", "b"]),
+        ("index", [0, 1, 2], [0, 1, 2]),
+    ],
+)
+def test_a_label_that_both_have_merges_no_rows(key, ours, theirs):
+    captions = [{key: value, "caption": each} for value, each in zip(ours, ANIMALS, strict=True)]
+    references = [{key: value, "caption": f"the {each}"} for value, each in zip(theirs, ANIMALS, strict=True)]
+    assert met(captions, references) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("rank", "rank"), ("question_id", "qid")])
+def test_numbers_that_may_be_a_key_are_doubted(ours, theirs):
+    captions = [{ours: n, "caption": ANIMALS[n]} for n in (0, 1)]
+    with pytest.raises(InputError, match=f"do not agree in '{ours}'"):
+        met(captions, [{theirs: n, "caption": f"the {ANIMALS[n]}"} for n in (1, 0)])
+
+
+def test_other_numbers_and_files_do_not_override_the_ids():
+    captions = [{"id": n + 1, "caption": each, "neighbour": f"{n}.png"} for n, each in enumerate(ANIMALS)]
+    rows = [{"id": 3 - n, "image_id": n + 1, "caption": f"the {ANIMALS[n]}", "mask": f"{3 - n}.png"} for n in range(3)]
+    met(captions, {"annotations": rows}, columns={"image_id": "id"})
+    met(captions, [row | {"neighbour": f"{row['id'] - 1}.png"} for row in rows])
+    met(by_id("1.jpg", "2.jpg", "3.jpg"), rows)
+
+
+@pytest.mark.parametrize(
+    ("index", "name", "method", "options"),
+    [
+        (pd.RangeIndex(1, 4, name="image_id"), "a.parquet", "to_parquet", {}),
+        ([1, 2, 3], "a.json", "to_json", {"orient": "split"}),
+        (["1.jpg", "2.jpg", "3.jpg"], "a.csv", "to_csv", {}),
+        (["1.jpg", "2.jpg", "3.jpg"], "a.xlsx", "to_excel", {}),
+    ],
+)
+def test_pandas_index_is_not_lost(tmp_path, index, name, method, options):
+    getattr(pd.DataFrame({"caption": ANIMALS}, index=index), method)(tmp_path / name, **options)
+    met(tmp_path / name, {n + 1: [f"the {ANIMALS[n]}"] for n in (2, 0, 1)})
 
 
 def test_a_key_leads_to_the_ids_that_only_one_input_has():
@@ -64,7 +108,7 @@ def test_a_shared_key_with_a_gap_or_with_other_values():
     captions = [{"question_id": 1, "text": "dog"}, {"question_id": 2, "text": "cat"}]
     with pytest.raises(InputError, match="item 2: the record has no question_id"):
         met(captions, [{"question_id": 2, "text": "the cat"}, {"text": "the dog"}])
-    with pytest.raises(InputError, match="no value in common"):
+    with pytest.raises(InputError, match="do not agree in 'question_id'"):
         met(captions, [{"question_id": 8, "text": "the dog"}, {"question_id": 9, "text": "the cat"}])
 
 
@@ -90,8 +134,9 @@ def test_a_files_own_table_of_ids_and_names(ids, references):
 def test_ids_that_fit_two_of_its_columns_are_refused_until_one_is_chosen():
     with pytest.raises(InputError, match=r"could be those.*'imgid'.*--columns image_id=imgid"):
         score({1: "cat", 2: "owl"}, references=TIFS, metrics="rouge_l")
+    records = [{"image_id": 1, "caption": "cat"}, {"image_id": 2, "caption": "owl"}]
     with pytest.warns(CapwapWarning, match="2 in both"):
-        examples = examples_of({1: "cat", 2: "owl"}, ["references"], references=TIFS, columns={"image_id": "imgid"})
+        examples = examples_of(records, ["references"], references=TIFS, columns={"image_id": "imgid"})
     assert [each.references for each in examples] == [("the cat",), ("the owl",)]
 
 
@@ -163,6 +208,8 @@ def test_two_pictures_that_differ_only_in_their_extension(tmp_path):
 
 
 def test_a_reward_reads_an_id_alike_in_every_batch():
+    records = [{"question_id": n, "text": f"the {each}"} for n, each in enumerate(ANIMALS)]
+    assert reward("rouge_l", references=records)(records[::-1]) == [1, 1, 1]
     rewarded = reward("rouge_l", references=COCO)
     assert rewarded(["the dog"], image_ids=["2.jpg"]) == rewarded(["the dog"], image_ids=[1]) == [1]
     with pytest.raises(InputError, match="could be those"):

@@ -44,7 +44,20 @@ def test_two_columns_that_could_be_the_caption_are_both_named(other):
 
 
 def test_columns_that_only_look_like_captions_raise_no_doubt():
-    assert rouge(table(caption=GUESSES, raw=GUESSES, pred_score=0.5, output_file="a.txt", gt_caption=GOLD)) == RIGHT
+    assert (
+        rouge(
+            table(
+                caption=GUESSES,
+                raw=GUESSES,
+                pred_score=0.5,
+                generator="blip",
+                generated_at="2024-01-01 10:00",
+                output_file="a.txt",
+                gt_caption=GOLD,
+            )
+        )
+        == RIGHT
+    )
 
 
 def test_a_prompt_is_not_scored_in_silence():
@@ -63,8 +76,8 @@ def test_in_one_file_the_caption_is_not_its_own_reference(tmp_path):
 
 
 def test_one_placeholder_for_every_reference_is_noticed(tmp_path):
-    log = [{"doc_id": n, "target": "answer", "filtered_resps": [f"a dog {n}"]} for n in range(12)]
-    with pytest.warns(CapwapWarning, match=r"12 of 12 images .* have the reference 'answer'"):
+    log = [{"doc_id": n, "target": "none", "filtered_resps": [f"a dog {n}"]} for n in range(12)]
+    with pytest.warns(CapwapWarning, match=r"12 of 12 images .* have the reference 'none'"):
         rouge(write_lines(tmp_path / "log.jsonl", log), references=None)
 
 
@@ -84,6 +97,10 @@ def test_a_printed_list_is_a_list_in_every_input(printer):
     examples = examples_of({1: cell}, **inputs)
     assert [each.caption for each in examples] == texts
     assert examples[0].references == examples[0].objects == examples[0].qa_pairs[0].answers == tuple(texts)
+
+
+def test_an_array_of_pandas_is_a_list_too():
+    assert printed_list(repr(pd.array(GOLD))) == GOLD
 
 
 def test_brackets_that_are_text_stay_text_and_a_list_that_was_cut_is_refused():
@@ -126,6 +143,11 @@ def test_one_line_gets_what_two_lines_get(tmp_path, rows):
     assert len(load_captions(write_lines(tmp_path / "b.jsonl", [{"1": "a dog", "x.jpg": "a cat"}]))) == 2
 
 
+def test_an_image_may_be_called_as_a_column_is():
+    captions = {"output": "a dog", "gold": "a ring"}
+    assert len(examples_of(captions, ["references"], references={key: [text] for key, text in captions.items()})) == 2
+
+
 def test_stray_quotes_swallow_no_rows(tmp_path):
     texts = ['"a dog', "a cat", "a bus", 'a screen of 15"']
     for name, delimiter in {"a.tsv": "\t", "a.csv": ","}.items():
@@ -149,6 +171,9 @@ def test_stray_quotes_swallow_no_rows(tmp_path):
         {"choices": "blue|red", "answers": ["B"]},
         {"choices": {"A": "blue", "B": "red"}, "answer": "B"},
         {"choices": {"label": ["A", "B"], "text": ["blue", "red"]}, "answer": "B"},
+        {"choices": {"1": "red", "2": "blue"}, "answer": "1"},
+        {"choices": [{"label": "A", "text": "blue"}, {"label": "B", "text": "red"}, None], "answer": "B"},
+        {"option_a": "blue", "option_b": "red", "answer": "B"},
         {"A": "blue", "B": "red", "C": float("nan"), "answer": "B"},
         {"choices": ["blue", "red"], "correct_choice_idx": 1},
         {"choices": ["blue", "green"], "correct_choice_idx": 1, "direct_answers": "['red']"},
@@ -167,6 +192,7 @@ def test_answers_that_fit_no_choice_or_two():
         return pair.answers
 
     assert (gold(["C", "B"], "C"), gold([3, 4], 4)) == (("C",), ("4",))
+    assert gold(["one", "two", "three"], ["two", "2"]) == ("two", "2")
     for answer in (2, "C"):
         with pytest.raises(InputError, match="the choices"):
             gold(["yes", "no"], answer)
