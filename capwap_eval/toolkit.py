@@ -14,6 +14,7 @@ from capwap_eval._base.progress import progress
 from capwap_eval._base.text import sentence_form
 from capwap_eval._blend.metric import Blend
 from capwap_eval._core.extensions import Attack, Dataset, Resource
+from capwap_eval._core.loader import Loader
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs import annotations
 from capwap_eval._inputs.annotations import load_references
@@ -30,6 +31,7 @@ __all__ = [
     "Blend",
     "Dataset",
     "Input",
+    "Loader",
     "Model",
     "Resource",
     "equal_length_batches",

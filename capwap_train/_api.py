@@ -1,14 +1,15 @@
 """The commands `run`, `caption` and `diagnose`, from Python. Torch is imported when one is called."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.disk import is_path
 from capwap_eval._base.errors import InputError
 from capwap_eval._models.hardware import Device, checked_device, choose_device
-from capwap_eval.toolkit import Input, load_captions, load_image_ids, require, user_path
+from capwap_eval.toolkit import Input, Loader, load_captions, load_image_ids, require, user_path
 
 
 def require_training() -> None:
@@ -43,6 +44,7 @@ def caption(
     beams: int | None = None,
     model: str | os.PathLike[str] | None = None,
     device: Device | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> list[dict[str, int | str]]:
     """Caption photographs with a trained captioner, as records that `score` takes: an `image_id` and a `caption`.
 
@@ -53,6 +55,7 @@ def caption(
         beams: The width of the beam search. The default is the checkpoint's.
         model: Where the image model of the checkpoint's features is, if that was a folder.
         device: "cpu", "cuda", "cuda:N" or "mps". The default is CUDA where there is one.
+        columns: Which column of `only` plays which role, as in `score`: {"image_id": "photo"}.
 
     Example:
         >>> caption(train("recipe.toml", {"out": "run"})["mle"], "features")[0]
@@ -61,7 +64,7 @@ def caption(
     require_training()
     from capwap_train._captioner.captioner import Prompt
     from capwap_train._captioner.checkpoint import load_checkpoint
-    from capwap_train._images import region_batches
+    from capwap_train._images import picture_ids, region_batches
     from capwap_train._recipe.schema import Decoding, validated
 
     encoder, device = None if model is None else os.fspath(model), checked_device(device, "fp32")
@@ -73,10 +76,14 @@ def caption(
     if beams is not None:
         captioner.decoding = validated(Decoding, captioner.decoding.model_dump() | {"beams": beams})
     captioner.network.to(choose_device(device))
-    ids = load_image_ids(only) if only else None
+    if columns and not only:
+        raise InputError("columns= and --columns describe the file of only= or --only. Give that, or leave them out.")
+    place, loader = user_path(photos), Loader(columns=columns)
+    keys = picture_ids(place, load_image_ids(only, columns=columns), str(only), only, loader) if only else {}
+    renamed = {key: image_id for image_id, key in keys.items() if image_id != key}
     return [
-        {"image_id": _image_id(key), "caption": text}
-        for batch in region_batches(user_path(photos), ids, str(only), captioner, encoder, device)
+        {"image_id": renamed.get(key, _image_id(key)), "caption": text}
+        for batch in region_batches(place, list(keys.values()) or None, str(only), captioner, encoder, device)
         for key, text in zip(batch, captioner.write([Prompt(each) for each in batch.values()]), strict=True)
     ]
 
@@ -88,12 +95,15 @@ def diagnose(
     *,
     model: str | os.PathLike[str] | None = None,
     device: Device | None = None,
+    columns: Mapping[str, str] | None = None,
+    extract: str | re.Pattern[str] | Callable[[str], str | None] | None = "auto",
 ) -> list[dict[str, Any]]:
     """Give each word of each caption its learned reward, find where that drops, and rewrite the caption from there.
 
     `checkpoint` is the folder of the stage `adversarial`, or its `best` or `last`. `captions` are by image id, in any
-    form that `score` takes. `photos`, `model` and `device` are as for `caption`. Each caption's record has its
-    `image_id`, `caption`, `words` (each a `word` and a `reward`), the index of the `drop` or None, and `rewritten`.
+    form that `score` takes, and `columns` and `extract` are as there. `photos`, `model` and `device` are as for
+    `caption`. Each caption's record has its `image_id`, `caption`, `words` (each a `word` and a `reward`), the index of
+    the `drop` or None, and `rewritten`; and `photo`, the picture's name, where the id is not that.
 
     >>> stages = train("recipe.toml", {"out": "run", "stages": ["mle", "adversarial"]})
     >>> [found] = diagnose(stages["adversarial"], "features", {1: "a square on a circle"})
@@ -101,12 +111,20 @@ def diagnose(
     ('circle', 'a square on a grey wall')
     """
     require_training()
-    pairs = load_captions(captions)
-    label = str(captions) if is_path(captions) else "captions"
+    loader, label = Loader(columns=columns, extract=extract), str(captions) if is_path(captions) else "captions"
+    ids, outputs = zip(*load_captions(captions, columns=columns), strict=True)
+    from capwap_train._images import picture_ids
     from capwap_train._learned.diagnosis import diagnose_captions
 
     encoder, device = None if model is None else os.fspath(model), checked_device(device, "fp32")
-    return diagnose_captions(user_path(checkpoint), user_path(photos), pairs, label, encoder, device)
+    keys = picture_ids(user_path(photos), ids, label, captions if is_path(captions) else None, loader)
+    pairs = list(zip(map(keys.__getitem__, ids), loader.cut(outputs, label), strict=True))
+    found = diagnose_captions(user_path(checkpoint), user_path(photos), pairs, label, encoder, device)
+    written = {key: image_id for image_id, key in keys.items()}
+    for record in found:
+        key = record["image_id"]
+        record |= {"image_id": written[key]} | ({} if written[key] == key else {"photo": key})
+    return found
 
 
 def _image_id(key: str) -> int | str:

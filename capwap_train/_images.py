@@ -10,9 +10,11 @@ from more_itertools import chunked
 from capwap_eval._base.errors import InputError, show, some_of
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._base.progress import progress
+from capwap_eval.toolkit import Input, Loader
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._features.encoders import Encoder, encode_photos, list_photos, load_encoder
 from capwap_train._features.store import Features, Regions, is_store
+from capwap_train._ids import picture_keys
 
 BATCH_SIZE = 256
 
@@ -39,6 +41,22 @@ def region_batches(
     if (first := next(batches, None)) is None:
         raise InputError(f"No image of {place} could be read. Name a folder of photographs or of their features.")
     return chain([first], batches)
+
+
+def picture_ids(
+    place: Path, ids: Sequence[ImageId], label: str, guide: Input | None, loader: Loader
+) -> dict[ImageId, ImageId]:
+    """For each id of the input called `label`, an id of its photograph or its features: itself where it is one."""
+    features = Features(place) if is_store(place) else None
+    are_files = features is None or features.source["kind"] != "bottom-up"
+    keys, missing = picture_keys(
+        loader, ids, list_photos(place) if features is None else features, label, guide, are_files
+    )
+    loader.check_columns()
+    if missing:
+        shown = some_of(list(map(show, missing)))
+        raise InputError(f"{label} names images that {place} lacks: {shown}. Add them, or remove the ids.")
+    return {image_id: image_id if image_key(image_id) == key else key for image_id, key in keys.items()}
 
 
 def stored_features(folder: Path, captioner: Captioner) -> Features:

@@ -9,18 +9,20 @@ from collections.abc import Callable, Sequence
 
 from capwap_eval._base.command import run_command
 from capwap_eval._base.disk import check_outputs, user_path
-from capwap_eval._base.errors import InputError, counted
+from capwap_eval._base.errors import InputError, counted, show
 from capwap_eval._base.ids import IMAGE_EXTENSION
 from capwap_eval._base.progress import announce
 from capwap_eval._base.records import RECORDS, as_json_list, check_format, write_compressible, write_records
 from capwap_eval._base.tables import Table, as_text, printable
 from capwap_eval._base.version import __version__
 from capwap_eval._models.hardware import checked_device
+from capwap_eval.toolkit import Loader
 from capwap_train import _api, _splits
 
 _DEVICE = "cpu, cuda, cuda:N or mps (default: cuda where present)"
 _MODEL_NAME = "a hub name, name@revision or folder"
 _MOVED_MODEL = "where the image model of the checkpoint's features now is"
+_COLUMNS = "which column plays which role, as in image_id=photo; dots reach inside a record"
 _RESULTS = ".json in COCO's results layout, or .jsonl, .csv, .tsv, .parquet or .xlsx"
 DEFAULT_MODEL = "facebook/dinov2-small"
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from glibc's malloc.h
@@ -57,6 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("photos", metavar="PHOTOS", help="a photograph, a folder of them, or a folder of features")
     add("--out", metavar="FILE", type=user_path, help=f"{_RESULTS} (default: standard output)")
     add("--only", metavar="FILE", help="caption just the images of this file of captions or questions")
+    add("--columns", metavar="ROLE=COLUMN", nargs="+", action="extend", help=f"in that file, {_COLUMNS}")
     add("--beams", metavar="N", type=_between(1, 256), help="default: the checkpoint's")
     add("--model", help=_MOVED_MODEL)
     add("--device", help=_DEVICE)
@@ -66,6 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("photos", metavar="PHOTOS", type=user_path, help="a photograph, a folder of them, or a folder of features")
     add("captions", metavar="CAPTIONS", nargs="?", help="a file of captions, by image id")
     add("--caption", metavar="TEXT", action="append", help="in place of that file, for a single photograph")
+    _add_reading_flags(add)
     add("--html", metavar="FILE", type=user_path, help="also write a page")
     add("--out", metavar="FILE", type=user_path, help=f"also write the rewritten captions: {_RESULTS}")
     add("--format", choices=("table", "json"), default="table")
@@ -75,6 +79,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(split, "Divide captioned images into train, dev and test.")
     add("captions", metavar="CAPTIONS", nargs="+", type=user_path, help="files of captions, by image id")
     add("--out", metavar="DIR", type=user_path, required=True, help="the folder for the three files")
+    _add_reading_flags(add)
     published = "Karpathy's standard split, or the published robust one (default: hold out pairs of objects)"
     add("--split-file", metavar="FILE", nargs="+", type=user_path, help=published)
     add("--objects", metavar="FILE", type=user_path, help="labels: only an object that is labelled and named counts")
@@ -88,6 +93,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     keep_freed_memory()  # not in the Python API, whose process is the user's
     return run_command(arguments)
+
+
+def _add_reading_flags(add: Callable[..., object]) -> None:
+    add("--columns", metavar="ROLE=COLUMN", nargs="+", action="extend", help=_COLUMNS)
+    rules = "auto (the default) drops reasoning and template tokens; plain, Markdown too; none; or a pattern to keep"
+    add("--extract", metavar="RULE", help=rules)
+
+
+def _columns(arguments: argparse.Namespace) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for entry in arguments.columns or ():
+        role, _, column = entry.partition("=")
+        if not column or columns.setdefault(role, column) != column:
+            raise InputError(f"--columns has {show(entry)}. Give each ROLE=COLUMN once, and name files before it.")
+    return columns
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:
@@ -152,7 +172,7 @@ def caption(arguments: argparse.Namespace) -> int:
     check_outputs({"--out": arguments.out}, inputs)
     check_format(arguments.out, *RECORDS)
     options = {name: getattr(arguments, name) for name in ("only", "beams", "model", "device")}
-    records = _api.caption(arguments.checkpoint, arguments.photos, **options)
+    records = _api.caption(arguments.checkpoint, arguments.photos, columns=_columns(arguments), **options)
     if arguments.out:
         write_records(arguments.out, records, default=".json")
         announce(printable(f"Wrote {counted(len(records), 'caption')} to {arguments.out}."))
@@ -174,14 +194,16 @@ def diagnose(arguments: argparse.Namespace) -> int:
     check_format(arguments.out, *RECORDS)
     check_format(arguments.html, ".html")
     captions = {photos.name: arguments.caption} if captions is None else captions
-    found = _api.diagnose(arguments.checkpoint, photos, captions, model=arguments.model, device=arguments.device)
+    options = {name: getattr(arguments, name) for name in ("model", "device", "extract")}
+    found = _api.diagnose(arguments.checkpoint, photos, captions, columns=_columns(arguments), **options)
     from capwap_train._learned.diagnosis import diagnoses_as_page, diagnoses_as_text
 
     if arguments.out:
         rewritten = ({"image_id": each["image_id"], "caption": each["rewritten"]} for each in found)
         write_records(arguments.out, rewritten, default=".json")
     if arguments.html:
-        write_compressible(arguments.html, [diagnoses_as_page(found, photos)])
+        by_photo = [each | {"image_id": each.get("photo", each["image_id"])} for each in found]
+        write_compressible(arguments.html, [diagnoses_as_page(by_photo, photos)])
     print(json.dumps({"diagnoses": found}) if arguments.format == "json" else diagnoses_as_text(found))
     return 0
 
@@ -194,11 +216,14 @@ def split(arguments: argparse.Namespace) -> int:
     inputs = [*(("captions", path) for path in arguments.captions), ("objects", arguments.objects)]
     outputs = {name: arguments.out / name for name in _splits.FILES.values()}
     check_outputs(outputs, [*inputs, *(("split-file", path) for path in files)])
-    captions, ids = _splits.read_captions(arguments.captions)
+    loader = Loader(columns=_columns(arguments), extract=arguments.extract)
+    captions, ids = _splits.read_captions(arguments.captions, loader)
+    labels = arguments.objects and _splits.read_labels(arguments.objects, ids, arguments.captions, loader)
+    loader.check_columns()
     if files:
         of_image, pairs = _splits.published_split(files, list(captions))
     else:
-        count, objects = len(captions), _splits.named_objects(captions, arguments.objects)
+        count, objects = len(captions), _splits.named_objects(captions, labels)
         sizes = arguments.dev or max(count * 3 // 100, 1), arguments.test or max(count * 7 // 100, 1)
         of_image, pairs = _splits.robust_split(objects, *sizes, arguments.seed or 0)
     counts = _splits.write_split(captions, ids, (of_image, pairs), arguments.out)

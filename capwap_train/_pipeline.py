@@ -15,7 +15,6 @@ from capwap_eval._base.documents import Document, read_versioned
 from capwap_eval._base.errors import InputError, SetupError, describe, show
 from capwap_eval._base.parsing import read_document
 from capwap_eval._base.progress import announce, stay_quiet
-from capwap_eval.toolkit import load_annotations
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, load_checkpoint, weights_digest
 from capwap_train._captioner.vocabulary import build_vocabulary
@@ -50,6 +49,7 @@ def run_recipe(recipe: Recipe, label: str) -> list[Path]:
     inputs = Inputs(recipe, label, dist)
     stages = [STAGES[name](inputs, recipe.out) for name in recipe.stages]
     captioner, best = _first_captioner(inputs), None
+    inputs.check_columns()
     with ExitStack() as stack:
         if dist.is_main:
             stack.enter_context(locked(recipe.out, RECIPE))
@@ -69,6 +69,8 @@ def _run_stage(stage: Stage, start: Captioner) -> None:
         **_prefixed("decoding", recipe.decoding.model_dump()),
         **_prefixed("data", stage.data),
         **_prefixed("reader", stage.reader_signature),
+        **({"columns": recipe.columns} if recipe.columns else {}),
+        **({"extract": recipe.extract} if recipe.extract != "auto" else {}),
         "seed": recipe.seed,
         **_prefixed("model", start.size.model_dump()),
         **_prefixed("features", without_name(start.feature_source)),
@@ -95,7 +97,10 @@ def _claim(stage: Stage, conditions: Mapping[str, Any]) -> None:
         fix = f"Choose another `out`, or delete {stage.folder}."
         before = read_versioned(read_document(path), str(path), FORMAT, FORMAT_VERSION, _StageFile, fix, fix).conditions
         before = {key: stored_specs(key, value) for key, value in before.items()}  # the first release kept secrets
-        # A key that an earlier release did not have counts as unchanged.
+        # These two are stored only where they are set. The first release cut nothing, so "none" resumes its runs.
+        unset = {"columns": None} | ({} if conditions.get("extract") in (None, "none") else {"extract": "auto"})
+        before = unset | before
+        # Any other key that an earlier release did not have counts as unchanged.
         for key in sorted(before, key=lambda key: key == "the starting captioner"):
             if before[key] != conditions.get(key):
                 change = f"was {show(before[key])} and is now {show(conditions.get(key))}"
@@ -140,7 +145,7 @@ def _first_captioner(inputs: Inputs) -> Captioner:
         raise InputError(f'{inputs.label}: there is no captioner to start from. Add the stage "mle", or set `start`.')
     texts = [text for captions in inputs.table("captions", "the stage mle").values() for text in captions]
     for path in recipe.vocabulary.questions or filter(None, [recipe.data.questions]):
-        pairs = (pair for pairs in load_annotations("qa_pairs", path).values() for pair in pairs)
+        pairs = (pair for pairs in inputs.loader.load("qa_pairs", path).values() for pair in pairs)
         texts += [text for pair in pairs for text in (pair.question, *pair.answers)]
     base = _word_pieces(recipe.vocabulary.pieces) if recipe.vocabulary.pieces else None
     vocabulary = build_vocabulary(texts, recipe.vocabulary.min_count, base)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from capwap_eval import score
 from capwap_eval._base.disk import write_atomically
@@ -14,7 +15,8 @@ from capwap_eval._base.ids import ImageId, as_image_id, image_key
 from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.karpathy import SPLITS, is_json, load_karpathy
 from capwap_eval._base.records import write_records
-from capwap_eval.toolkit import load_annotations
+from capwap_eval.toolkit import Loader
+from capwap_train._ids import refuse_twins
 
 FORMAT, FORMAT_VERSION = "capwap-split", 1
 FILES = {"summary": "split.json", **{split: f"captions_{split}.json" for split in SPLITS}}
@@ -24,12 +26,14 @@ Split = tuple[dict[str, str], list[tuple[str, str]]]
 """The part of each image, and the pairs of objects that were held out."""
 
 
-def read_captions(paths: Sequence[Path]) -> tuple[dict[str, list[str]], dict[str, ImageId]]:
+def read_captions(paths: Sequence[Path], loader: Loader) -> tuple[dict[str, list[str]], dict[str, ImageId]]:
     """Each image's captions, and its id as it was written, both by key."""
     captions: dict[str, list[str]] = {}
     ids = {}
     for path in paths:
-        for image_id, texts in load_annotations("references", path).items():
+        table = loader.load("captions", path)
+        refuse_twins(table, path)
+        for image_id, texts in table.items():
             key = image_key(image_id)
             if captions.setdefault(key, list(texts)) != list(texts):
                 raise InputError(f"{path}: image {show(key)} has other captions in an earlier file. Keep one set.")
@@ -70,16 +74,30 @@ def _read_robust(path: Path) -> dict[str, str]:
     return listed
 
 
-def named_objects(captions: Mapping[str, list[str]], objects: Path | None) -> dict[str, list[str]]:
+def read_labels(path: Path, ids: Mapping[str, ImageId], guides: Sequence[Path], loader: Loader) -> dict[str, Any]:
+    """The objects of each image, under the key of its captions. The `guides` are the files of those."""
+    table = loader.load("objects", path)
+    labels: dict[str, Any] = {}
+    refuse_twins(table, path)
+    for guide in guides:
+        found = loader.link(table, ids.values(), guide, are_files=False)
+        labels |= {image_key(own): table[image_id] for image_id, own in found.items()}
+    if not labels:
+        raise InputError(f"{path} labels none of the captions' images. Give the same dataset's objects.")
+    return labels
+
+
+def named_objects(
+    captions: Mapping[str, list[str]], labels: Mapping[str, Sequence[str]] | None
+) -> dict[str, list[str]]:
     """The objects that an image's captions name; with labels, only those that are labelled too."""
     joined = {key: ". ".join(texts) for key, texts in captions.items()}
-    if objects is None:
-        report = score(joined, references=captions, metrics="object_recall")
+    if labels is None:
+        report = score(joined, references=captions, metrics="object_recall", extract="none")
     else:
-        labels = {image_key(image_id): names for image_id, names in load_annotations("objects", objects).items()}
-        if not any(key in labels for key in joined):
-            raise InputError(f"{objects} labels none of the captions' images. Give the same dataset's objects.")
-        report = score(joined, objects={key: labels.get(key, ()) for key in joined}, metrics="object_recall")
+        report = score(
+            joined, objects={key: labels.get(key, ()) for key in joined}, metrics="object_recall", extract="none"
+        )
     named: dict[str, list[str]] = {key: [] for key in joined}
     for finding in report.evidence("object_recall"):
         named[finding["image_id"]] += [finding["object"]] * finding["named"]

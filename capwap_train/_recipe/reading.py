@@ -47,6 +47,7 @@ def parse_override(text: str) -> tuple[str, Any]:
     for name in (*tables, last):
         field = getattr(section, "model_fields", {}).get(name)
         section = field and field.annotation
+    section = str if tables == ["columns"] else section
     try:
         parsed = tomllib.loads(f"value = {value}")["value"]
     except (ValueError, RecursionError):
@@ -92,7 +93,11 @@ def _resolved(section: type[Section], values: Mapping[str, Any], folder: Path, t
     resolved = {}
     for key, value in values.items():
         kind: Any = section.model_fields[key].annotation if key in section.model_fields else None
-        if isinstance(value, str | os.PathLike) and getattr(kind, "__origin__", None) in (list, dict):
+        if (
+            isinstance(value, str | os.PathLike)
+            and getattr(kind, "__origin__", None) in (list, dict)
+            and key != "columns"
+        ):
             value = [value] if kind.__origin__ is list else {value: 1.0}
         if isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, Section):
             value = _resolved(kind, value, folder, key)

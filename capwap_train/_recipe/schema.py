@@ -171,6 +171,8 @@ class Recipe(Section):
     seed: Annotated[int, Field(ge=0, lt=2**63)]
     device: Literal["auto", "cpu"]
     precision: Literal["auto", "fp32", "bf16", "fp16"]
+    extract: str = "auto"
+    columns: dict[str, str] = {}
     data: Data
     vocabulary: Words
     model: Model

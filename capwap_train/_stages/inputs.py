@@ -9,9 +9,10 @@ from capwap_eval import CapwapWarning, Metric, Reward, load_reader, reward, scor
 from capwap_eval._base.errors import InputError, counted, errors_about, show, some_of
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._models.reader.protocol import SignedReader
-from capwap_eval.toolkit import load_annotations, load_metrics
+from capwap_eval.toolkit import Loader, load_metrics
 from capwap_train._captioner.captioner import Captioner, Prompt
 from capwap_train._features.store import Features
+from capwap_train._ids import picture_keys
 from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.task import Evaluation
 from capwap_train._recipe.schema import Recipe
@@ -30,6 +31,9 @@ class Inputs:
         self.recipe, self.label, self.dist = recipe, label, dist
         self.used: set[str] = set()
         self._tables: dict[str, dict[str, Any]] = {}
+        self._is_renamed = False  # whether a file's ids have turned out not to be its pictures' names
+        with errors_about(label):
+            self.loader = Loader(columns=recipe.columns, extract=recipe.extract)
         self.features = Features(self.path("features", "training"))
 
     def path(self, key: str, user: str) -> Path:
@@ -43,15 +47,39 @@ class Inputs:
         """The captions or the questions of each image, all of which have features."""
         path = self.path(key, user)
         if key not in self._tables:
-            table = load_annotations(_ARGUMENTS[key.removeprefix("dev_")], path)
-            ids = {image_key(image_id): image_id for image_id in table}
-            if missing := [show(image_id) for image, image_id in ids.items() if image not in self.features]:
+            table = self.loader.load("captions" if key.endswith("captions") else "qa_pairs", path)
+            found, missing = self._by_picture(table, path, "dev_" * key.startswith("dev_"))
+            if missing:
                 raise InputError(
                     f"{path} names {counted(len(missing), 'image')} that {self.features.folder} has no features for: "
-                    f"{some_of(missing)}. Add them with `capwap-train features`, or remove them from the file."
+                    f"{some_of(list(map(show, missing)))}. "
+                    "Add them with `capwap-train features`, or remove them from the file."
                 )
-            self._tables[key] = _by_key(table)
+            self._tables[key] = found
         return self._tables[key]
+
+    def check_columns(self) -> None:
+        """Once the stages have read their files. A stage that is not run may be the one that uses a field."""
+        with errors_about(self.label):
+            self.loader.check_columns(self.recipe.columns if self.recipe.data.fields else ())
+
+    def _by_picture(
+        self, table: Mapping[ImageId, Any], path: Path, prefix: str
+    ) -> tuple[dict[str, Any], list[ImageId]]:
+        """Also the ids that have no features. The file of captions may be the one that knows the pictures' names."""
+        captions: Path | None = getattr(self.recipe.data, f"{prefix}captions")
+        guide = captions if captions and (captions == path or captions.exists()) else None
+        are_files = self.features.source["kind"] != "bottom-up"
+        keys, missing = picture_keys(self.loader, table, self.features, path, guide, are_files)
+        self._is_renamed |= any(image_key(image_id) != key for image_id, key in keys.items())
+        return {key: table[image_id] for image_id, key in keys.items()}, missing
+
+    def _fields(self, names: Collection[str], prefix: str, user: str) -> Path | dict[str, Any] | None:
+        """The file itself where `score` reads it alike, so that an error can name it."""
+        path = self.path("fields", user)
+        if not self.recipe.columns and not self._is_renamed:
+            return path
+        return self._by_picture(self.loader.load("fields", path, names), path, prefix)[0] or None
 
     @property
     def reader(self) -> SignedReader:
@@ -79,18 +107,20 @@ class Inputs:
             raise InputError(f"{self.label}: {user} needs images with both questions and captions, and there are none.")
         tables = {_ARGUMENTS[key]: self.table(prefix + key, user) for key in given if _ARGUMENTS[key] in wanted}
         if "objects" in needs or ("objects" in wanted and data.objects):
-            tables["objects"] = _by_key(load_annotations("objects", self.path("objects", user)))
+            path = self.path("objects", user)
+            tables["objects"], _ = self._by_picture(self.loader.load("objects", path), path, prefix)
         arguments: dict[str, Any] = {
             name: {key: table[key] for key in images if key in table} for name, table in tables.items()
         }
         if "image" in wanted:
             arguments["images"] = self.path("images", user)
         if data.fields:
-            arguments["fields"] = self.path("fields", user)
+            arguments["fields"] = self._fields(wanted, prefix, user)
         if "train_captions" in wanted:
             arguments["train_captions"] = self.table("captions", user)
         if "reader" in wanted:
             arguments["reader"] = self.reader
+        arguments["extract"] = "none"  # the files have been cut, and a captioner writes nothing but its caption
         return images, arguments | {"device": self.dist.device_name, "precision": self.recipe.reader.precision}
 
     def reward(self, weights: Mapping[str, float], key: str) -> tuple[list[str], Reward]:
@@ -133,7 +163,3 @@ class DevScore:
             warnings.filterwarnings("ignore", "captions: (all|most) ", CapwapWarning)
             [value] = self.inputs.dist.on_main(lambda: [*score(captions, metrics=self.spec, **self.arguments).values()])
         return value
-
-
-def _by_key(table: Mapping[ImageId, Any]) -> dict[str, Any]:
-    return {image_key(image_id): value for image_id, value in table.items()}

@@ -26,6 +26,8 @@ class Stage:
         self.check()
         paths = {key: getattr(self.recipe.data, key) for key in sorted(inputs.used - {"reader"})}
         self.data = {key: _file_digest(path) for key, path in paths.items() if path.is_file()}
+        for key in (paths.keys() - self.data.keys()) & {"captions", "dev_captions", "questions", "dev_questions"}:
+            self.data[key] = hashlib.sha256(repr(inputs.table(key, self.name)).encode()).hexdigest()[:16]  # shards
         self.reader_signature = dict(inputs.reader.signature) if "reader" in inputs.used else {}
 
     def check(self) -> None:

@@ -197,6 +197,9 @@ def test_the_drop_is_the_worst_word_that_halves_the_reward(probabilities, place)
 def test_the_wrong_colour_is_found_and_mended(kind):
     captions = {each.image_id: [wrong_text_of(each).capitalize(), text_of(each)] for each in DRAWINGS}
     found = diagnose(f"{kind}/adversarial", "features", captions)
+    outputs = [{"photo": each["image_id"], "reply": f"<c>{each['caption']}</c>"} for each in found]
+    reading = {"columns": {"image_id": "photo", "caption": "reply"}, "extract": "<c>(.*)</c>"}
+    assert diagnose(f"{kind}/adversarial", "features", outputs, **reading) == found
     assert [each["drop"] for each in found] == [1, None] * len(DRAWINGS)
     assert [each["rewritten"] for each in found[::2]] == [text_of(each).capitalize() for each in DRAWINGS]
     assert all(each["rewritten"] == each["caption"] for each in found[1::2])
