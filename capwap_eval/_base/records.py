@@ -11,7 +11,7 @@ from typing import Any
 
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError, counted, warn
-from capwap_eval._base.tables import _FORMULA
+from capwap_eval._base.tables import FORMULA
 
 Records = Iterable[Mapping[str, Any]]
 
@@ -90,7 +90,7 @@ def _delimited(records: Records, delimiter: str) -> list[str]:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
         for row in _rows(records)
     )
     return [text.getvalue()]

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _FIGURES = re.compile(r"[-+]?[0-9][0-9.,]*†?‡?(?: \[[-0-9., ]+\])?(?: \([0-9]+\))?|\[[-0-9., ]+\]")
-_FORMULA = re.compile(r"\s*[=+\-@]")
+FORMULA = re.compile(r"\s*[=+\-@]")
 
 Value = TypeVar("Value")
 
@@ -58,7 +58,7 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
+        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row] for row in rows
     )
     return text.getvalue().removesuffix("\n")
 

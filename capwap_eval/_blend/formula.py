@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.parsing import read_document
+from capwap_eval._base.records import write_compressible
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs.captions import Caption, LetterCache
 from capwap_eval._report.statistics import Floats
@@ -59,7 +59,7 @@ class Formula:
         head = f'"format": "{FORMAT}", "format_version": {FORMAT_VERSION}'
         versions = {term.metric: metric.version for term in self.terms for metric in load_metrics(term.metric).values()}
         head += f',\n"versions": {json.dumps(versions)}'
-        write_atomically(
+        write_compressible(
             path, [f'{{{head},\n"terms": [\n{terms}\n],\n"fitted_on": {json.dumps(self.sets, indent=2)}}}\n']
         )
 

@@ -1,18 +1,18 @@
 """Filter a dataset's questions as they are read, and count what becomes of each."""
 
 import functools
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._base.disk import check_outputs, write_atomically
+from capwap_eval._base.disk import check_outputs
 from capwap_eval._base.errors import InputError, chosen_from, plugin_errors, show
 from capwap_eval._base.ids import as_image_id, image_key
 from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.karpathy import SPLIT_NAMES, SPLITS, Karpathy, load_karpathy
+from capwap_eval._base.records import write_records
 from capwap_eval._base.text import clean_text, has_words, normalise_answer
 from capwap_eval._core.extensions import Dataset
 from capwap_eval._core.registry import registry
@@ -62,7 +62,7 @@ def convert(
     karpathy = load_karpathy(split_file, split) if split and split_file else None
     id_map = _load_coco_ids(visual_genome) if visual_genome else {}
     conversion = Conversion(dataset, files, split, karpathy, id_map, coco_ids)
-    write_atomically(out, conversion.lines())
+    write_records(out, conversion.questions())
     return conversion.counts()
 
 
@@ -78,7 +78,7 @@ class Conversion:
     kept: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """For each split, or for "all", the number of questions on each image."""
 
-    def lines(self) -> Iterator[str]:
+    def questions(self) -> Iterator[dict[str, Any]]:
         seen, written = set(), 0
         for record, question in self._records():
             identity = record.get("question_id")
@@ -89,7 +89,7 @@ class Conversion:
                 self.dropped[reason] += 1
             else:
                 written += 1
-                yield json.dumps(record) + "\n"
+                yield record
         if not written:
             reasons = "; ".join(f"{REASONS[reason].lower()}: {count:,}" for reason, count in self.dropped.items())
             raise InputError(

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from capwap_eval._base.disk import user_path, write_atomically
+from capwap_eval._base.disk import user_path
 from capwap_eval._base.parsing import read_document
+from capwap_eval._base.records import write_compressible
 from capwap_eval._base.specs import find_key
 from capwap_eval._base.tables import Table, Tabulated
 from capwap_eval._report.results import Results
@@ -86,7 +87,7 @@ class Report(Tabulated[float]):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole report to `path` as JSON, atomically."""
         text = json.dumps(to_document(self._results, self._inputs), ensure_ascii=False, allow_nan=False)
-        write_atomically(user_path(path), [text, "\n"])
+        write_compressible(user_path(path), [text, "\n"])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":

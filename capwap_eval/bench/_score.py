@@ -35,6 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     outputs = {"--save": arguments.save, "--per-caption": arguments.per_caption}
     check_outputs(outputs, input_files(arguments, "captions"))
     check_format(arguments.per_caption, *RECORDS)
+    check_format(arguments.save, ".json")
     report = score(arguments.captions, limit=arguments.limit, **scoring_arguments(arguments))
     try:
         if arguments.save:

@@ -6,9 +6,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from capwap_eval import CapwapWarning, InputError
+from capwap_eval import CapwapWarning, InputError, Report
 from capwap_eval._base import records
 from capwap_eval._base.records import write_records
+from capwap_eval.toolkit import load_annotations
 from support import write_lines
 
 TEXTS = {1: 'a "red",\tcaf\u00e9\nsofa', "b.jpg": "=1+1 dog", 2**63 + 1: "#N/A"}
@@ -61,3 +62,28 @@ def test_correlate_gives_each_metric_a_column_of_a_table(output_of):
     table = pd.read_parquet("rows.parquet")
     assert (list(table["length"]), list(table["ratings"][2])) == ([1, 2, 3], [3, 1])
     assert json.loads(gzip.decompress(Path("rows.json.gz").read_bytes()))[2]["scores"] == {"length": 3}
+
+
+def test_reports_and_blends_are_gzipped_by_name_and_take_no_other_format(output_of, error_of):
+    write_lines(Path("rated.jsonl"), [{"image_id": n, "caption": "dog " * n, "rating": n} for n in range(1, 9)])
+    output_of("fit", "rated.jsonl", "--metrics", "length", "--out", "blend.json.gz")
+    output_of("score", "rated.jsonl", "--metrics", "blend:weights=blend.json.gz", "--save", "report.json.gz")
+    assert all(json.loads(gzip.decompress(Path(f"{name}.json.gz").read_bytes())) for name in ("blend", "report"))
+    assert list(Report.load("report.json.gz").values()) == [pytest.approx(0.5)]
+    assert "End its name with .json" in error_of("score", "rated.jsonl", "--save", "report.csv")
+
+
+@pytest.mark.parametrize("ending", ["json", "jsonl.gz", "csv", "tsv", "parquet", "xlsx"])
+def test_converted_questions_are_read_back_alike_from_every_format(output_of, ending):
+    answers = [["red", "red", "dark red"], ["a|b", 'say "hi"']]
+    questions = [
+        {"image_id": 7, "question_id": f"q{n}", "question": "What, then?", "direct_answers": each}
+        for n, each in enumerate(answers)
+    ]
+    Path("aokvqa.json").write_text(json.dumps(questions))
+    for name in ("q.jsonl", f"q.{ending}"):
+        output_of("convert", "aokvqa", "aokvqa.json", "--out", name)
+    assert Path("q.jsonl").read_bytes() != Path(f"q.{ending}").read_bytes()
+    assert [*load_annotations("qa_pairs", f"q.{ending}").values()] == [
+        *load_annotations("qa_pairs", "q.jsonl").values()
+    ]
