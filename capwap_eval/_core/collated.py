@@ -4,19 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from capwap_eval._base.errors import InputError
+from capwap_eval._inputs.reading import Reading
 
 
-def refuse_collated(count: int, inputs: Mapping[str, Any]) -> None:
-    """Where N is B, nothing else would show that each of the `count` captions has met other images' texts."""
+def refuse_collated(count: int, inputs: Mapping[str, Any], reading: Reading | None = None) -> None:
+    """Where N is B, nothing else would show that each of the `count` captions has met other images' texts.
+
+    Such a batch may also be right as it is, so with a `reading` it is only doubted.
+    """
     for name, value in inputs.items():
         if isinstance(value, Mapping) and name in ("captions", "fields"):  # a batch of columns
-            refuse_collated(count, {f"{name}[{column!r}]": cells for column, cells in value.items()})
+            refuse_collated(count, {f"{name}[{column!r}]": cells for column, cells in value.items()}, reading)
         elif _may_be_transposed(value, count, pairs="qa_pairs" in name):
-            raise InputError(
-                f"{name} holds tuples of {count}, as when torch's default_collate has transposed a batch of {count}. "
+            problem = f"{name} holds tuples of {count}, as when torch's default_collate has transposed a batch."
+            fix = (
                 "Give a list for each caption, and not a tuple: write a collate_fn, or turn collated texts back with "
-                "[list(each) for each in zip(*texts)]."
+                "[list(each) for each in zip(*texts)]"
             )
+            if reading is None or len(value) != count:
+                raise InputError(f"{problem} {fix}.")
+            reading.doubt(problem, "Each tuple is read as one caption's.", fix)
 
 
 def _may_be_transposed(value: Any, count: int, pairs: bool) -> bool:

@@ -133,7 +133,7 @@ class Reward:
     def _join(self, captions: Input, image_ids: object, given: Mapping[str, Any] | None = None) -> Batch:
         reading = self._evaluator.settings.reading
         loaded = load_batch(captions, image_ids, reading)
-        refuse_collated(len(loaded.items), {"captions": captions, **(given or {})})
+        refuse_collated(len(loaded.items), {"captions": captions, **(given or {})}, reading)
         batch = self._join_loaded(loaded, given)
         if "caption" in loaded.origin.columns:  # records, which are the last place where a column could be
             reading.check_columns(inputs_of(self._recipe.metrics.values()))
@@ -229,19 +229,7 @@ def reward(
     # Any other column may be one of the batches'.
     read = [role for name, table in loaded.tables.items() for role in _ROLES.get(name, ()) if table.origin.columns]
     reading.check_columns(inputs_of(chosen.values()), read)
-    tables = _sharing_names(loaded.linked([])[0].tables)
-    return reward_from(replace(loaded, tables=tables), factors, reader, name_of(metrics))
-
-
-def _sharing_names(tables: Mapping[str, ByImage]) -> dict[str, ByImage]:
-    """A batch is looked up in each table alone, so all must know the file names that one of them gives the images."""
-    keyed = {name: table for name, table in tables.items() if table.length is None}
-    known = [each for table in keyed.values() for each in table.origin.other_names]
-    shared = [each for each in known if each.are_files or each.column == "imgid"]
-    for name, table in keyed.items() if shared else ():
-        names = list(dict.fromkeys([*table.origin.other_names, *shared]))
-        keyed[name] = replace(table, origin=replace(table.origin, other_names=names))
-    return {**tables, **keyed}
+    return reward_from(loaded.linked([])[0], factors, reader, name_of(metrics))
 
 
 def reward_from(loaded: Evaluator, factors: Mapping[str, float], reader: ReaderChoice | None, name: str = "") -> Reward:

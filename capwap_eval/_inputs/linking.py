@@ -60,7 +60,7 @@ def link(
     inputs: list[Any] = [*systems, *(tables[name] for name in names)]
     inputs = paired(inputs, reading) if systems else inputs
     knowing = [each for each in inputs[len(systems) :] if each.length is None and _Side.of(each).catalogue]
-    anchor = next((each for each in (*knowing, *inputs[: len(systems)]) if each.length is None), None)
+    anchor: Any = next((each for each in (*knowing, *inputs[: len(systems)]) if each.length is None), None)
     linked = dict(tables)
     if anchor is not None and len(inputs) + bool(pictures) > 1:
         side = _Side.of(anchor)
@@ -133,7 +133,7 @@ def _rekeyed(loaded: Any, anchor: Loaded, side: _Side, reading: Reading) -> Any:
     _doubt_row_numbers(ours, side, found, column, reading)
     taken = side.own.key_set
     keys = {key: found.get(key) or (f"{key} (unmatched)" if key in taken else key) for key in ours.own.keys}
-    if all(old == new for old, new in keys.items()):
+    if all(old == new for old, new in keys.items()) and (isinstance(loaded, Captions) or not side.catalogue):
         return loaded
     notes = [*loaded.origin.notes, *([f"matched by {column}"] if column else [])]
     if isinstance(loaded, Captions):

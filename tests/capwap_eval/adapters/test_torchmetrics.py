@@ -89,7 +89,7 @@ def test_a_batch_that_default_collate_transposed_is_refused(name, size, each):
         default_collate(samples),
         {"references": "rouge_l", "objects": "chair_s"}.get(name, "answer_present"),
     )
-    for take in (TorchMetric(metric).update, reward(metric)):
+    for take in (TorchMetric(metric).update, reward(metric, strict=True)):
         with pytest.raises(InputError, match=r"default_collate|is not a question"):
             take(batch["caption"], **{name: batch[name]})
         with pytest.raises(InputError, match=r"default_collate|differ in length"):
@@ -99,6 +99,8 @@ def test_a_batch_that_default_collate_transposed_is_refused(name, size, each):
 def test_tuples_that_cannot_be_a_transposed_batch_are_taken():
     made = reward("rouge_l")
     assert made(["a dog", "a cat"], references=[("a dog", "a puppy")] * 2) == [1, 0.5]
+    with pytest.warns(CapwapWarning, match="Each tuple is read as one caption's"):
+        assert made(["a dog", "a cat"], references=[("a dog", "x"), ("a cat", "y")]) == [1, 1]
     assert made(["a dog", "a cat"], references=[("a dog",), ("a cat",)]) == [1, 1]
     assert made(["a dog", "a cat"], references=default_collate(["a dog", "a cat"])) == [1, 1]
     assert reward("answer_present")(["a dog", "a cat"], qa_pairs=[("Who?", "dog"), ("Who?", "cat")]) == [1, 1]

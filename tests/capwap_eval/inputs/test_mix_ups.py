@@ -139,7 +139,8 @@ def test_one_line_gets_what_two_lines_get(tmp_path, rows):
     path = write_lines(tmp_path / "a.jsonl", [{"name": "dog.jpg", "words": "a dog"}] * rows)
     with pytest.raises(InputError, match=r"line 1.*no 'caption' among \['name', 'words'\]"):
         load_captions(path)
-    assert load_captions(path, columns={"caption": "words"}) == [("dog.jpg", "a dog")] * rows
+    found = examples_of(path, columns={"caption": "words"})
+    assert [(each.image_id, each.caption) for each in found] == [("dog.jpg", "a dog")] * rows
     assert len(load_captions(write_lines(tmp_path / "b.jsonl", [{"1": "a dog", "x.jpg": "a cat"}]))) == 2
 
 
