@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.agreement.languages import english_texts, foreign_texts, warning_counts
-from capwap_eval import CapwapWarning, InputError, Metric, PluginError, metric, score
+from capwap_eval import CapwapWarning, InputError, Metric, PluginError, metric, reward, score
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.languages import LanguageCheck, foreign_example
 from capwap_eval._inputs.examples import Example
@@ -195,3 +195,12 @@ def test_real_english_never_warns_and_real_foreign_batches_always_do():
         counts = warning_counts(texts)
         assert counts["warned_batches"] == counts["batches"]
         assert counts["warned_alone"] > 0.9 * counts["texts"]
+
+
+@pytest.mark.parametrize(("name", "foreign"), [("chair_s", GERMAN), ("rouge_l", CHINESE)])
+def test_a_reward_warns_once(name, foreign):
+    made = reward(name, references={1: ["a dog"]})
+    made(["a dog"], [1])
+    with pytest.warns(CapwapWarning, match=name) as caught:
+        assert made([foreign], [1]) == made([foreign], [1])
+    assert len(caught) == 1
