@@ -39,6 +39,7 @@ def gaps(data: Path, meteor_on: Container[str] | None = None) -> dict[str, dict[
                 data / "systems" / f"{system}.json",
                 references=data / "coco" / "karpathy_test_references.json",
                 metrics=list(expected),
+                extract="none",  # pycocoevalcap scores the end tokens that one system leaves in
             )
         found[system] = {name: abs(report[name] - value) for name, value in expected.items()}
     return found

@@ -145,7 +145,7 @@ def test_a_caption_that_comes_again_in_a_later_batch_costs_nothing(monkeypatch, 
 
 @pytest.mark.slow
 def test_a_special_token_in_a_caption_is_text():
-    (finding,) = score(["a dog <|endoftext|>"], metrics="fluency").evidence("fluency")
+    (finding,) = score(["a dog <|endoftext|>"], metrics="fluency", extract="none").evidence("fluency")
     assert finding["token"] != "<|endoftext|>"
 
 

@@ -56,7 +56,7 @@ def test_alignment_tells_saying_too_much_from_saying_too_little():
 @pytest.mark.slow
 def test_the_end_of_a_long_caption_counts():
     endings = [LONG_MARKDOWN, f"{LONG_MARKDOWN} {REFERENCES[0]}"]
-    without, with_dog = values("alignment_recall", endings, REFERENCES[:1])
+    without, with_dog = values("alignment_recall", endings, REFERENCES[:1], extract="none")
     assert with_dog > without + 0.15
 
 
