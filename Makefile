@@ -49,6 +49,7 @@ benchmark: setup browser
 	$(BIN)/python -m benchmarks.agreement.scene_graphs $(DATA)/human/flickr8k $(DATA)/spice/factual_dev.csv
 	$(BIN)/python -m benchmarks.agreement.chair $(DATA)
 	$(BIN)/python -m benchmarks.agreement.language
+	$(BIN)/python -m benchmarks.agreement.languages $(DATA)
 	$(BIN)/python -m benchmarks.speed.conversion $(DATA)/vqa_sets/gqa/val_balanced_questions.json
 	$(BIN)/python -m benchmarks.agreement.calibration
 	$(BIN)/python -m benchmarks.speed.agreement_speed $(DATA)/human/flickr8k

@@ -26,10 +26,10 @@ from capwap_train._recipe.schema import Recipe
 from support import ROOT
 
 INPUTS = "references=None, objects=None, images=None, train_captions=None, fields=None"
-SETTINGS = "reader=None, device=None, precision='fp32', strict=False"
+SETTINGS = "reader=None, device=None, precision='fp32', strict=False, columns=None, extract='auto'"
 BATCH = "captions, image_ids=None, *, qa_pairs=None, references=None, objects=None, images=None, fields=None"
 SIGNATURES = {
-    "score": f"captions, qa_pairs=None, *, {INPUTS}, metrics=None, {SETTINGS}",
+    "score": f"captions, qa_pairs=None, *, {INPUTS}, metrics=None, {SETTINGS}, limit=None",
     "compare": "report_a, report_b",
     "correlate": f"ratings, qa_pairs=None, *, data=None, {INPUTS}, metrics=None, combinations=None, rating=None, "
     f"protocol='standard', group=None, average=False, {SETTINGS}",
@@ -39,7 +39,7 @@ SIGNATURES = {
     "Agreement.plot": "path",
     "reward": f"metrics, qa_pairs=None, *, {INPUTS}, {SETTINGS}",
     "load_reader": "model=None, *, device=None, precision='fp32'",
-    "metric": "name=None, *, direction=None, bounds=None, scale=None, version=None",
+    "metric": "name=None, *, direction=None, bounds=None, scale=None, version=None, english_only=None",
     "shared": "step",
     "testing.check_metric": "metric, *, fields=None, reader=None",
     "Report.evidence": "metric",
@@ -51,24 +51,30 @@ SIGNATURES = {
     "QAPair": "question, answers, group=None, question_id=None",
     "QAPair.words": "text",
     "Answer": "text, log_odds",
-    "adapters.TRLReward": "metrics, *, columns=None, extract=None, name=None",
-    "adapters.TorchMetric": "metrics, *, inputs=None, **settings",
+    "adapters.TRLReward": "metrics, *, columns=None, extract=None, name=None, skip_missing=False",
+    "adapters.TorchMetric": "metrics, *, inputs=None, columns=None, extract='auto', **settings",
     "adapters.TorchMetric.update": BATCH.replace("images=None, ", ""),
     "adapters.Scorer": "metric",
     "adapters.Scorer.compute_score": "gts, res",
+    "adapters.PTBTokenizer": "verbose=True",
     "adapters.PTBTokenizer.tokenize": "captions_for_image",
     "adapters.Bleu": "n=4",
     "adapters.Bleu.compute_score": "gts, res, verbose=1",
     "adapters.Rouge.calc_score": "candidate, refs",
     "adapters.Cider": "test=None, refs=None, n=4, sigma=6.0",
     "adapters.COCOEvalCap": "coco, cocoRes, *, scorers=None",
-    "toolkit.tokenize": "text",
+    "toolkit.tokenize": "text, tokenizer='ptb'",
     "toolkit.sentence_form": "text, closing='.'",
     "toolkit.load_model": "name, auto_class, device=None",
     "toolkit.load_references": "data",
-    "toolkit.load_annotations": "kind, data",
-    "toolkit.load_captions": "data",
-    "toolkit.load_image_ids": "data",
+    "toolkit.load_annotations": "kind, data, *, columns=None",
+    "toolkit.load_captions": "data, *, columns=None",
+    "toolkit.load_image_ids": "data, *, columns=None",
+    "toolkit.Loader": "*, columns=None, extract='auto'",
+    "toolkit.Loader.load": "kind, data, names=()",
+    "toolkit.Loader.cut": "outputs, label='captions'",
+    "toolkit.Loader.link": "ids, images, guide=None, *, are_files=True",
+    "toolkit.Loader.check_columns": "fields=()",
     "toolkit.load_metrics": "metrics",
     "toolkit.equal_length_batches": "items, budget, length=None",
     "toolkit.require": "package, needed_by",
@@ -83,9 +89,9 @@ SIGNATURES = {
     "toolkit.warn": "message",
     "capwap_plugins.ngrams.save_idf": "references, path, *, tokenizer='ptb'",
     "capwap_plugins.learned.compactness": "captions, metrics, *, vectors=None, seed=0, **inputs",
-    "capwap_train.diagnose": "checkpoint, photos, captions, *, model=None, device=None",
+    "capwap_train.diagnose": "checkpoint, photos, captions, *, model=None, device=None, columns=None, extract='auto'",
     "capwap_train.train": "recipe, settings=None",
-    "capwap_train.caption": "checkpoint, photos, *, only=None, beams=None, model=None, device=None",
+    "capwap_train.caption": "checkpoint, photos, *, only=None, beams=None, model=None, device=None, columns=None",
 }
 ADAPTERS = "TRLReward TorchMetric Scorer PTBTokenizer Bleu Rouge Cider Meteor Spice COCOEvalCap"
 OPTIONS = {
@@ -96,7 +102,8 @@ OPTIONS = {
     "meteor": "tokenizer",
     "spice": "part tokenizer",
     "spice_fast": "part",
-    **dict.fromkeys(("chair_s", "chair_i", "object_recall"), "synonyms"),
+    **dict.fromkeys(("chair_s", "chair_i", "object_recall"), "synonyms careful"),
+    **dict.fromkeys(("length", "vocabulary_size", "vocabulary_coverage", "novel_sentences"), "tokenizer"),
     **dict.fromkeys(("fluency", "disfluency", "entailment", "contradiction"), "model"),
     **dict.fromkeys(("semantic_similarity", "alignment_precision", "alignment_recall"), "model"),
     **dict.fromkeys(("wordiness", "brevity"), "tokenizer"),
@@ -105,20 +112,21 @@ OPTIONS = {
     "airl": "checkpoint pool features model",
 }
 MEMBERS = {
-    "Report": "per_caption intervals evidence groups coverage signature save load",
+    "Report": "per_caption intervals evidence groups coverage inputs signature save load",
     "Comparison": "",
     "Difference": "a b difference interval p_value",
-    "Agreement": "intervals p_values compare other_ratings protocol counts per_caption signature plot",
-    "Audit": "intervals examples skipped",
+    "Agreement": "intervals p_values compare other_ratings protocol counts per_caption inputs signature plot",
+    "Audit": "intervals examples skipped inputs",
     "Reward": "parts check_images",
     "Example": "caption image_id qa_pairs references objects image fields is_empty",
     "Corpus": "qa_pairs references objects train_captions reader device precision",
-    "Metric": "name version needs optional direction bounds scale default set_level "
+    "Metric": "name version needs optional direction bounds scale default set_level english_only added_options "
     "prepare measure value caption_values evidence provenance note",
     "QAPair": "question answers group question_id words",
     "Reader": "read",
     "Answer": "text log_odds",
     "toolkit.Model": "network tokenizer signature image_processor",
+    "toolkit.Loader": "load cut link check_columns",
     "toolkit.Attack": "name prepare forge",
     "toolkit.Dataset": "name images leaks questions",
     "toolkit.Resource": "name version folder find install",
@@ -130,15 +138,16 @@ ERRORS = {
     "CapwapWarning": UserWarning,
 }
 READER_FLAGS = "--reader --device --precision --format"
-INPUT_FLAGS = f"--questions --references --objects --train-captions --fields --images --strict --metrics {READER_FLAGS}"
+FILE_FLAGS = "--questions --references --objects --train-captions --fields --images --columns --extract"
+INPUT_FLAGS = f"{FILE_FLAGS} --strict --metrics {READER_FLAGS}"
 FLAGS = {
-    "score": f"{INPUT_FLAGS} --per-caption --save",
-    "run": f"{INPUT_FLAGS} --out --common-images --control --title",
+    "score": f"{INPUT_FLAGS} --per-caption --save --limit",
+    "run": f"{INPUT_FLAGS} --out --common-images --control --title --limit",
     "correlate": f"{INPUT_FLAGS} --data --rating --protocol --group --average --combine --plot --per-caption",
     "fit": f"{INPUT_FLAGS} --out --data --rating",
     "audit": f"{INPUT_FLAGS} --captions --train-questions --attacks --limit --combine",
     "convert": "--out --split --split-file --visual-genome --coco-ids --format",
-    "ab page": "--out --questions --images --tasks --items --seed --common-images --title",
+    "ab page": "--out --questions --images --tasks --items --seed --common-images --title --columns --extract",
     "ab results": "--format",
     "metrics": "--format",
     "doctor": READER_FLAGS,
@@ -148,14 +157,14 @@ FLAGS = {
 TRAIN_FLAGS = {
     "features": "--out --model --size --grid --regions --device",
     "run": "--set",
-    "caption": "--out --only --beams --model --device",
-    "diagnose": "--caption --html --out --format --model --device",
-    "split": "--out --split-file --objects --dev --test --seed",
+    "caption": "--out --only --beams --model --device --columns",
+    "diagnose": "--caption --html --out --format --model --device --columns --extract",
+    "split": "--out --split-file --objects --dev --test --seed --columns --extract",
 }
 STAGE_KEYS = "steps batch_size learning_rate warmup weight_decay clip_norm log_every save_every evaluate_every"
 LIKELIHOOD_KEYS = f"{STAGE_KEYS} select captions_per_image label_smoothing"
 RECIPE_KEYS = {
-    **dict.fromkeys(("out", "start", "stages", "seed", "device", "precision"), ""),
+    **dict.fromkeys(("out", "start", "stages", "seed", "device", "precision", "columns", "extract"), ""),
     "data": "features captions dev_captions questions dev_questions text objects images fields",
     "vocabulary": "pieces min_count questions",
     "model": "architecture layers width heads feed_forward regions dropout",

@@ -71,7 +71,8 @@ class Dataset:
     def questions(self, files: Sequence[Path]) -> Iterable[Mapping[str, Any]]:
         """Yield each `image_id`, `question` and `answers` in the `files`; raise `InputError` for a wrong file.
 
-        Where they are known, add `question_id`, `group` and a `split` of "train", "dev" or "test".
+        Where they are known, add `question_id`, `group` and a `split` of "train", "dev" or "test". A
+        `drop_reason` rules a question out, and with `count_repeats` each of its answers has a vote, repeated or not.
         """
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from capwap_eval._base.errors import InputError, counted, show
 from capwap_eval._base.ids import ImageId, as_image_id, image_keys
-from capwap_eval._base.text import clean_text
+from capwap_eval._base.text import MAX_TEXT_LENGTH, clean_text
 from capwap_eval._inputs import roles
 from capwap_eval._inputs.columns import CAPTIONS, IMAGES, OWN_REFERENCES, Column, as_list, is_missing, match_columns
 from capwap_eval._inputs.mix_ups import doubt_repeated_shards, doubt_rival_columns, refuse_token_lists
@@ -105,13 +105,21 @@ def load_batch(data: Any, image_ids: Any, reading: Reading | None = None) -> Cap
     return captions.with_ids(ids, NOWHERE)
 
 
-def extracted(items: Sequence[Caption], reading: Reading, label: str) -> list[str]:
+def _shortened(text: Any, reading: Reading) -> Any:
+    """In a reward's batch, since a completion's length must not end a run. It leaves room for a closing stop."""
+    if not isinstance(text, str) or len(text) < MAX_TEXT_LENGTH:
+        return text
+    reading.warn_once("long", f"A reward reads only the first {MAX_TEXT_LENGTH - 1:,} characters of a caption.")
+    return text[: MAX_TEXT_LENGTH - 1]
+
+
+def extracted(items: Sequence[Caption], reading: Reading, label: str, is_batch: bool = False) -> list[str]:
     """Set each caption's text to what `extract` leaves of it, and warn of what was dropped. Returns notes on that."""
     cut = []
     for item in items:
         try:
             text, was_cut = reading.extraction.cut(item.written)
-            item.text = clean_text(text, "caption")
+            item.text = clean_text(_shortened(text, reading) if is_batch else text, "caption")
         except InputError as error:
             raise InputError(f"{label}, image {show(item.image_id)}: {error}") from None
         if was_cut:
@@ -139,7 +147,7 @@ def _plain_batch(texts: Any, ids: Any, reading: Reading) -> Captions | None:
         items = [Caption(*each, "", {}) for each in zip(image_keys(ids), ids, texts, strict=True)]
     except ValueError:
         return None
-    extracted(items, reading, CAPTIONS.argument)
+    extracted(items, reading, CAPTIONS.argument, is_batch=True)
     return Captions(CAPTIONS.argument, items, None)
 
 
@@ -151,7 +159,7 @@ def _read(source: Source, is_whole: bool) -> Captions:
         extra["image"] = pictures
     if is_whole and "references" not in extra and (references := _reference_column(source)):
         source.chosen["references"] = extra["references"] = references
-    parser = _Parser(source, extra, split_printed=is_whole)
+    parser = _Parser(source, extra, is_whole)
     parsed = list(source.parse(parser.captions_in))
     if source.contents.starts:
         doubt_repeated_shards(source, [key for key, _, _ in parsed])
@@ -181,8 +189,8 @@ def _reference_column(source: Source) -> Column | None:
 
 
 class _Parser:
-    def __init__(self, source: Source, extra: Mapping[str, Column], split_printed: bool) -> None:
-        self._source, self._extra, self._split_printed = source, extra, split_printed
+    def __init__(self, source: Source, extra: Mapping[str, Column], is_whole: bool) -> None:
+        self._source, self._extra, self._is_whole = source, extra, is_whole
         self._extract = source.reading.extraction.cut
         self.cut: list[int] = []  # the entry of each caption that lost reasoning or tokens
 
@@ -209,11 +217,7 @@ class _Parser:
     def _texts(self, value: Any, index: int, columns: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
         if not isinstance(value, str):
             values = as_list(value) or [value]
-        elif (
-            self._split_printed
-            and (items := printed_list(value))
-            and all(isinstance(each, str | dict) for each in items)
-        ):
+        elif self._is_whole and (items := printed_list(value)) and all(isinstance(each, str | dict) for each in items):
             values = items
         else:
             values = [value]
@@ -222,6 +226,7 @@ class _Parser:
             if type(each) is dict and (keys := match_columns(CAPTIONS, each).get("caption")):
                 each = each[keys[0]]  # as a transformers pipeline returns it
             text, was_cut = self._extract(each) if isinstance(each, str) else (each, False)
+            text = text if self._is_whole else _shortened(text, self._source.reading)
             found.append((str(each), clean_text(text, "caption"), columns))
             if was_cut:
                 self.cut.append(index)

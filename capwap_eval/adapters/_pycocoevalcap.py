@@ -12,6 +12,7 @@ from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.text import clean_text
 from capwap_eval._core.contract import Metric, Rows
 from capwap_eval._core.evaluator import Evaluator, Settings
+from capwap_eval._core.languages import LanguageCheck
 from capwap_eval._core.running import pooled_value
 from capwap_eval._core.selection import Metrics, load_metrics
 from capwap_eval._inputs import assembly
@@ -245,6 +246,7 @@ def _measure(metrics: Mapping[str, Metric], gts: Texts, res: Texts) -> tuple[lis
     for key, needs in batch.needs.items():
         if others := [need for need in needs if need not in ("caption", "image_id", "references")]:
             raise InputError(f"{assembly.missing_input(key, others[0], examples)} That takes score(), not a Scorer.")
+    LanguageCheck(evaluator)(examples)
     evaluator.prepare(evaluator.corpus(references=[example.references for example in examples]))
     rows = {key: evaluator.measure(key, batch) for key in metrics}
     values = [pooled_value(key, evaluator.metrics[key], rows[key]) for key in metrics]

@@ -8,6 +8,7 @@ from more_itertools import sliced
 from capwap_eval import Corpus, Example, InputError
 from capwap_eval.toolkit import load_model, warn
 from capwap_plugins._batches import ModelMetric, fp32_inference, with_progress
+from capwap_plugins._tokens import while_option_is
 
 DEFAULT_MODEL = "openai/clip-vit-base-patch32@c237dc49a33fc61debc9276459120b7eac67e7ef"
 """The hub's conversion to safetensors. The main branch has only pickled weights."""
@@ -19,6 +20,7 @@ class ClipScore(ModelMetric):
 
     name = "clip_score"
     needs = ("image",)
+    english_only = while_option_is("model_name", DEFAULT_MODEL.partition("@")[0])
 
     def __init__(self, model: str = DEFAULT_MODEL, prefix: str = "") -> None:
         self.model_name, self.prefix = model, prefix

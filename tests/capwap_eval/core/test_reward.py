@@ -130,3 +130,9 @@ def test_a_reward_pickles_without_its_model_and_works_in_another_process(tmp_pat
     assert (tmp_path / "reward").stat().st_size < 20_000
     program = "import pickle; print(pickle.load(open('reward', 'rb'))(['In a box'], [2]))"
     assert run(sys.executable, "-c", program, cwd=tmp_path).stdout == "[5.0]\n"
+
+
+@pytest.mark.parametrize("ids", [None, [0]])
+def test_a_completions_length_ends_no_run(ids):
+    with pytest.warns(CapwapWarning, match="first 99,999 characters"):
+        assert reward("length")(["dog " * 50_000], ids) == [25_000]
