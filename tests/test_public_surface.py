@@ -52,7 +52,7 @@ SIGNATURES = {
     "QAPair.words": "text",
     "Answer": "text, log_odds",
     "adapters.TRLReward": "metrics, *, columns=None, extract=None, name=None, skip_missing=False",
-    "adapters.TorchMetric": "metrics, *, inputs=None, columns=None, extract='auto', **settings",
+    "adapters.TorchMetric": "metrics, *, inputs=None, columns=None, extract=None, **settings",
     "adapters.TorchMetric.update": BATCH.replace("images=None, ", ""),
     "adapters.Scorer": "metric",
     "adapters.Scorer.compute_score": "gts, res",

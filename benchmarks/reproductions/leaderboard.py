@@ -25,6 +25,7 @@ def run(data: Path, out: Path) -> float:
         "--references": data / "coco" / "karpathy_test_references.json",
         "--images": data / "photos" / "images",
         "--title": "Ten captioners on the Karpathy test split",
+        "--extract": "none",  # as the systems' authors scored them
         "--out": out,
     }
     arguments = [*sorted((data / "systems").glob("*.json")), *(each for pair in inputs.items() for each in pair)]

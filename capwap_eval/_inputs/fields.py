@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.decoding import read_text
@@ -109,9 +108,3 @@ def _by_image(source: Source, origin: Origin) -> ByImage:
     length = len(source.entries) if source.ids is None else None
     in_order = _by_image(source.by_position(), Origin(origin.file, origin.layout)) if source.ids_give_way else None
     return ByImage(source.label, values, source.spellings, length, origin=origin, in_order=in_order)
-
-
-def photographs_in(folder: Path | None) -> dict[str, ImageSource]:
-    """By image key."""
-    found = folder and load_images(folder, wanted=True)
-    return found.values if found else {}

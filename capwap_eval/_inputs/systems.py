@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from more_itertools import map_reduce
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, counted, show, some_of, warn
 from capwap_eval._base.tables import printable
-from capwap_eval._inputs.captions import Caption, Captions, load_some_captions
+from capwap_eval._inputs.captions import Caption, Captions
 
 _EXTENSION = re.compile(r"(?:\.(?:jsonl?|ndjson|csv|tsv|txt|parquet|xlsx))?(?:\.gz)?\Z", re.IGNORECASE)
 
@@ -42,10 +42,6 @@ def _split(entry: str, folder: Path) -> tuple[str | None, Path]:
 
 def _stem(path: Path) -> str:
     return _EXTENSION.sub("", path.name, count=1) or path.name
-
-
-def load_systems(files: Mapping[str, Path], common_images: bool) -> dict[str, Captions]:
-    return on_common_images({name: load_some_captions(path) for name, path in files.items()}, common_images)
 
 
 def on_common_images(systems: dict[str, Captions], common_images: bool) -> dict[str, Captions]:

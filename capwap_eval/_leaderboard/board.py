@@ -7,7 +7,7 @@ from capwap_eval._base.disk import check_outputs, write_atomically
 from capwap_eval._base.tables import as_markdown, as_text
 from capwap_eval._core.evaluator import Settings
 from capwap_eval._core.selection import load_metrics
-from capwap_eval._inputs.fields import photographs_in
+from capwap_eval._inputs.reading import Reading
 from capwap_eval._leaderboard.cache import SavedReader
 from capwap_eval._leaderboard.display import as_latex, as_long_csv, as_tables
 from capwap_eval._leaderboard.document import make_document
@@ -27,11 +27,14 @@ class Leaderboard:
     def __init__(self, plan: Plan) -> None:
         for name in (PAGE, *_FILES.values()):
             check_outputs({"--out": plan.out / name}, plan.files())
-        settings = Settings.checked(plan.reader, plan.device, plan.precision, plan.strict)
+        reading = Reading.checked(plan.columns, plan.extract, plan.strict)
+        settings = Settings.checked(plan.reader, plan.device, plan.precision, plan.strict, reading=reading)
         settings = replace(settings, reader=SavedReader(settings.reader, plan.out / "cache" / "answers"))
         named = None if plan.metrics is None else load_metrics(plan.metrics)
-        self._folder, self._photographs = plan.out, photographs_in(plan.inputs["images"])
-        self._columns = measure(make_tasks(plan, named, settings), plan.out / "cache" / "scores", named is not None)
+        tasks = make_tasks(plan, named, settings)
+        self._folder = plan.out
+        self._photographs = {key: picture for task in tasks for key, picture in task.photographs.items()}
+        self._columns = measure(tasks, plan.out / "cache" / "scores", named is not None)
         self.document = make_document(plan.title, list(plan.systems), self._columns)
         tables = as_tables(self.document)
         self.texts = {

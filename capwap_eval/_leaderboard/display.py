@@ -6,7 +6,16 @@ from typing import Any
 from capwap_eval._base.tables import Table, as_csv, printable
 from capwap_eval._leaderboard.cells import BREAKDOWNS
 from capwap_eval._leaderboard.columns import ColumnView, column_views
-from capwap_eval._leaderboard.explaining import CORRELATION, bold_key, cautions, failures, notes, terms, verdicts
+from capwap_eval._leaderboard.explaining import (
+    CORRELATION,
+    bold_key,
+    cautions,
+    failures,
+    inputs,
+    notes,
+    terms,
+    verdicts,
+)
 
 _LATEX = str.maketrans(
     {each: rf"\{each}" for each in "&%$#_{}"}
@@ -33,7 +42,9 @@ def _scores(document: Mapping[str, Any], columns: list[ColumnView]) -> Table:
     rows = [[row, *(text(each, each.cells.get(row)) for each in columns)] for row in _row_names(document)]
     names = [each.name for each in columns]
     key = "A cell is the score, its 95% interval and (the rank)."
-    return Table(document["title"], ["System", *names], rows, names, [key, *_all_notes(document, columns)])
+    return Table(
+        document["title"], ["System", *names], rows, names, [key, *_all_notes(document, columns), *inputs(document)]
+    )
 
 
 def _meanings(columns: list[ColumnView]) -> Table:

@@ -8,6 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from more_itertools import unique_everseen
+
 from capwap_eval._base.errors import InputError, PluginError, errors_about
 from capwap_eval._base.progress import progress
 from capwap_eval._base.version import __version__
@@ -50,6 +52,7 @@ def make_document(title: str, systems: Sequence[str], columns: Sequence[Column])
         "controls": [row for row in rows if row not in systems],
         "columns": described,
         "errors": errors,
+        "inputs": list(unique_everseen((entry for column in columns for entry in column.task.read), key=json.dumps)),
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from more_itertools import map_reduce
 
 from capwap_eval._leaderboard.columns import MARKS, ColumnView
-from capwap_eval._report.summary import notes_on
+from capwap_eval._report.summary import line_about, notes_on
 
 CORRELATION = (
     "A correlation describes the metric, and rates none of these systems. It says how closely the metric followed "
@@ -73,6 +73,10 @@ def cautions(columns: Sequence[ColumnView]) -> list[str]:
     """What the metrics say about single systems' scores."""
     found = ((name, column.cells[name]["note"]) for column in columns for name in column.systems)
     return list(dict.fromkeys(f"{name}: {note}" for name, note in found if note))
+
+
+def inputs(document: Mapping[str, Any]) -> list[str]:
+    return list(map(line_about, document["inputs"]))
 
 
 def failures(document: Mapping[str, Any]) -> list[str]:

@@ -62,14 +62,11 @@ def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False
     add_reader_flags(parser)
 
 
-def add_reading_flags(parser: Any, extract: bool = True) -> None:
+def add_reading_flags(parser: Any) -> None:
     columns = "which column plays which role, as in caption=prediction image_id=index; dots reach inside a record"
     parser.add_argument("--columns", metavar="ROLE=COLUMN", help=columns, **SEVERAL)
-    if extract:
-        rules = (
-            "auto (the default) drops reasoning and template tokens; plain, Markdown too; none; or a pattern to keep"
-        )
-        parser.add_argument("--extract", metavar="RULE", action=Once, help=rules)
+    rules = "auto (the default) drops reasoning and template tokens; plain, Markdown too; none; or a pattern to keep"
+    parser.add_argument("--extract", metavar="RULE", action=Once, help=rules)
 
 
 def take_back_captions(arguments: argparse.Namespace) -> list[str]:
@@ -101,7 +98,7 @@ def scoring_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     names = (*INPUT_FILES, "images", "metrics", "reader", "device", "precision", "strict")
     found = {"qa_pairs" if name == "questions" else name: getattr(arguments, name) for name in names}
     reading = {"columns": parse_columns(arguments.columns), "extract": arguments.extract}
-    return found | {"references": reference_files(arguments)} | {k: v for k, v in reading.items() if v is not None}
+    return found | reading | {"references": reference_files(arguments)}
 
 
 def input_files(arguments: argparse.Namespace, *others: str) -> list[tuple[str, Any]]:

@@ -158,3 +158,11 @@ def test_a_leaderboard_reads_each_system_in_its_own_way(tmp_path, bench):
         ("b.parquet", 6),
         ("refs.json", 6),
     ]
+
+
+def test_a_study_shows_raters_the_captions_alone(tmp_path):
+    write_lines(tmp_path / "a.jsonl", [{"n": key, "mine": f"<think>hm</think>{text}"} for key, text in GUESSES.items()])
+    write_lines(tmp_path / "b.jsonl", [{"n": key, "text": texts[0]} for key, texts in REFERENCES.items()])
+    assert main("ab page a.jsonl b.jsonl --out study --columns image_id=n caption=mine".split()) == 0
+    items = json.loads((tmp_path / "study" / "key.json").read_text())["items"]
+    assert sorted(sorted(item["captions"]) for item in items) == [sorted([GUESSES[n], *REFERENCES[n]]) for n in (2, 1)]

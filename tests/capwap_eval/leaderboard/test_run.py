@@ -92,7 +92,7 @@ def test_a_chain_of_close_systems_shares_a_rank_and_its_beaten_end_is_marked(jso
 def test_the_keys_of_the_document(json_of):
     board = json_of("run", *SYSTEMS, *PRESENT)
     column = board["columns"]["answer_present"]
-    assert " ".join(board) == "format format_version written_by title level systems controls columns errors"
+    assert " ".join(board) == "format format_version written_by title level systems controls columns errors inputs"
     assert " ".join(column) == "metric questions direction scale signature agreement cells comparisons description"
     assert (
         " ".join(column["cells"]["good"])
