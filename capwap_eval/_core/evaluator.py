@@ -125,10 +125,14 @@ class Evaluator:
         """
         systems, tables = link(systems, self.tables, self.settings.reading)
         read = [each.origin.described("captions", len(each.spellings)) for each in systems]
-        read += assembly.described(tables) + [each for each in self.read if each["input"] == "training captions"]
+        folder = {"image": self.tables["image"]} if "image" in tables else {}  # linking keeps only what is scored
+        read += assembly.described(tables | folder) + [
+            each for each in self.read if each["input"] == "training captions"
+        ]
         systems, tables = sampled(systems, tables, limit)
         for entry, each in zip(read, systems, strict=False):
-            entry["notes"] += [f"a sample of {limit} is scored"] * (len(each.spellings) < entry["images"])
+            if limit and limit < entry["images"]:
+                entry["notes"].append(f"a sample of {len(each.spellings):,} is scored")
         return replace(self, tables=tables, read=read), systems
 
     def join(self, captions: Captions, given: Mapping[str, Any] | None = None, *, prefer_columns: bool) -> Batch:

@@ -101,7 +101,7 @@ def test_a_report_says_what_was_read(tmp_path):
     columns = {"image_id": "n", "caption": "Model A"}
     report = score(tmp_path / "mine.csv", references=REFERENCES, metrics="rouge_l", columns=columns)
     text = " ".join(str(report).split())
-    assert "Read captions from mine.csv (CSV); image_id=n, caption=Model A; 2 images." in text
+    assert "Read captions from mine.csv (CSV); columns image_id=n, caption=Model A; 2 images." in text
     assert "Read references from a mapping, by image id; 2 images." in text
     report.save("report.json")
     assert Report.load("report.json").inputs == report.inputs
