@@ -17,7 +17,7 @@ def tuples_found(metric: str, factual: Path) -> dict[str, dict[str, float]]:
     with factual.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     captions = [row["caption"] for row in rows]
-    report = score(captions, references=[[each] for each in captions], metrics=metric)
+    report = score(captions, references=[["a thing"]] * len(captions), metrics=metric)
     found: list[set[tuple[str, ...]]] = [set() for _ in rows]
     for finding in report.evidence(metric):
         if finding["tuple"][0] != ANYTHING:  # FACTUAL has no tuples for actions as such

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from more_itertools import map_reduce
 
-from capwap_eval._base.errors import InputError, describe, show
+from capwap_eval._base.errors import InputError, describe, raise_outside_cause, show
 from capwap_eval._base.ids import IMAGE_EXTENSION, ImageId, extension_of, image_key
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class ImageSource:
                     return ImageOps.exif_transpose(image).convert("RGB")
             return Image.fromarray(_pixels(content)).convert("RGB")
         except Exception as error:  # Pillow's decoders raise many kinds
+            raise_outside_cause("Reading an image", error)
             raise self._unreadable(error) from error
 
     def digest(self) -> str:

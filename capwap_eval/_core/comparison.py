@@ -113,7 +113,11 @@ def check_comparable(key: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> No
             "Score both systems on the images that they have in common."
         )
     for part in sorted({*a, *b} - {"inputs"}):
-        if a.get(part) != b.get(part):
+        if a.get(part) == b.get(part):
+            continue
+        if a.get(part) == _as_once_signed(b.get(part)) or b.get(part) == _as_once_signed(a.get(part)):
+            warn(f"Only one report records the settings of the model behind {key!r}. Check that they were the same.")
+        else:
             raise InputError(
                 f"{problem}: the {part} is {a.get(part)} in the first report and {b.get(part)} in the second. "
                 "Score both systems with the same settings."
@@ -124,6 +128,13 @@ def check_comparable(key: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> No
                 raise InputError(f"{problem}: the reports used different {name}. Score both against the same ones.")
             # A field may be the system's own output, such as its confidence.
             warn(f"The field {name!r}, which {key!r} uses, differs between the two reports.")
+
+
+def _as_once_signed(part: Any) -> Any:
+    """Older reports have neither the state of an unsigned reader nor the hash of a model folder's settings."""
+    if isinstance(part, Mapping):
+        return {key: _as_once_signed(value) for key, value in part.items() if key != "state" or "model" not in part}
+    return part.partition("+")[0] if isinstance(part, str) and part.startswith("sha256-") else part
 
 
 def _difference(key: str, a: Column, b: Column) -> Difference:

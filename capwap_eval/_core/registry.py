@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
@@ -14,6 +13,7 @@ from capwap_eval._base.errors import InputError, PluginError, describe, did_you_
 from capwap_eval._core.contract import Direction, Metric, check_declaration
 from capwap_eval._core.extensions import Attack, Dataset, Resource, check_attack, check_dataset, check_resource
 from capwap_eval._core.function_metric import class_for
+from capwap_eval._models.forks import fork_safe_lock
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -61,7 +61,7 @@ class Registry:
         self._extensions: dict[type, dict[str, Any]] = {Resource: {}, Dataset: {}, Attack: {}}
         self._failures: list[str] = []
         self._loaded = False
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
 
     def add_metric(self, kind: type[Metric]) -> None:
         entry = _checked_entry(kind)

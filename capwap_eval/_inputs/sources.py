@@ -84,8 +84,10 @@ class Source:
         return self._columns[keys]
 
     def value(self, record: Mapping[Any, Any], role: str) -> Any:
-        if (key := self._sole_keys.get(role)) in record and key is not None:
+        if type(record) is dict and (key := self._sole_keys.get(role)) in record and key is not None:
             return record[key]
+        if not isinstance(record, Mapping):
+            raise InputError(f"{show(record)} is not a record with its {role}. Rewrite or remove it.")
         if role in self.chosen:
             return self.chosen[role].get(record)
         columns = self.columns(record).get(role)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._base.text import MAX_TEXT_LENGTH, is_unicode
+from capwap_eval._base.text import is_unicode
 from capwap_eval._inputs.extraction import Extraction
 
 
@@ -14,8 +14,7 @@ class BoundedExtraction(Extraction):
     def cut(self, output: str) -> tuple[str, bool]:
         if not is_unicode(output):  # a length limit can fall in the middle of a character
             output = output.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        text, was_cut = super().cut(output)
-        return text[:MAX_TEXT_LENGTH], was_cut
+        return super().cut(output)
 
 
 def text_of(completion: Any) -> str:

@@ -70,7 +70,11 @@ class QuestionGenerator:
             texts = [prompts[index] for index in batch]
             encoded = self._tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
             tokens = self._network.generate(
-                **encoded.to(self._device), max_new_tokens=MAX_QUESTION_TOKENS, do_sample=False, num_beams=1
+                **encoded.to(self._device),
+                max_new_tokens=MAX_QUESTION_TOKENS,
+                do_sample=False,
+                num_beams=1,
+                synced_gpus=False,
             )
             questions.update(zip(batch, self._tokenizer.batch_decode(tokens, skip_special_tokens=True), strict=True))
         return [questions[index].strip() for index in range(len(pairs))]

@@ -69,7 +69,7 @@ def test_the_evidence_says_which_tuples_matched(metric):
 @pytest.mark.slow
 @both
 def test_the_last_sentence_of_long_markdown_counts(metric):
-    assert values(f"{metric}:part=object", [LONG_MARKDOWN], ["an umbrella"])[0] > 0
+    assert values(f"{metric}:part=object", [LONG_MARKDOWN], ["an umbrella"], extract="none")[0] > 0
 
 
 def test_a_long_text_is_cut_into_sentences_and_loses_no_token():

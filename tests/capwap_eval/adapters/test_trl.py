@@ -56,7 +56,8 @@ def test_a_completion_is_cut_down_to_its_caption_and_one_without_gets_the_worst(
 
 
 def test_an_endless_completion_does_not_end_the_run():
-    assert TRLReward("length")(completions=["word " * 50_000]) == [20_000]
+    with pytest.warns(CapwapWarning, match="reads only the first"):
+        assert TRLReward("length")(completions=["word " * 50_000]) == [20_000]
 
 
 @pytest.mark.filterwarnings("ignore::capwap_eval.CapwapWarning")

@@ -79,7 +79,9 @@ def test_correlate_links_cuts_and_says_what_it_read(coco, json_of):
     assert found["names_the_animal"]["pearson"] == pytest.approx(1)
     assert found.per_caption[0]["image_id"] == FILES[0]
     assert [(each["input"], each["images"]) for each in found.inputs] == [("ratings", 4), ("references", 4)]
-    assert "Read ratings from rated.jsonl (JSON Lines); image_id=file, caption=out, rating=stars.mean" in str(found)
+    assert "Read ratings from rated.jsonl (JSON Lines); columns image_id=file, caption=out, rating=stars.mean" in str(
+        found
+    )
     flags = ["--columns", *map("=".join, columns.items()), "--extract", "</think>(.*)", "--metrics", "length"]
     assert json_of("correlate", "rated.jsonl", *flags)["correlations"]["length"]["pearson"] == pytest.approx(1)
     assert json_of("fit", "rated.jsonl", "--out", "blend.json", *flags)["terms"][0]["high"] == 7
@@ -129,4 +131,4 @@ def test_audit_links_cuts_and_says_what_it_read(coco, output_of):
     flags = ["--columns", "image_id=file", "caption=out", "references=gold", "--extract", "<c>(.*)</c>"]
     printed = output_of("audit", "--captions", "log.jsonl", "--attacks", "silence", *flags).out
     assert "rouge_l" in printed
-    assert "Read captions from log.jsonl (JSON Lines); image_id=file, caption=out, references=gold" in printed
+    assert "Read captions from log.jsonl (JSON Lines); columns image_id=file, caption=out, references=gold" in printed

@@ -152,7 +152,7 @@ def test_a_leaderboard_reads_each_system_in_its_own_way(tmp_path, bench):
     (tmp_path / "plan.toml").write_text(plan + '[columns]\ncaption = "mine"\n')
     board = bench("run", "plan.toml", "--out", "out")
     alone = bench("score", "a.jsonl", "--references", "refs.json", "--limit", "4")["scores"]["rouge_l"]
-    assert [board["scores"][name]["rouge_l"] for name in "ab"] == [pytest.approx(alone)] * 2
+    assert [board["columns"]["rouge_l"]["cells"][name]["value"] for name in "ab"] == [pytest.approx(alone)] * 2
     assert [(each["file"], each["images"]) for each in board["inputs"]] == [
         ("a.jsonl", 6),
         ("b.parquet", 6),

@@ -174,7 +174,7 @@ def test_llava_loads_as_it_was_released():
 
 @pytest.mark.slow
 def test_a_published_system_against_grouped_questions():
-    captions = min(real_data("systems").glob("*.json*"))
+    captions = real_data("systems/dai2017.json")
     with pytest.warns(CapwapWarning, match="2,063 in both"):
         report = score(captions, real_data("coco/karpathy_test_questions.jsonl"), metrics="answer_present")
     assert list(report.groups) == ["okvqa", "visual7w", "vqa"]

@@ -135,7 +135,9 @@ def test_systems_on_different_images_are_refused_unless_the_common_ones_are_aske
 def test_only_new_content_is_scored(scored, json_of):
     def board(*systems):
         scored.clear()
-        return json_of("run", *systems, "--metrics", "counted", "--references", "references.jsonl", "--out", "board")
+        return json_of(
+            "run", *systems, "--metrics", "counted", "--references", "references.jsonl", "--out", "board"
+        ) | {"inputs": None}
 
     first = board("good.jsonl", "odd.jsonl")
     assert len(scored) == 3 * IMAGES

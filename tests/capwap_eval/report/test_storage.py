@@ -15,11 +15,13 @@ from support import QUESTIONS, LastWordReader, RootMeanSquare, Vocabulary
 VERSION_1 = Path(__file__).with_name("report_v1.json")
 
 
-def made():
+def made(reader=None):
     captions = {2: ["Un caf\u00e9\u2028in a box", ""], "0001.jpg": "The sofa is red", 3: "A bus"}
     questions = [{**each, "group": each["question"].split()[0]} for each in QUESTIONS]
     with pytest.warns(CapwapWarning):
-        return score(captions, questions, metrics=["qa_f1", RootMeanSquare, Vocabulary], reader=LastWordReader())
+        return score(
+            captions, questions, metrics=["qa_f1", RootMeanSquare, Vocabulary], reader=reader or LastWordReader()
+        )
 
 
 def everything(report):
@@ -37,9 +39,11 @@ def test_a_report_survives_saving_and_pickling_whole(tmp_path):
 
 
 def test_a_file_of_format_version_1_opens_whole():
-    stored = Report.load(VERSION_1)
-    assert everything(stored) == everything(made())
-    assert compare(stored, made())["qa_f1"].difference == 0
+    stored, signed = Report.load(VERSION_1), LastWordReader()
+    signed.signature = {"model": "support.LastWordReader"}
+    assert everything(stored) == everything(made(signed))
+    with pytest.warns(CapwapWarning, match="Only one report records the settings of the model behind 'qa_f1'"):
+        assert compare(stored, made())["qa_f1"].difference == 0
 
 
 @pytest.mark.parametrize(

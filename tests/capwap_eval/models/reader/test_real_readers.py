@@ -59,7 +59,7 @@ def test_the_signature_names_the_model_and_its_commit():
 
 def test_awkward_text_never_crashes_the_reader():
     captions = ["", "...", "</s> <mask> <pad>", "\U0001f68c \u516c\u4ea4", "x" * 3000, "a red sofa"]
-    assert reward("qa_em")(captions, qa_pairs=[[("What is red?", "sofa")]] * 6) == [0, 0, 0, 0, 0, 1]
+    assert reward("qa_em", extract="none")(captions, qa_pairs=[[("What is red?", "sofa")]] * 6) == [0, 0, 0, 0, 0, 1]
 
 
 def test_capvqa_gives_the_values_of_an_independent_implementation(capsys):
