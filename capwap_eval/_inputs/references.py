@@ -23,6 +23,9 @@ def references_in(value: Any) -> tuple[str, ...]:
 
 
 def references_of(entry: Any, source: Source, skip: Skip) -> list[str]:
+    value = source.value(entry, "references") if type(entry) is dict else None
+    if type(value) is str and value[:1].isalpha() and not value.startswith("array("):  # nearly every record
+        return [clean_text(value, "reference")]
     texts = []
     for each in _values(entry, source, "references"):
         text = clean_text(each, "reference")

@@ -57,6 +57,7 @@ def test_the_signature_names_the_model_and_its_commit():
     assert len(reader["revision"]) == 40
 
 
+@pytest.mark.filterwarnings("ignore:Some of the captions are not in English")
 def test_awkward_text_never_crashes_the_reader():
     captions = ["", "...", "</s> <mask> <pad>", "\U0001f68c \u516c\u4ea4", "x" * 3000, "a red sofa"]
     assert reward("qa_em", extract="none")(captions, qa_pairs=[[("What is red?", "sofa")]] * 6) == [0, 0, 0, 0, 0, 1]
