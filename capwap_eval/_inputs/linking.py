@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show
@@ -46,6 +47,16 @@ class _Side:
         return [each for each in self.others if names_images(each.column)]
 
 
+@dataclass
+class _Match:
+    ours: Names
+    theirs: Names
+
+    @cached_property
+    def found(self) -> dict[str, str]:
+        return match(self.ours, self.theirs)
+
+
 def link(
     systems: Sequence[Captions], tables: Mapping[str, ByImage], reading: Reading
 ) -> tuple[list[Captions], dict[str, ByImage]]:
@@ -58,7 +69,8 @@ def link(
     pictures = tables["image"] if "image" in tables and tables["image"].length is None else None
     names = [name for name, table in tables.items() if table is not pictures]
     inputs: list[Any] = [*systems, *(tables[name] for name in names)]
-    inputs = paired(inputs, reading) if systems else inputs
+    if systems:
+        inputs[:] = paired(inputs, reading)
     knowing = [each for each in inputs[len(systems) :] if each.length is None and _Side.of(each).catalogue]
     anchor: Any = next((each for each in (*knowing, *inputs[: len(systems)]) if each.length is None), None)
     linked = dict(tables)
@@ -84,38 +96,51 @@ def for_batch(batch: Captions, table: ByImage) -> ByImage:
 def _correspondence(ours: _Side, theirs: _Side, is_batch: bool = False) -> tuple[dict[str, str], str | None]:
     """Our keys to theirs; and the column through which they were matched, unless it is the ids'."""
     plain = match(ours.own, theirs.own)
-    if not ours.others and not theirs.others:
-        return plain, None
+    if ours.others or theirs.others:
+        better = _by_file(ours, theirs, plain) or _by_key(ours, theirs, plain)
+        better = better or _by_other_id(ours, theirs, plain, is_batch)
+        if better and better.found != plain:
+            return better.found, (better.theirs if better.ours is ours.own else better.ours).column
+    return plain, None
+
+
+def _by_file(ours: _Side, theirs: _Side, plain: Mapping[str, str]) -> _Match | None:
+    """A file's name means the same everywhere; a number only in the file that gave it."""
+    if not (our_files := ours.files) or not (their_files := theirs.files):
+        return None
+    pair = _Match(our_files, their_files)
+    are_ids = our_files is ours.own or their_files is theirs.own
+    return pair if pair.found and (are_ids or len(pair.found) >= len(plain)) else None
+
+
+def _by_key(ours: _Side, theirs: _Side, plain: Mapping[str, str]) -> _Match | None:
+    """The column that holds one input's ids is in the other too."""
+    for left, right in [(ours.own, each) for each in theirs.keys] + [(each, theirs.own) for each in ours.keys]:
+        if left.column.lower() == right.column.lower() and left.is_one_to_one and right.is_one_to_one:
+            pair = _Match(left, right)
+            if pair.found and len(pair.found) >= len(plain):
+                return pair
+    return None
+
+
+def _by_other_id(ours: _Side, theirs: _Side, plain: Mapping[str, str], is_batch: bool) -> _Match | None:
+    """One input's ids may be those that the other has in a second column. The column that fits them all wins."""
     size = len(ours.own.key_set) if is_batch else min(len(ours.own.key_set), len(theirs.own.key_set))
-
-    def result(pair: tuple[Names, Names], found: dict[str, str]) -> tuple[dict[str, str], str | None]:
-        return found, None if found == plain else (pair[1] if pair[0] is ours.own else pair[0]).column
-
-    # A file's name means the same everywhere; a number only in the file that gave it.
-    if (our_files := ours.files) and (their_files := theirs.files):
-        found = match(our_files, their_files)
-        if found and (len(found) >= len(plain) or our_files is ours.own or their_files is theirs.own):
-            return result((our_files, their_files), found)
-    pairs = [(ours.own, each) for each in theirs.keys] + [(each, theirs.own) for each in ours.keys]
-    for pair in pairs:
-        is_shared = pair[0].column.lower() == pair[1].column.lower() and all(each.is_one_to_one for each in pair)
-        if is_shared and (found := match(*pair)) and len(found) >= len(plain):
-            return result(pair, found)
     for side, other in ((theirs, ours), (ours, theirs)):
-        for names in side.catalogue if not other.own.are_files else ():
-            pair = (ours.own, names) if side is theirs else (names, theirs.own)
-            # An input's own numbers are what its ids mean. File names that happen to be numbers may not be.
-            is_sure = not side.own.are_files and side.own.column not in _ROW_NUMBERS
-            if is_sure and (len(plain) >= size or (is_batch and plain)):
-                break
-            found = match(*pair)
-            if not found or found == plain or (len(plain) >= size > len(found)):
+        # An input's own numbers are what its ids mean. File names that happen to be numbers may not be.
+        is_sure = not side.own.are_files and side.own.column not in _ROW_NUMBERS
+        if other.own.are_files or (is_sure and (len(plain) >= size or (is_batch and plain))):
+            continue
+        for names in side.catalogue:
+            pair = _Match(ours.own, names) if side is theirs else _Match(names, theirs.own)
+            if not pair.found or pair.found == plain or len(plain) >= size > len(pair.found):
                 continue
-            if len(found) >= size > len(plain) or (not plain and (names.column != "imgid" or not is_sure)):
-                return result(pair, found)
+            is_chance = is_sure and names.column == "imgid"  # some numbers of another split always are
+            if len(pair.found) >= size > len(plain) or not (plain or is_chance):
+                return pair
             if not is_sure:
                 raise _ambiguous(other, side, names)
-    return plain, None
+    return None
 
 
 def _ambiguous(other: _Side, side: _Side, names: Names) -> InputError:

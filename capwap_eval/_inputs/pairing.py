@@ -1,7 +1,8 @@
 """Inputs without image ids: join them on a key that they share, or else leave them to line up by position."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import product, starmap
 from typing import TypeVar
 
 from capwap_eval._base.errors import InputError, show
@@ -26,6 +27,9 @@ def paired(inputs: Sequence[Loaded], reading: Reading) -> list[Loaded]:
     first, *others = rows = _padded([each.in_order or each for each in inputs])
     keys = [found for other in others if (found := _shared_key(first, other, reading))]
     if not keys:
+        for other in inputs[1:] if inputs[0].in_order else ():
+            if other.in_order and not match(Names.own("", inputs[0].spellings), Names.own("", other.spellings)):
+                _doubt_order(first, other, [each.origin.columns["image_id"] for each in (inputs[0], other)], reading)
         return rows
     joined: list[Loaded] = [_keyed_by(first, keys[0])]  # type: ignore[type-var]
     for other in others:
@@ -50,40 +54,60 @@ def _columns(loaded: Loaded) -> dict[str, Names]:
     return {simplified(each.column): each for each in loaded.origin.other_names}
 
 
-def _values(names: Names) -> list[str]:
-    return image_keys([image_id for _, image_id in names.valid])
+@dataclass
+class _Pair:
+    """A column of each of two inputs, which may be a key that joins them, or only a label or a rank."""
+
+    ours: Names
+    theirs: Names
+
+    def __post_init__(self) -> None:
+        self.left, self.right = (image_keys([each for _, each in names.valid]) for names in (self.ours, self.theirs))
+        self.common = len(set(self.left) & set(self.right))
+        self.are_namesakes = simplified(self.ours.column) == simplified(self.theirs.column)
+        self.is_named_key = names_ids(self.ours.column) or is_row_key(self.ours.column)
+
+    @property
+    def joins(self) -> bool:
+        if not self.are_namesakes or not self.common:
+            return False
+        if not self.is_named_key:  # numbers could be ranks or counts
+            return self._is_permutation and not all(map(str.isdigit, self.left))
+        is_known = names_images(self.ours.column) or simplified(self.ours.column) == "questionid"
+        has_no_repeats = any(len(set(each)) == len(each) for each in (self.left, self.right))
+        return has_no_repeats or (is_known and self.left != self.right)
+
+    @property
+    def disagrees(self) -> bool:
+        """Whether it speaks against lining the rows up by position."""
+        is_key = self.are_namesakes and self.is_named_key and len(set(self.left)) > 1
+        return self.left != self.right and (is_key or self._is_permutation)
+
+    @property
+    def _is_permutation(self) -> bool:
+        return self.common == len(self.left) == len(self.right)
 
 
 def _shared_key(first: Loaded, other: Loaded, reading: Reading) -> Names | None:
-    """The first input's column that both have, and that pairs the most rows. It may be only a label, or a rank."""
-    theirs, best, most, doubts = _columns(other), None, 0, []
-    for name, ours in _columns(first).items():
-        is_key = names_ids(ours.column) or is_row_key(ours.column)
-        rivals = [each for each in theirs.values() if is_row_key(each.column)] if is_key and name not in theirs else []
-        for column in [theirs[name]] if name in theirs else rivals[:3]:
-            left, right = _values(ours), _values(column)
-            common, is_unique = len(set(left) & set(right)), [len(set(each)) == len(each) for each in (left, right)]
-            is_reordered = all(is_unique) and common == len(left) == len(right)
-            if name not in theirs:
-                joins, is_odd = False, is_reordered and left != right
-            elif is_key:
-                joins = any(is_unique) or (left != right and (names_images(name) or name == "questionid"))
-                joins = joins and common > 0
-                is_odd = not joins and left != right and len(set(left)) > 1
-            else:
-                joins = is_reordered and not all(map(str.isdigit, left))
-                is_odd = not joins and is_reordered and left != right
-            if joins and common > most:
-                best, most = ours, common
-            doubts += [(ours.column, column.column)] * is_odd
-    if doubts and not best:
-        reading.doubt(
-            f"{first.label} and {other.label} have no ids, and their rows do not agree in "
-            f"{' and '.join(map(show, dict.fromkeys(doubts[0])))}.",
-            "They are lined up by position.",
-            "If that is a key, call it image_id in both; if not, remove it",
-        )
-    return best
+    """The first input's column that both have, and that pairs the most rows."""
+    ours, theirs = _columns(first), _columns(other)
+    our_keys, their_keys = ([each for each in side.values() if is_row_key(each.column)][:3] for side in (ours, theirs))
+    pairs = [_Pair(each, theirs[name]) for name, each in ours.items() if name in theirs]
+    if joining := [pair for pair in pairs if pair.joins]:
+        return max(joining, key=lambda pair: pair.common).ours
+    pairs += starmap(_Pair, product(our_keys, their_keys))
+    if odd := next((pair for pair in pairs if pair.disagrees), None):
+        _doubt_order(first, other, [odd.ours.column, odd.theirs.column], reading)
+    return None
+
+
+def _doubt_order(first: Loaded, other: Loaded, columns: Sequence[str], reading: Reading) -> None:
+    named = " and ".join(map(show, dict.fromkeys(columns)))
+    reading.doubt(
+        f"{first.label} and {other.label} have no image_id, and their rows do not agree in {named}.",
+        "They are lined up by position.",
+        "If that is a key, call it image_id in both; if not, remove it",
+    )
 
 
 def _through(loaded: Each, keyed: Sequence[Loaded]) -> Each:

@@ -37,7 +37,7 @@ def line_about(read: Mapping[str, Any]) -> str:
     """An entry of `Report.inputs`, for people."""
     source = f"{read['file']} ({read['layout']})" if read["file"] else read["layout"]
     named = [role if role == column else f"{role}={column}" for role, column in read["columns"].items()]
-    columns = named and f"column{'s' * (len(named) > 1)} {', '.join(named)}"
+    columns = f"column{'s' * (len(named) > 1)} {', '.join(named)}" if named else ""
     sizes = [counted(read[f"{unit}s"], unit) for unit in ("image", "caption") if read.get(f"{unit}s") is not None]
     return f"Read {read['input']} from {'; '.join(filter(None, [source, columns, *sizes, *read['notes']]))}."
 

@@ -69,6 +69,13 @@ def test_numbers_that_may_be_a_key_are_doubted(ours, theirs):
         met(captions, [{theirs: n, "caption": f"the {ANIMALS[n]}"} for n in (1, 0)])
 
 
+def test_ids_under_two_lesser_names_are_joined_or_doubted():
+    captions = [{"video_id": f"v{n}", "caption": ANIMALS[n]} for n in (0, 1)]
+    assert met(captions, [{"youtube_id": f"v{n}", "caption": f"the {ANIMALS[n]}"} for n in (1, 0)]) == ["v0", "v1"]
+    with pytest.raises(InputError, match="do not agree in 'video_id' and 'youtube_id'"):
+        met(captions, [{"youtube_id": f"y{n}", "caption": f"the {ANIMALS[n]}"} for n in (1, 0)])
+
+
 def test_other_numbers_and_files_do_not_override_the_ids():
     captions = [{"id": n + 1, "caption": each, "neighbour": f"{n}.png"} for n, each in enumerate(ANIMALS)]
     rows = [{"id": 3 - n, "image_id": n + 1, "caption": f"the {ANIMALS[n]}", "mask": f"{3 - n}.png"} for n in range(3)]
