@@ -10,6 +10,7 @@ from capwap_eval._base.tables import Table, Tabulated
 from capwap_eval._core.measured import pooling_of
 from capwap_eval._core.registry import registry
 from capwap_eval._core.running import blaming
+from capwap_eval._inputs.captions import CUT
 from capwap_eval._inputs.examples import STANDARD_INPUTS
 from capwap_eval._report.report import Report
 from capwap_eval._report.results import Column
@@ -77,6 +78,7 @@ def compare(report_a: Report, report_b: Report) -> Comparison:
         raise InputError(f"The scores are not comparable: {named}. Score both systems again with the same version.")
     for key, column in columns.items():
         check_comparable(key, column.signature, others[key].signature)
+    _warn_of_cuts(report_a, report_b)
     differences = {key: _difference(key, column, others[key]) for key, column in columns.items()}
     notes = [f"Left out, because the metric has changed: {named}. Score both systems again to compare it."] * bool(
         named
@@ -84,6 +86,16 @@ def compare(report_a: Report, report_b: Report) -> Comparison:
     for note in notes:
         warn(note)
     return Comparison(differences, _table(differences, columns, notes))
+
+
+def _warn_of_cuts(*reports: Report) -> None:
+    """A report without `inputs` is from before reasoning and template tokens were cut."""
+    was_cut = any(CUT in note for report in reports for read in report.inputs for note in read["notes"])
+    if was_cut and not all(report.inputs for report in reports):
+        warn(
+            f"One report dropped {CUT} from its captions, and the other is older and scored any that it had. "
+            "Score that system again."
+        )
 
 
 def _changed_version(a: Mapping[str, Any], b: Mapping[str, Any]) -> str | None:

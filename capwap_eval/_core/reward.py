@@ -24,6 +24,7 @@ from capwap_eval._inputs.examples import has_input
 from capwap_eval._inputs.extraction import Extract
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Input
+from capwap_eval._inputs.suspicions import warn_of_markdown
 from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.cached import CACHED_PAIRS
 from capwap_eval._models.reader.loading import ReaderChoice
@@ -146,6 +147,8 @@ class Reward:
         """
         if not captions.items:
             return self._evaluator.batch_of([], {})
+        if "references" in self._evaluator.needs and not by_key:
+            warn_of_markdown(captions, self._evaluator.settings.reading)
         batch = self._evaluator.join(captions, given, prefer_columns=not by_key)
         for key, needs in batch.needs.items():
             if len(batch.positions(key)) < len(batch.examples):

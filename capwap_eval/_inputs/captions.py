@@ -10,6 +10,7 @@ from capwap_eval._base.ids import ImageId, as_image_id, image_keys
 from capwap_eval._base.text import MAX_TEXT_LENGTH, clean_text
 from capwap_eval._inputs import roles
 from capwap_eval._inputs.columns import CAPTIONS, IMAGES, OWN_REFERENCES, Column, as_list, is_missing, match_columns
+from capwap_eval._inputs.extraction import without_scaffolding
 from capwap_eval._inputs.mix_ups import doubt_repeated_shards, doubt_rival_columns, refuse_token_lists
 from capwap_eval._inputs.origin import NOWHERE, Origin
 from capwap_eval._inputs.printed import printed_list
@@ -17,7 +18,7 @@ from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Source, open_source
 
 _NOT_A_LETTER = re.compile(r"[\W_]+")
-_CUT = "reasoning or chat-template tokens"
+CUT = "reasoning or chat-template tokens"
 
 
 @dataclass(slots=True)
@@ -124,18 +125,29 @@ def extracted(items: Sequence[Caption], reading: Reading, label: str, is_batch: 
             raise InputError(f"{label}, image {show(item.image_id)}: {error}") from None
         if was_cut:
             cut.append(item.image_id)
+    _warn_of_leftovers(items, reading, label)
     return _warn_of_cuts(cut, reading, label)
+
+
+def _warn_of_leftovers(items: Sequence[Caption], reading: Reading, label: str) -> None:
+    """A pattern or a function takes the place of "auto", and so must leave out what that would."""
+    if not isinstance(reading.extraction.rule, str):
+        kept = next((item.text for item in items if without_scaffolding(item.text) != item.text), None)
+        if kept:
+            reading.warn_once(
+                f"{label}: kept", f"{label}: extract keeps {CUT}, as in {show(kept)}, so they are scored."
+            )
 
 
 def _warn_of_cuts(cut: Sequence[ImageId], reading: Reading, label: str) -> list[str]:
     if not cut:
         return []
     reading.warn_once(
-        f"{label}: {_CUT}",
-        f"{label}: {_CUT} were dropped from {counted(len(cut), 'caption')} (such as that of image {show(cut[0])}). "
+        f"{label}: {CUT}",
+        f"{label}: {CUT} were dropped from {counted(len(cut), 'caption')} (such as that of image {show(cut[0])}). "
         'To score them too, pass extract="none" or --extract none.',
     )
-    return [f"{_CUT} dropped from {counted(len(cut), 'caption')}"]
+    return [f"{CUT} dropped from {counted(len(cut), 'caption')}"]
 
 
 def _plain_batch(texts: Any, ids: Any, reading: Reading) -> Captions | None:
@@ -166,6 +178,7 @@ def _read(source: Source, is_whole: bool) -> Captions:
     refuse_token_lists(source, ([each[0] for each in found] for _, _, found in parsed), "caption")
     source.notes += _warn_of_cuts([parsed[index][1] for index in parser.cut], source.reading, source.label)
     items = [Caption(key, image_id, *parts) for key, image_id, found in parsed for parts in found]
+    _warn_of_leftovers(items, source.reading, source.label)
     captions = Captions(source.label, items, len(parsed) if source.ids is None else None, origin=source.origin())
     if source.ids_give_way:
         items = [Caption(str(index), index, *parts) for index, (_, _, found) in enumerate(parsed) for parts in found]

@@ -14,6 +14,7 @@ from capwap_eval._inputs.sources import Source
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _COLUMN = re.compile(r"(?i:(?:option|choice)[ _]?([a-z]))|([A-Z])")
 _LABELLED = re.compile(r"\(?([A-Za-z])(?:[.):]\s*|\Z)(.*)", re.DOTALL)
+_NUMBER_WORDS = {str(n): word for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 _POSITION = re.compile(r"-?\d{1,6}")
 
 
@@ -54,12 +55,12 @@ def looked_up(answers: list[Any], choices: Mapping[str, Any], record: Mapping[An
 
 def _choice(answer: Any, choices: Mapping[str, Any], is_position: bool, source: Source) -> str:
     text, texts = _text(answer), [_text(each) for each in choices.values()]
-    is_a_choice = text.lower() in map(str.lower, texts)
+    is_a_choice = any(each.lower() in (text.lower(), _NUMBER_WORDS.get(text)) for each in texts)
     text = text if is_a_choice else whole_number(text)
     if not is_a_choice and not is_position and text.upper() in choices:
         return _text(choices[text.upper()])
     if _POSITION.fullmatch(text) and 0 <= int(text) < len(texts):
-        if is_a_choice and not is_position and texts[int(text)] != text:
+        if is_a_choice and not is_position and texts[int(text)].lower() not in (text, _NUMBER_WORDS.get(text)):
             is_position = not isinstance(answer, str) and all(isinstance(each, str) for each in choices.values())
             source.reading.doubt(
                 f"{source.label} has answers that are both a choice and the position of another.",

@@ -49,7 +49,9 @@ class Extraction:
         if isinstance(getattr(extract, "pattern", None), str) or callable(extract):
             return cls(extract)
         fix = 'Give "auto", "plain", "none", a regular expression or a function.'
-        if not isinstance(extract, str) or not extract:
+        if (
+            not isinstance(extract, str) or not extract or extract.isalpha()
+        ):  # a word is a slip: it could keep only itself
             raise InputError(f"extract is {show(extract)}. {fix}")
         try:
             return cls(re.compile(extract, re.DOTALL))

@@ -37,9 +37,11 @@ def paths_in(data: Any) -> list[Path] | None:
             return [path]
         found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (the whole path is a pattern)
         return _in_order(each for each in found if each.name != "_SUCCESS" and not each.is_dir()) or [path]
-    if isinstance(data, list | tuple) and all(map(_may_name_a_file, data)):
-        return list(map(user_path, data)) if any(map(_names_a_file, data[:100])) else None
-    return None
+    if not isinstance(data, list | tuple) or not data:
+        return None
+    are_named = all(map(_may_name_a_file, data)) and any(map(_names_a_file, data[:100]))
+    are_files = len(data) > 1 and all(isinstance(each, str) and _names_a_file(each[:4096]) for each in data)
+    return list(map(user_path, data)) if are_named or are_files else None
 
 
 def _may_name_a_file(item: Any) -> bool:

@@ -56,6 +56,10 @@ class _Match:
     def found(self) -> dict[str, str]:
         return match(self.ours, self.theirs)
 
+    @property
+    def is_one_to_one(self) -> bool:
+        return self.ours.is_one_to_one and self.theirs.is_one_to_one
+
 
 def link(
     systems: Sequence[Captions], tables: Mapping[str, ByImage], reading: Reading
@@ -97,7 +101,7 @@ def _correspondence(ours: _Side, theirs: _Side, is_batch: bool = False) -> tuple
     """Our keys to theirs; and the column through which they were matched, unless it is the ids'."""
     plain = match(ours.own, theirs.own)
     if ours.others or theirs.others:
-        better = _by_file(ours, theirs, plain) or _by_key(ours, theirs, plain)
+        better = _by_file(ours, theirs, plain) or _by_key(ours, theirs, plain, is_batch)
         better = better or _by_other_id(ours, theirs, plain, is_batch)
         if better and better.found != plain:
             return better.found, (better.theirs if better.ours is ours.own else better.ours).column
@@ -113,14 +117,18 @@ def _by_file(ours: _Side, theirs: _Side, plain: Mapping[str, str]) -> _Match | N
     return pair if pair.found and (are_ids or len(pair.found) >= len(plain)) else None
 
 
-def _by_key(ours: _Side, theirs: _Side, plain: Mapping[str, str]) -> _Match | None:
-    """The column that holds one input's ids is in the other too."""
-    for left, right in [(ours.own, each) for each in theirs.keys] + [(each, theirs.own) for each in ours.keys]:
-        if left.column.lower() == right.column.lower() and left.is_one_to_one and right.is_one_to_one:
-            pair = _Match(left, right)
-            if pair.found and len(pair.found) >= len(plain):
-                return pair
-    return None
+def _by_key(ours: _Side, theirs: _Side, plain: Mapping[str, str], is_batch: bool) -> _Match | None:
+    """The column that holds one input's ids is in the other too, or is its plain `id`."""
+    pairs = [_Match(ours.own, each) for each in theirs.keys] + [_Match(each, theirs.own) for each in ours.keys]
+    for pair in pairs:
+        is_shared = pair.ours.column.lower() == pair.theirs.column.lower()
+        if is_shared and pair.is_one_to_one and pair.found and len(pair.found) >= len(plain):
+            return pair
+    # LLaVA's records have an id beside the file. It could be a row's number, so it must fit a whole set.
+    size = min(len(ours.own.key_set), len(theirs.own.key_set))
+    by_id = (pair for pair in pairs if (pair.theirs if pair.ours is ours.own else pair.ours).column == "id")
+    fitting = (pair for pair in by_id if not (pair.ours.are_files or pair.theirs.are_files) and pair.is_one_to_one)
+    return None if plain or is_batch else next((pair for pair in fitting if len(pair.found) == size), None)
 
 
 def _by_other_id(ours: _Side, theirs: _Side, plain: Mapping[str, str], is_batch: bool) -> _Match | None:

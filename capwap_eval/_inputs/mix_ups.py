@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from string import ascii_letters
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show
@@ -44,10 +45,13 @@ def _could_be(role: str, key: Any, column: Column) -> bool:
 
 def _holds_other_texts(source: Source, key: Any, column: Column) -> bool:
     """Sentences, and not a copy of the column, or a score or a file's name that happens to have such a name."""
+    is_known = source.schema is CAPTIONS and "caption" in match_columns(CAPTIONS, [key])  # then one word will do
     for record in source.records[:100]:
         value = record.get(key)
         text = (as_list(value) or [value])[0]
-        is_sentence = isinstance(text, str) and _TWO_WORDS.search(text[:200])
+        is_sentence = isinstance(text, str) and (
+            _TWO_WORDS.search(text[:200]) or (is_known and not text.strip(ascii_letters))
+        )
         if is_sentence and repr(value) != repr(column.get(record)):
             return True
     return False
@@ -73,12 +77,13 @@ def refuse_token_lists(source: Source, lists: Iterable[Sequence[str]], noun: str
         return
     problem = f"{source.label} holds lists of single words, such as {show(list(several[0]))}."
     fix = 'If they are the tokens of sentences, join them: " ".join(tokens)'
-    if any(text.lower() in _JOINING_WORDS for texts in several for text in texts):
-        raise InputError(f"{problem} Each word would count as a whole {noun}. {fix}.")
+    joined = [texts for texts in several if not _JOINING_WORDS.isdisjoint(map(str.lower, texts))]
     words = [text for texts in several for text in texts]
-    if len(words) >= 3 * len(seen) and sum(map(_looks_like_word, words)) > 0.9 * len(words):
-        if noun == "caption" and source.ids is None:
-            raise InputError(f"{problem} Each word would count as a whole {noun}. {fix}.")
+    are_many = len(words) >= 3 * len(seen) and sum(map(_looks_like_word, words)) > 0.9 * len(words)
+    is_nltks_shape = noun == "caption" and source.ids is None and (joined or are_many)
+    if is_nltks_shape or any(len(texts) > 2 and max(map(len, texts)) > 1 for texts in joined):
+        raise InputError(f"{problem} Each word would count as a whole {noun}. {fix}.")
+    if joined or are_many:
         source.reading.doubt(problem, f"Each word counts as a whole {noun}.", fix)
 
 

@@ -23,11 +23,11 @@ def references_in(value: Any) -> tuple[str, ...]:
 
 
 def references_of(entry: Any, source: Source, skip: Skip) -> list[str]:
-    value = source.value(entry, "references") if type(entry) is dict else None
+    value = source.value(entry, "references") if type(entry) is dict else entry
     if type(value) is str and value[:1].isalpha() and not value.startswith("array("):  # nearly every record
         return [clean_text(value, "reference")]
     texts = []
-    for each in _values(entry, source, "references"):
+    for each in _values(value, source, "references"):
         text = clean_text(each, "reference")
         if has_words(text):
             texts.append(text)

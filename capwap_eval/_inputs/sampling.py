@@ -4,6 +4,7 @@ import hashlib
 import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import image_key
@@ -12,7 +13,7 @@ from capwap_eval._inputs.captions import Captions
 
 
 def check_limit(limit: object) -> None:
-    if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 1):
+    if limit is not None and (isinstance(limit, bool) or not isinstance(limit, Integral) or int(limit) < 1):
         raise InputError(f"limit is {show(limit)}. Give the number of images to score: 1 or more.")
 
 
@@ -25,7 +26,9 @@ def sampled(
         return list(systems), dict(tables)
     names = {key: image_key(key.replace("\\", "/").rpartition("/")[2]) for key in keys}  # one system may add a folder
     names = names if len(set(names.values())) == len(keys) else {key: key for key in keys}
-    kept = set(heapq.nsmallest(limit, keys, key=lambda key: hashlib.sha256(f"limit {names[key]}".encode()).digest()))
+    kept = set(
+        heapq.nsmallest(int(limit), keys, key=lambda key: hashlib.sha256(f"limit {names[key]}".encode()).digest())
+    )
     cut = {}
     for name, table in tables.items():
         values = {key: value for key, value in table.values.items() if key in kept or key not in keys}

@@ -10,7 +10,7 @@ from capwap_eval._inputs.extraction import MARKDOWN
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.references import CANNED
 
-FEWEST_IMAGES = 3  # fewer can agree by chance, or be someone's trial
+FEWEST_IMAGES = 3  # fewer may be someone's trial; but two suffice where a column or a file could be the wrong one
 SAMPLE_SIZE = 100
 
 
@@ -20,16 +20,20 @@ def warn_of_mix_ups(captions: Captions, examples: Sequence[Example], needs: Coll
     texts = {item.text for item in captions.items}
     images = len({item.key for item in captions.items})
     column = captions.origin.columns.get("caption")
-    if not is_listed and len(texts) == 1 and images >= FEWEST_IMAGES and (text := texts.pop()):
+    if (
+        not is_listed
+        and len(texts) == 1
+        and images >= FEWEST_IMAGES - bool(column or captions.origin.file)
+        and (text := texts.pop())
+    ):
         advice = f" If the column {show(column)} is the prompt, name the captions' with --columns caption=NAME."
         warn(f"{captions.label}: all {len(captions.items):,} captions are {show(text)}.{advice * bool(column)}")
     if "references" in needs:
         sample = [each for each in examples[:: 1 + len(examples) // SAMPLE_SIZE] if each.references]
-        if len({each.image_id for each in sample}) >= FEWEST_IMAGES:
+        if len({each.image_id for each in sample}) >= FEWEST_IMAGES - bool(captions.origin.file):
             _warn_of_leaks(captions, sample)
             _warn_of_placeholder(sample, bool(captions.origin.file))
-        if reading.extraction.rule == "auto":
-            _warn_of_markdown(captions)
+        warn_of_markdown(captions, reading)
 
 
 def _warn_of_leaks(captions: Captions, sample: Sequence[Example]) -> None:
@@ -54,11 +58,14 @@ def _warn_of_placeholder(sample: Sequence[Example], is_from_file: bool) -> None:
         )
 
 
-def _warn_of_markdown(captions: Captions) -> None:
+def warn_of_markdown(captions: Captions, reading: Reading) -> None:
+    if reading.extraction.rule != "auto":
+        return
     if marked := sum(1 for item in captions.items if _may_be_marked(item.written) and MARKDOWN.search(item.written)):
-        warn(
+        reading.warn_once(
+            f"{captions.label}: Markdown",
             f"{captions.label} has Markdown in {counted(marked, 'caption')}. As in pycocoevalcap, n-gram metrics count "
-            'its marks as words. To drop them, pass extract="plain" or --extract plain.'
+            'its marks as words. To drop them, pass extract="plain" or --extract plain.',
         )
 
 

@@ -17,6 +17,7 @@ from capwap_eval._inputs import assembly
 from capwap_eval._inputs.captions import load_batch
 from capwap_eval._inputs.examples import ANNOTATIONS
 from capwap_eval._inputs.extraction import Extract
+from capwap_eval._inputs.pairing import paired
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Input
 from capwap_eval._report.plain import plain
@@ -128,9 +129,13 @@ def _records(captions: Input, image_ids: object, given: dict[str, Any], reading:
             )
         if name in ANNOTATIONS and table.skipped:
             assembly.check_usable(name, table, strict=False)
+    keys = list(map(str, range(len(batch.items))))
+    if batch.origin.other_names and (rows := batch.in_order or batch).length:  # a key, such as a question_id
+        joined: list[Any] = paired([rows, *tables.values()], reading)
+        keys, tables = [item.key for item in joined[0].items], dict(zip(tables, joined[1:], strict=True))
     records = []
-    for position, item in enumerate(batch.items):
-        found = item.columns | {name: table.values.get(str(position)) for name, table in tables.items()}
+    for key, item in zip(keys, batch.items, strict=True):
+        found = item.columns | {name: table.values.get(key) for name, table in tables.items()}
         ids = {"image_id": item.image_id} if batch.length is None else {}
         record = {**plain(found), **ids, "caption": item.text}
         # Under the names that the user chose, since `score` gets the same `columns` for the other inputs.

@@ -117,3 +117,9 @@ def test_columns_and_extract_apply_to_batches_and_to_inputs(tmp_path):
         default.update(["a dog<|im_end|>"], references=[["a dog"]])
     default.update(["<think>Hm.</think>a cat"], references=[["a cat"]])
     assert default.compute() == 1
+
+
+def test_records_are_joined_on_the_key_that_both_have():
+    rows, metric = [{"question_id": 1, "text": "a dog"}, {"question_id": 2, "text": "two cats"}], TorchMetric("rouge_l")
+    metric.update(rows, references=[row | {"text": row["text"] + " ."} for row in rows[::-1]])
+    assert metric.compute() == 1

@@ -96,6 +96,7 @@ def test_ratings_with_two_possible_captions_say_which_is_read():
         correlate(rows, metrics="length", columns={"caption": "prediction", "rating": "stars"})
 
 
+@pytest.mark.filterwarnings("ignore:.*all 2 captions are")
 def test_pictures_that_differ_in_their_extension_are_rated_apart():
     rows = [{"image_id": name, "caption": "a pet", "rating": n} for n, name in enumerate(["pet.jpg", "pet.png"])]
     found = correlate(rows, references={"pet.jpg": ["a dog"], "pet.png": ["a pet dog"]}, metrics="rouge_l")

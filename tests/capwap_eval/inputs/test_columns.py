@@ -138,6 +138,7 @@ def test_the_flags_of_score(tmp_path, bench):
         ("--references r0 hyp", 0.5),
     ]:
         assert bench("score", *arguments.split())["scores"] == {"rouge_l": value}
+    assert score("hyp", references=["r0", "r1"], metrics="length").inputs[1]["file"] == "r0, r1"
     assert bench("score", "hyp", "--references", "r0", "--limit", "1")["coverage"]["images"] == 1
 
 

@@ -67,10 +67,11 @@ def test_references_lose_their_markers_too():
 
 def test_the_other_rules():
     output = "<think>hm</think> Caption: a cat. Caption: a **dog**."
-    assert cut(output, "none") == cut(output, "(.*)") == cut(output, "(x)|(.+)") == output
+    with pytest.warns(CapwapWarning, match="extract keeps reasoning or chat-template tokens"):
+        assert cut(output, "none") == cut(output, "(.*)") == cut(output, "(x)|(.+)") == output
     assert cut(output, r"Caption: ([^.]*)") == cut(output, re.compile(r"a \*.*\*")) == "a **dog**"
     assert cut(output, lambda text: text.split()[-1]) == "**dog**."
-    for wrong in ("(", "", 3, re.compile(b"a")):
+    for wrong in ("(", "", "Plain", 3, re.compile(b"a")):
         with pytest.raises(InputError, match="extract is"):
             cut(output, wrong)
     with pytest.raises(PluginError, match="extract failed"):

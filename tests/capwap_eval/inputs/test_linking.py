@@ -76,6 +76,13 @@ def test_ids_under_two_lesser_names_are_joined_or_doubted():
         met(captions, [{"youtube_id": f"y{n}", "caption": f"the {ANIMALS[n]}"} for n in (1, 0)])
 
 
+def test_an_id_beside_a_file_is_used_where_the_file_is_unknown():
+    met(
+        [{"id": n, "image": f"{each}.jpg", "caption": each} for n, each in enumerate(ANIMALS)],
+        {n: f"the {each}" for n, each in enumerate(ANIMALS)},
+    )
+
+
 def test_other_numbers_and_files_do_not_override_the_ids():
     captions = [{"id": n + 1, "caption": each, "neighbour": f"{n}.png"} for n, each in enumerate(ANIMALS)]
     rows = [{"id": 3 - n, "image_id": n + 1, "caption": f"the {ANIMALS[n]}", "mask": f"{3 - n}.png"} for n in range(3)]

@@ -43,6 +43,12 @@ def test_two_columns_that_could_be_the_caption_are_both_named(other):
     assert rouge(both, columns={"caption": other}, strict=True) == RIGHT
 
 
+@pytest.mark.parametrize("prediction", ["dog", ""])
+def test_a_short_prediction_is_a_rival_too(prediction):
+    with pytest.raises(InputError, match="'caption' and 'prediction'"):
+        rouge(table(caption=GOLD, prediction=prediction), strict=True)
+
+
 def test_columns_that_only_look_like_captions_raise_no_doubt():
     assert (
         rouge(
@@ -201,6 +207,7 @@ def test_answers_that_fit_no_choice_or_two():
         assert gold(["red", "blue"], "#N/A") == ("#N/A",)
     with pytest.warns(CapwapWarning, match="both a choice and the position of another"):
         assert gold(["1", "2"], 1) == ("2",)
+        assert gold(["one", "two", "three"], "2") == ("2",)
 
 
 def test_vizwiz_leaves_out_what_its_own_evaluation_does():
@@ -224,6 +231,8 @@ def test_markdown_points_to_plain():
     captions = {1: "### Scene\n**A dog** runs", 2: "a cat"}
     with pytest.warns(CapwapWarning, match='Markdown in 1 caption.*extract="plain"'):
         marked = rouge(captions, references=REFERENCES)
+    with pytest.warns(CapwapWarning, match="Markdown in 1 caption"):
+        reward("rouge_l", references=REFERENCES)(captions)
     assert rouge(captions, references=REFERENCES, extract="none") == marked
     plain = rouge({1: "Scene A dog runs", 2: "a cat"}, references=REFERENCES)
     assert rouge(captions, references=REFERENCES, extract="plain") == plain > marked

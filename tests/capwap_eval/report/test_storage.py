@@ -95,3 +95,13 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         made().save(tmp_path / "report.json")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"report.json": "earlier"}
+
+
+def test_an_older_report_is_not_compared_in_silence_with_one_that_cut_reasoning(tmp_path):
+    captions = {1: "<think>hm</think> a dog", 2: "a cat"}
+    score(captions, metrics="length", extract="none").save(path := tmp_path / "old.json")
+    path.write_text(json.dumps({key: value for key, value in json.loads(path.read_text()).items() if key != "inputs"}))
+    with pytest.warns(CapwapWarning, match="dropped from 1 caption"):
+        new = score(captions, metrics="length")
+    with pytest.warns(CapwapWarning, match="the other is older"):
+        compare(Report.load(path), new)
