@@ -14,10 +14,11 @@ from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, as_image_id, image_key
 from capwap_eval._base.parsing import read_document
 from capwap_eval._base.text import clean_text
-from capwap_eval._inputs.annotations import group_name, references_in
 from capwap_eval._inputs.captions import LetterCache
 from capwap_eval._inputs.columns import Schema
 from capwap_eval._inputs.origin import Origin
+from capwap_eval._inputs.questions import group_name
+from capwap_eval._inputs.references import references_in
 from capwap_eval._inputs.sources import open_source
 
 _FLICKR8K_CAPTIONS = "Flickr8k.token.txt"

@@ -8,10 +8,10 @@ from typing import Any
 from capwap_eval._agreement.rated import Rated, RatedSet, rated
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import as_image_id
-from capwap_eval._inputs.annotations import group_name
 from capwap_eval._inputs.captions import extracted
 from capwap_eval._inputs.columns import CAPTIONS, Schema, is_missing
 from capwap_eval._inputs.mix_ups import doubt_rival_columns
+from capwap_eval._inputs.questions import group_name
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.references import references_in, tidy_references
 from capwap_eval._inputs.sources import Source, open_source

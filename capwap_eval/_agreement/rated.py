@@ -10,9 +10,8 @@ from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import ImageId, image_key
 from capwap_eval._base.text import clean_text
 from capwap_eval._inputs.captions import Caption, Captions, LetterCache
-from capwap_eval._inputs.columns import is_missing
+from capwap_eval._inputs.columns import as_list, is_missing
 from capwap_eval._inputs.origin import NOWHERE, Origin
-from capwap_eval._inputs.sources import as_list
 
 _DECIMAL_COMMA = re.compile(r"-?(?:[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})|0,[0-9]{3})")
 

@@ -73,8 +73,7 @@ def image_keys(ids: Sequence[ImageId]) -> list[str]:
 class Spellings(dict[str, ImageId]):
     """How one input writes each of its images' ids, by key."""
 
-    def add(self, image_id: ImageId, key: str | None = None) -> str:
-        key = image_key(image_id) if key is None else key
+    def add(self, image_id: ImageId, key: str) -> str:
         first = self.setdefault(key, image_id)
         if first != image_id and _stripped(first) != _stripped(image_id):
             raise InputError(

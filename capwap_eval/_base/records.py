@@ -1,6 +1,5 @@
 """Files that a user names for results. Each gets the format of its extension, and in each a user's text stays text."""
 
-import csv
 import io
 import json
 import re
@@ -11,7 +10,7 @@ from typing import Any
 
 from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.errors import InputError, counted, warn
-from capwap_eval._base.tables import FORMULA
+from capwap_eval._base.tables import as_delimited
 
 Records = Iterable[Mapping[str, Any]]
 
@@ -87,13 +86,7 @@ def _rows(records: Records) -> list[Iterable[Any]]:
 
 
 def _delimited(records: Records, delimiter: str) -> list[str]:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(
-        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
-        for row in _rows(records)
-    )
-    return [text.getvalue()]
+    return [as_delimited(_rows(records), delimiter, "\r\n")]
 
 
 def _parquet(records: Records) -> list[bytes]:

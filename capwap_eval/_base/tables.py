@@ -12,7 +12,7 @@ from typing import TypeVar
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _FIGURES = re.compile(r"[-+]?[0-9][0-9.,]*†?‡?(?: \[[-0-9., ]+\])?(?: \([0-9]+\))?|\[[-0-9., ]+\]")
-FORMULA = re.compile(r"\s*[=+\-@]")
+_FORMULA = re.compile(r"\s*[=+\-@]")
 
 Value = TypeVar("Value")
 
@@ -55,12 +55,16 @@ def as_markdown(tables: Iterable[Table]) -> str:
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    return as_delimited(rows, ",", "\n").removesuffix("\n")
+
+
+def as_delimited(rows: Iterable[Iterable[object]], delimiter: str, line_end: str) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row] for row in rows
+    csv.writer(text, delimiter=delimiter, lineterminator=line_end).writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
-    return text.getvalue().removesuffix("\n")
+    return text.getvalue()
 
 
 def printable(text: str) -> str:

@@ -16,7 +16,7 @@ from capwap_eval._base.records import write_records
 from capwap_eval._base.text import clean_text, has_words, normalise_answer
 from capwap_eval._core.extensions import Dataset
 from capwap_eval._core.registry import registry
-from capwap_eval._inputs.annotations import answer_texts, group_name
+from capwap_eval._inputs.questions import answer_texts, group_name
 
 REASONS = {
     "yes_no": "Answered yes or no",

@@ -80,11 +80,10 @@ def compare(report_a: Report, report_b: Report) -> Comparison:
         check_comparable(key, column.signature, others[key].signature)
     _warn_of_cuts(report_a, report_b)
     differences = {key: _difference(key, column, others[key]) for key, column in columns.items()}
-    notes = [f"Left out, because the metric has changed: {named}. Score both systems again to compare it."] * bool(
-        named
-    )
-    for note in notes:
-        warn(note)
+    notes = []
+    if changes:
+        notes.append(f"Left out, because the metric has changed: {named}. Score both systems again to compare it.")
+        warn(notes[0])
     return Comparison(differences, _table(differences, columns, notes))
 
 

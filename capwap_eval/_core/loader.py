@@ -9,7 +9,7 @@ from capwap_eval._base.errors import InputError, chosen_from, counted
 from capwap_eval._base.ids import ImageId, image_keys
 from capwap_eval._inputs.annotations import ByImage, load_annotations, read_annotations
 from capwap_eval._inputs.assembly import check_usable
-from capwap_eval._inputs.captions import Caption, Captions
+from capwap_eval._inputs.captions import CUT, Caption, Captions
 from capwap_eval._inputs.columns import QUESTIONS, REFERENCES, as_list
 from capwap_eval._inputs.examples import STANDARD_INPUTS
 from capwap_eval._inputs.extraction import Extract
@@ -133,7 +133,7 @@ class Loader:
 
     def _warn_of_cuts(self, number: int, label: str) -> None:
         if number:
-            dropped = f"reasoning or chat-template tokens were dropped from {counted(number, 'caption')}"
+            dropped = f"{CUT} were dropped from {counted(number, 'caption')}"
             self._reading.warn_once(f"{label}: cut", f'{label}: {dropped}. To keep them, set extract to "none".')
 
 

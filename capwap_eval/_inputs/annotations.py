@@ -11,12 +11,10 @@ from capwap_eval._inputs.columns import OBJECTS, QUESTIONS, REFERENCES, TRAIN_CA
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.naming import Names
 from capwap_eval._inputs.origin import NOWHERE, Origin
-from capwap_eval._inputs.questions import Skip, answer_texts, group_name, questions_in
+from capwap_eval._inputs.questions import Skip, group_name, questions_in
 from capwap_eval._inputs.reading import Reading
-from capwap_eval._inputs.references import describing_only, objects_of, references_in, references_of, tidy_references
+from capwap_eval._inputs.references import describing_only, objects_of, references_of, tidy_references
 from capwap_eval._inputs.sources import Input, Source, open_source
-
-__all__ = ["answer_texts", "group_name", "references_in"]
 
 SCHEMAS = {schema.argument: schema for schema in (QUESTIONS, REFERENCES, OBJECTS)}
 

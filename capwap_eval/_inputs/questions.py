@@ -57,7 +57,10 @@ def _unprinted(value: Any) -> list[Any]:
         return [value]
     if value.startswith("{") and isinstance(mapping := printed_value(value), Mapping):
         return [mapping]
-    return next((items for items in (printed_list(value), printed_texts(value)) if items is not None), [value])
+    items = printed_list(value)
+    if items is None:
+        items = printed_texts(value)  # which refuses a list that is cut short
+    return [value] if items is None else items
 
 
 def _question(item: Any, source: Source) -> QAPair:

@@ -13,7 +13,7 @@ from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, counted, errors_about, show
 from capwap_eval._base.ids import ImageId, Spellings, as_image_id, image_keys
 from capwap_eval._inputs import roles
-from capwap_eval._inputs.columns import IMAGES, Column, Schema, as_list, is_missing, match_columns, pick
+from capwap_eval._inputs.columns import IMAGES, Column, Schema, is_missing, match_columns, pick
 from capwap_eval._inputs.contents import Contents
 from capwap_eval._inputs.documents import COCO_ANNOTATIONS, as_entries
 from capwap_eval._inputs.folders import paths_in, read_paths
@@ -23,8 +23,6 @@ from capwap_eval._inputs.layouts import Layout, layout_of
 from capwap_eval._inputs.naming import Names
 from capwap_eval._inputs.origin import Origin
 from capwap_eval._inputs.reading import Reading
-
-__all__ = ["Input", "Source", "as_list", "open_source", "without_entries"]
 
 Parsed = TypeVar("Parsed")
 
@@ -230,12 +228,11 @@ def _choose_ids(source: Source, layout: Layout) -> None:
 
 
 def _ids_in(source: Source, column: Column) -> list[Any]:
-    ids: list[Any] = []
     if len(source.records) == len(source.entries) and len(column.keys) == 1:
-        ids = list(map(column.get, source.entries))
-    if ids and set(map(type, ids)) <= {int, str}:
-        return ids
-    ids = []
+        cells = list(map(column.get, source.entries))
+        if set(map(type, cells)) <= {int, str}:
+            return cells
+    ids: list[Any] = []
     for index, entry in enumerate(source.entries):
         try:
             if type(entry) is not dict and not isinstance(entry, Mapping):

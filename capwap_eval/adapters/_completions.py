@@ -8,7 +8,7 @@ from capwap_eval._base.text import is_unicode
 from capwap_eval._inputs.extraction import Extraction
 
 
-class BoundedExtraction(Extraction):
+class RepairingExtraction(Extraction):
     """What is left of an output is always a text that can be scored."""
 
     def cut(self, output: str) -> tuple[str, bool]:

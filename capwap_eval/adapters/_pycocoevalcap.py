@@ -16,8 +16,8 @@ from capwap_eval._core.languages import LanguageCheck
 from capwap_eval._core.running import pooled_value
 from capwap_eval._core.selection import Metrics, load_metrics
 from capwap_eval._inputs import assembly
+from capwap_eval._inputs.columns import as_list
 from capwap_eval._inputs.examples import Example
-from capwap_eval._inputs.sources import as_list
 from capwap_eval._tokenizer.tokenize import tokenize
 
 Texts = Mapping[Any, Sequence[str]]

@@ -21,7 +21,7 @@ from capwap_eval._inputs.columns import as_list, is_missing
 from capwap_eval._inputs.examples import ANNOTATIONS, STANDARD_INPUTS
 from capwap_eval._inputs.extraction import Extract, Extraction
 from capwap_eval._inputs.reading import ROLES, Reading, checked_columns
-from capwap_eval.adapters._completions import BoundedExtraction, text_of
+from capwap_eval.adapters._completions import RepairingExtraction, text_of
 from capwap_eval.adapters._trl_columns import DatasetColumns
 
 Completions: TypeAlias = Sequence[str | Sequence[Mapping[str, object]]]
@@ -96,7 +96,7 @@ class TRLReward:
     def _reading(self) -> Reading:
         """For the completions. It remembers its warning, so that it is given once."""
         rule = Extraction.checked(self._extract or self._reward._recipe.extract).rule
-        return Reading(extraction=BoundedExtraction(rule))
+        return Reading(extraction=RepairingExtraction(rule))
 
     def _all_rows(self, texts: list[str], found: Mapping[str, Any]) -> tuple[Batch, Sequence[int]]:
         try:
