@@ -62,6 +62,11 @@ class Example:
         """The photograph in RGB. It is read on each access and never kept."""
         return self._image.open() if self._image else None
 
+    @property
+    def picture(self) -> ImageSource | None:
+        """The photograph unread, for a `Prompt`. `open()` reads it, and `digest()` is the same for equal files."""
+        return self._image
+
 
 def has_input(example: Example, name: str) -> bool:
     if name == "image":
