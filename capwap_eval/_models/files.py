@@ -9,7 +9,7 @@ from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, SetupError, describe, show
 from capwap_eval._base.progress import announce
 
-_SMALL_FILES, _WEIGHTS = ["*.json", "*.txt", "*.model"], ["*.safetensors"]
+_SMALL_FILES, _WEIGHTS = ["*.json", "*.txt", "*.model", "*.jinja"], ["*.safetensors"]
 _INDEX = "model.safetensors.index.json"
 _MODEL_FILES = ("config.json", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.safetensors")
 _SETTINGS_FILES = ("*processor_config.json", "adapter_config.json")

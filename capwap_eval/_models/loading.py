@@ -65,7 +65,7 @@ def _image_processor(files: ModelFiles) -> Any:
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
     try:
-        with _quiet_transformers():
+        with quiet_transformers():
             # Pillow's, so that a score does not depend on whether torchvision is installed.
             return AutoImageProcessor.from_pretrained(files.folder, backend="pil", trust_remote_code=False)
     except Exception as error:
@@ -75,22 +75,21 @@ def _image_processor(files: ModelFiles) -> Any:
         ) from error
 
 
-def load_weights(files: ModelFiles, auto_class: str, role: Role) -> tuple[Any, Any]:
+def load_weights(files: ModelFiles, auto_class: str, role: Role, dtype: str = "float32") -> tuple[Any, Any]:
     """The network and the tokenizer, which is None for a model that reads no text."""
     require_torch(f"The {role.noun} {files.name}")
-    import torch
     import transformers
 
     keep_torch_usable()
     loader = getattr(transformers, auto_class)
     try:
-        with unsharded(), _quiet_transformers():
+        with unsharded(), quiet_transformers():
             tokenizer = None
             if role.reads_text:
                 tokenizer = transformers.AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
             network, found = loader.from_pretrained(
                 files.folder,
-                dtype=torch.float32,
+                dtype=dtype,
                 use_safetensors=True,
                 trust_remote_code=False,
                 output_loading_info=True,
@@ -109,7 +108,7 @@ def load_weights(files: ModelFiles, auto_class: str, role: Role) -> tuple[Any, A
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

@@ -8,8 +8,11 @@ from typing import Any
 _TYPICAL_ROWS = 1024
 
 
-def speed_up(network: Any) -> Any:
-    """For a network whose weights will not change. The results are the same up to rounding."""
+def speed_up(network: Any, keep_weights: bool = True) -> Any:
+    """For a network whose weights will not change. The results are the same up to rounding.
+
+    Without `keep_weights` it takes half the memory, but then runs only in fp32, without gradients.
+    """
     import torch
     from transformers.pytorch_utils import Conv1D
 
@@ -20,6 +23,8 @@ def speed_up(network: Any) -> Any:
         for layer in network.modules():
             if type(layer) in (torch.nn.Linear, Conv1D):
                 _pack(layer, layer.weight.detach().T if type(layer) is Conv1D else layer.weight.detach())
+                if not keep_weights:
+                    layer.weight = torch.nn.Parameter(torch.empty(0), requires_grad=False)
     return network
 
 

@@ -1,0 +1,82 @@
+"""A chat model that runs in this process, through transformers."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from more_itertools import map_reduce, sliced
+
+from capwap_eval._base.errors import InputError, warn
+from capwap_eval._models.chat.local_network import ROLE, Network, load_network, sees_pictures
+from capwap_eval._models.chat.local_prefix import next_token_logits
+from capwap_eval._models.chat.protocol import Prompt, Reply
+from capwap_eval._models.files import ModelFiles, find_model
+from capwap_eval._models.hardware import choose_device, require_torch
+
+WRITING_BATCH = 8
+CHOOSING_CHUNK = 256  # the prompts of one picture that are answered before any is handed on
+LEAST_SHARE = 0.02
+"""A model that gives the named replies less than this between them is about to say something else."""
+
+
+class LocalModel:
+    """Its files are found when its signature is asked for, and its weights are loaded by the first prompt."""
+
+    def __init__(self, name: str, device: str | None = None) -> None:
+        self.name, self.device = name, device
+        self._has_warned = False
+
+    @cached_property
+    def _files(self) -> ModelFiles:
+        require_torch(f"The chat model {self.name}")
+        return find_model(self.name, role=ROLE)
+
+    @cached_property
+    def signature(self) -> dict[str, str]:
+        templates = b"".join(path.read_bytes() for path in sorted(self._files.folder.glob("chat_template.*")))
+        template = hashlib.sha256(templates).hexdigest()[:12]
+        return {"model": self._files.name, "revision": self._files.revision, "chat_template": template}
+
+    def check_sees_pictures(self) -> None:
+        if not sees_pictures(self._files):
+            raise InputError(
+                f"The model {self.name} reads only text, and cannot see a picture. "
+                "Name a vision-language model, such as HuggingFaceTB/SmolVLM-500M-Instruct."
+            )
+
+    def write(self, prompts: Sequence[Prompt], max_tokens: int) -> Iterator[tuple[int, Reply]]:
+        network = self._network(prompts)
+        for indices in map_reduce(range(len(prompts)), lambda index: prompts[index].picture is None).values():
+            for batch in sliced(indices, WRITING_BATCH):
+                yield from zip(batch, network.generate([prompts[each] for each in batch], max_tokens), strict=True)
+
+    def choose(self, prompts: Sequence[Prompt], replies: Sequence[str]) -> Iterator[tuple[int, list[float]]]:
+        import torch
+
+        network = self._network(prompts)
+        tokens = network.first_tokens(replies)
+        digests = {picture: picture.digest() for picture in {each.picture for each in prompts} if picture}
+
+        def prefix_of(index: int) -> tuple[str, str]:
+            picture = prompts[index].picture
+            return digests[picture] if picture else "", prompts[index].context
+
+        for key, indices in map_reduce(range(len(prompts)), prefix_of).items():
+            for chunk in sliced(indices, CHOOSING_CHUNK):
+                logs = next_token_logits(network, key, [prompts[each] for each in chunk]).float().log_softmax(1)
+                named = torch.stack([logs[:, each].logsumexp(1) for each in tokens], dim=1)
+                self._check_it_answers(float(named.logsumexp(1).exp().median()), replies)
+                yield from zip(chunk, named.cpu().double().softmax(1).tolist(), strict=True)
+
+    def _network(self, prompts: Sequence[Prompt]) -> Network:
+        if any(each.picture for each in prompts):
+            self.check_sees_pictures()
+        return load_network(self._files, choose_device(self.device))
+
+    def _check_it_answers(self, share: float, replies: Sequence[str]) -> None:
+        if share < LEAST_SHARE and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"The model {self.name} would not start its answer with {' or '.join(replies)} (it gives them "
+                f"{share:.1%} in all), so its choices mean little. Name a model that answers without reasoning first."
+            )

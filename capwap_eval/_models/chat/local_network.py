@@ -1,0 +1,169 @@
+"""A loaded chat model: from prompts to its tensors, and from its tokens to replies."""
+
+import functools
+import re
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from capwap_eval._base.errors import InputError, raise_outside_cause, show
+from capwap_eval._models.chat.protocol import Prompt, Reply
+from capwap_eval._models.files import ModelFiles, Role, cannot_load
+from capwap_eval._models.forks import fork_safe_lock, loading, running_batch
+from capwap_eval._models.loading import load_weights, quiet_transformers
+from capwap_eval._models.onednn import speed_up
+
+ROLE = Role("chat model", "judge=, --judge or --model", "an instruction-tuned model that has a chat template")
+LONGEST_SIDE = 1024
+LARGE_BYTES = 5e9  # weights of this size run in the precision that they are stored in, and smaller ones in fp32
+TESTED = ("idefics3", "smolvlm", "llama")
+"""The architectures that are known to give the same answers with our short cuts as without."""
+
+
+class Network:
+    def __init__(self, name: str, module: Any, tokenizer: Any, processor: Any) -> None:
+        self.name, self.module, self.tokenizer, self.processor = name, module, tokenizer, processor
+        self.shares_prefix: bool | None = True if module.config.model_type in TESTED else None  # None until tried
+        self.prefixes: OrderedDict[Any, Any] = OrderedDict()
+        self._lock = fork_safe_lock()
+        special = [each for each in tokenizer.get_added_vocab() if each.startswith(("<", "[")) and len(each) > 2]
+        self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """One thread at a time, since some networks keep state between calls. A trainer's autocast stays outside."""
+        import torch
+
+        with self._lock, running_batch(), torch.inference_mode(), quiet_transformers():  # noqa: SIM117
+            with torch.autocast(self.module.device.type, enabled=False):
+                yield
+
+    def render(self, prompt: Prompt) -> str:
+        # A space breaks up a token of the template, so that a user's text cannot end the turn or add a picture.
+        text = self._special.sub(lambda found: f"{found[0][0]} {found[0][1:]}", prompt.context + prompt.text)
+        parts = [*[{"type": "image"}] * bool(prompt.picture), {"type": "text", "text": text}]
+        turn = {"role": "user", "content": parts if self.processor else text}
+        template = (self.processor or self.tokenizer).apply_chat_template
+        return str(template([turn], tokenize=False, add_generation_prompt=True, enable_thinking=False))
+
+    def tokens(self, prompt: Prompt) -> list[int]:
+        """With the picture as its one placeholder."""
+        return list(self.tokenizer(self.render(prompt), add_special_tokens=False)["input_ids"])
+
+    def inputs(self, prompts: Sequence[Prompt]) -> dict[str, Any]:
+        """Padded on the left. All of the prompts have a picture, or none has."""
+        texts, pictures = list(map(self.render, prompts)), [[_shrunk(each)] for each in prompts if each.picture]
+        has_start = bool(self.tokenizer.bos_token) and texts[0].startswith(self.tokenizer.bos_token)
+        options = {"padding": True, "add_special_tokens": not has_start, "return_tensors": "pt"}
+        found = self.processor(text=texts, images=pictures, **options) if pictures else self.tokenizer(texts, **options)
+        if not pictures:
+            found.pop("token_type_ids", None)
+        self.check_fits(found["input_ids"].shape[1], prompts[0])
+        return {name: self._placed(value) for name, value in found.items()}
+
+    def check_fits(self, tokens: int, prompt: Prompt) -> None:
+        window = getattr(self.module.config.get_text_config(), "max_position_embeddings", tokens)
+        if tokens > window:
+            raise InputError(
+                f"The prompt {show(prompt.context + prompt.text)} has {tokens:,} tokens, and {self.name} reads "
+                f"{window:,}. Shorten it, or name a model with a longer window."
+            )
+
+    def generate(self, prompts: Sequence[Prompt], max_tokens: int) -> list[Reply]:
+        ends = self.module.generation_config.eos_token_id
+        ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None}
+        with self.running():
+            inputs = self.inputs(prompts)
+            written = self.module.generate(
+                **inputs,
+                max_new_tokens=max_tokens,
+                do_sample=False,
+                num_beams=1,
+                eos_token_id=sorted(ends),
+                pad_token_id=self.tokenizer.pad_token_id,
+            )
+        rows = written[:, inputs["input_ids"].shape[1] :].tolist()
+        return [
+            Reply(self.tokenizer.decode(row, skip_special_tokens=True).strip(), ends.isdisjoint(row)) for row in rows
+        ]
+
+    def first_tokens(self, replies: Sequence[str]) -> list[list[int]]:
+        """For each reply, the tokens that start it and no other, in any case and with or without a space."""
+        found = [self._starts(reply) for reply in replies]
+        own = [sorted(each.difference(*(other for other in found if other is not each))) for each in found]
+        if not all(own):
+            raise InputError(
+                f"The replies {show(list(replies))} do not start with different tokens of {self.name}. "
+                "Name replies that start differently, such as letters."
+            )
+        return own
+
+    def _starts(self, reply: str) -> set[int]:
+        spellings = {
+            space + each for space in ("", " ") for each in (reply, reply.lower(), reply.title(), reply.upper())
+        }
+        encoded = [self.tokenizer(each, add_special_tokens=False)["input_ids"] for each in spellings]
+        encoded = [[token for token in each if self.tokenizer.decode([token]).strip()] for each in encoded]
+        shortest = min(map(len, encoded))  # "YES" may start with "Y", as "You" does
+        return {each[0] for each in encoded if each and len(each) == shortest}
+
+    def _placed(self, value: Any) -> Any:
+        if not hasattr(value, "is_floating_point"):
+            return value
+        return value.to(self.module.device, self.module.dtype if value.is_floating_point() else None)
+
+
+def _shrunk(prompt: Prompt) -> Any:
+    assert prompt.picture
+    picture = prompt.picture.open()
+    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return picture
+
+
+@functools.cache
+def sees_pictures(files: ModelFiles) -> bool:
+    import transformers
+
+    try:
+        config = transformers.AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
+    except Exception as error:
+        raise_outside_cause(f"The chat model {files.name}", error)
+        raise cannot_load(files, ROLE, error) from error
+    return type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+
+
+def load_network(files: ModelFiles, device: str) -> Network:
+    with loading:
+        return _kept(files, device)
+
+
+@functools.lru_cache(maxsize=2)
+def _kept(files: ModelFiles, device: str) -> Network:
+    processor = _processor(files) if sees_pictures(files) else None
+    is_large = sum(path.stat().st_size for path in files.folder.glob("*.safetensors")) > LARGE_BYTES
+    auto_class = "AutoModelForImageTextToText" if processor else "AutoModelForCausalLM"
+    module, tokenizer = load_weights(files, auto_class, ROLE, "auto" if is_large else "float32")
+    tokenizer = processor.tokenizer if processor else tokenizer
+    if not (processor or tokenizer).chat_template:
+        raise InputError(f"The model {files.name} has no chat template. Give {ROLE.kind}.")
+    tokenizer.padding_side, tokenizer.pad_token = "left", tokenizer.pad_token or tokenizer.eos_token
+    module = module.to(device)
+    if module.config.model_type in TESTED and not is_large:
+        speed_up(module, keep_weights=False)
+    return Network(files.name, module, tokenizer, processor)
+
+
+def _processor(files: ModelFiles) -> Any:
+    import transformers
+
+    try:
+        with quiet_transformers():
+            # Pillow's, so that an answer does not depend on whether torchvision is installed.
+            processor = transformers.AutoProcessor.from_pretrained(files.folder, backend="pil", trust_remote_code=False)
+        if hasattr(processor.image_processor, "do_image_splitting"):
+            processor.image_processor.do_image_splitting = False  # SmolVLM's 17 tiles take a CPU half a minute
+    except Exception as error:
+        raise_outside_cause(f"The chat model {files.name}", error)
+        raise cannot_load(files, ROLE, error) from error
+    return processor
