@@ -23,20 +23,25 @@ from capwap_eval._inputs.captions import load_some_captions
 from capwap_eval._inputs.columns import QUESTIONS, REFERENCES
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Input, open_source
+from capwap_eval._models.chat.model import ChatModel, load_chat_model
+from capwap_eval._models.chat.protocol import Prompt
 from capwap_eval._models.loading import Model, load_model
 from capwap_eval._tokenizer.tokenize import tokenize
 
 __all__ = [
     "Attack",
     "Blend",
+    "ChatModel",
     "Dataset",
     "Input",
     "Loader",
     "Model",
+    "Prompt",
     "Resource",
     "equal_length_batches",
     "load_annotations",
     "load_captions",
+    "load_chat_model",
     "load_image_ids",
     "load_metrics",
     "load_model",
