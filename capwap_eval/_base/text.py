@@ -10,8 +10,8 @@ from capwap_eval._base.errors import InputError, show
 MAX_TEXT_LENGTH = 100_000
 
 # Terminal colour codes, control characters, and "|||", which separates the fields of METEOR's line protocol.
-_SEPARATORS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]|\|{3,}")
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+SEPARATORS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]|\|{3,}")
+INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WORD_CHARACTER = re.compile(r"[^\W_]")
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
@@ -29,9 +29,9 @@ def clean_text(value: Any, what: str) -> str:
     if not value.isascii():
         if not is_unicode(value):
             raise InputError(f"the {what} {show(value)} has a lone surrogate, half of a character. Remove it.")
-        value = unicodedata.normalize("NFC", _INVISIBLE.sub("", value))
+        value = unicodedata.normalize("NFC", INVISIBLE.sub("", value))
     if not value.isprintable() or "|||" in value:
-        value = _SEPARATORS.sub(" ", value)
+        value = SEPARATORS.sub(" ", value)
     elif "  " not in value:
         return str.strip(value)
     return " ".join(value.split())

@@ -12,6 +12,7 @@ from more_itertools import map_reduce
 from capwap_eval._base.ids import ImageId
 from capwap_eval._core import running, signature
 from capwap_eval._core.contract import Corpus, Metric, Rows
+from capwap_eval._core.places import as_written
 from capwap_eval._inputs.annotations import caption_group
 from capwap_eval._inputs.captions import Caption
 from capwap_eval._inputs.examples import Example, QAPair
@@ -71,8 +72,14 @@ class MeasuredColumn:
         return self._spread(running.caption_values(self.key, self.metric, self.rows, self.examples), None)
 
     @cached_property
-    def evidence(self) -> list[Sequence[Mapping[str, Any]]]:
+    def findings(self) -> list[Sequence[Mapping[str, Any]]]:
+        """As the metric gave them, with places in the text that it saw."""
         return self._spread(plain(running.evidence(self.key, self.metric, self.examples)), [])
+
+    @cached_property
+    def evidence(self) -> list[Sequence[Mapping[str, Any]]]:
+        pairs = zip(self.findings, self.captions, strict=True)
+        return [as_written(findings, caption.text, caption.written) for findings, caption in pairs]
 
     def _spread(self, values: Sequence[Any], filler: Any) -> list[Any]:
         by_position = dict(zip(self.positions, values, strict=True))

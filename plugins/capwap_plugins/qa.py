@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from capwap_eval import Answer, Corpus, Example, Metric, QAPair, Reader, hookimpl, shared
@@ -45,6 +45,17 @@ def word_f1(answer: Words, gold: Words) -> float:
     return 2 * common / (len(answer) + len(gold)) if common else 0.0
 
 
+def place_in(caption: str, answer: str) -> dict[str, int]:
+    """Where the answer first is. The reader saw the caption in sentence form, so case and spaces may differ."""
+    for text in (answer, answer.removesuffix(".")):
+        pattern = " ?".join(map(re.escape, text.replace(" ", "")))
+        # Chinese and its like have no spaces between words.
+        for bounded in (rf"(?<!\w){pattern}(?!\w)", *[pattern] * (not text.isascii())):
+            if pattern and (match := re.search(bounded, caption, re.IGNORECASE)):
+                return {"start": match.start(), "end": match.end()}
+    return {}
+
+
 class QuestionMetric(Metric):
     """A mean over questions, where each question scores its best match among the gold answers: by default, its F1."""
 
@@ -62,8 +73,11 @@ class QuestionMetric(Metric):
 
     def measure(self, examples: Sequence[Example]) -> list[tuple[float, int]]:
         self.cautions.check_questions(examples, by_reader="reader" in self.needs)
-        # Taken from the evidence, so that the two cannot disagree.
-        return [(math.fsum(each["score"] for each in found), len(found)) for found in self.evidence(examples)]
+        return [(math.fsum(each["score"] for each in found), len(found)) for found in self.judged(examples)]
+
+    def judged(self, examples: Sequence[Example]) -> Sequence[Sequence[Mapping[str, Any]]]:
+        """The evidence, so that the two cannot disagree. It may lack what a score does not need."""
+        return self.evidence(examples)
 
     def judge(self, pair: QAPair, words: Words) -> dict[str, Any]:
         matches = [self.match(words, self.words(gold)) for gold in pair.answers]
@@ -99,8 +113,12 @@ class ReaderMetric(QuestionMetric):
             for example, found in zip(examples, answered, strict=True)
         ]
 
-    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+    def judged(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         return [[self._judge_answer(*each) for each in found] for found in reader_answers(examples, self.reader)]
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        pairs = zip(examples, self.judged(examples), strict=True)
+        return [[each | place_in(example.caption, each["answer"]) for each in found] for example, found in pairs]
 
     def _judge_answer(self, pair: QAPair, answer: Answer) -> dict[str, Any]:
         finding = self.judge(pair, pair.words(answer.text)) | {"answer": answer.text, "log_odds": answer.log_odds}
@@ -153,11 +171,17 @@ class AnswerPresent(QuestionMetric):
     def match(self, words: Words, gold: Words) -> float:
         return float(bool(gold) and f" {' '.join(gold)} " in f" {' '.join(words)} ")
 
-    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+    def judged(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         captions = (self.words(example.caption) for example in examples)
         return [
             [self.judge(pair, words) for pair in example.qa_pairs or ()]
             for example, words in zip(examples, captions, strict=True)
+        ]
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        return [
+            [each | place_in(example.caption, each["best_gold"]) if each["score"] else each for each in found]
+            for example, found in zip(examples, self.judged(examples), strict=True)
         ]
 
 

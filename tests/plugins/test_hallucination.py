@@ -163,3 +163,14 @@ def test_the_original_file_gives_the_original_figures(system, sentences, instanc
     report = score(folder / f"llava15_{system}.jsonl", metrics=metrics)
     assert report["chair_s"] == pytest.approx(sentences, abs=0.01)
     assert report["chair_i"] == pytest.approx(instances, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("metric", "phrases"),
+    [("chair_i", ["Teddy\nbears", "car", "Kite"]), ("chair_s:careful=true", ["Teddy\nbears", "Kite"])],
+)
+def test_an_invented_object_has_its_place_in_the_caption_as_written(metric, phrases):
+    caption = "\u0130\u0130 🐕 A toy\u200b.  A **dog**, two Teddy\nbears and no car. A gizmo; a Kite."
+    found = score([caption], objects=[["dog", "gizmo"]], metrics=metric).evidence(metric)
+    assert [each["caption"][each["start"] : each["end"]] for each in found] == phrases
+    assert {each["supported"] for each in found} == {False}

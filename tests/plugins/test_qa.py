@@ -56,6 +56,22 @@ def test_the_mean_is_over_questions_and_not_images():
     assert score(CAPTIONS, QUESTIONS, reader=LastWordReader())["qa_em"] == 1 / 3
 
 
+@pytest.mark.parametrize(
+    ("answer", "caption", "place"),
+    [
+        ("Red", "a bored\n\nred dog", (9, 12)),
+        ("dog, cat.", "a dog , cat", (2, 11)),
+        ("(a+", "so (a+", (3, 6)),
+        ("\u72d7", "\u4e00\u53ea\u72d7", (2, 3)),
+        ("", "a dog", (None, None)),
+        ("red", "a bored dog", (None, None)),
+    ],
+)
+def test_evidence_has_the_place_of_the_answer_in_the_caption_as_written(answer, caption, place):
+    [found] = score([caption], [[("What?", "dog")]], reader=Always(answer, 1.5), metrics="qa_f1").evidence("qa_f1")
+    assert (found.get("start"), found.get("end")) == place
+
+
 def test_evidence_has_the_answer_its_log_odds_and_the_best_gold():
     questions = [{"image_id": 7, "question": "What?", "answers": ["couch", "red sofa"], "question_id": 70}]
     assert score({7: "a sofa"}, questions, reader=Always("sofa", 1.5)).evidence("qa_f1") == [
@@ -68,6 +84,8 @@ def test_evidence_has_the_answer_its_log_odds_and_the_best_gold():
             "score": 2 / 3,
             "answer": "sofa",
             "log_odds": 1.5,
+            "start": 2,
+            "end": 6,
         }
     ]
 

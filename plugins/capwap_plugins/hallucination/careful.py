@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from capwap_plugins._tokens import word_set
 from capwap_plugins.hallucination.mentions import CONTEXTUAL, Mention, MentionFinder, Rules, phrases
-from capwap_plugins.hallucination.vocabulary import WORD, Vocabulary
+from capwap_plugins.hallucination.vocabulary import Vocabulary
 
 HYPHENS = re.compile("[\u2010\u2011]")
 LONGEST_ITEM = 4  # in words, as in "other clearly visible people"
@@ -59,9 +59,13 @@ class CarefulFinder(MentionFinder):
         others = CONTEXTUAL.other_things | phrases(_OTHER_THINGS)
         self.add_names({**dict.fromkeys(others), **dict.fromkeys(phrases(_OF_A_TRAIN), train)})
 
+    def lowered(self, text: str) -> str:
+        """A typographic hyphen does not part a name."""
+        return HYPHENS.sub("-", text.lower())
+
     def words_of(self, text: str) -> list[str]:
-        """Emphasis and typographic hyphens do not part a name."""
-        return [word for word in WORD.findall(HYPHENS.sub("-", text.lower())) if word not in ("*", "`")]
+        """Nor does emphasis."""
+        return [word for word in super().words_of(text) if word not in ("*", "`")]
 
     def meant(self, words: Sequence[str], found: Sequence[Mention]) -> list[Mention]:
         found = super().meant(words, found)

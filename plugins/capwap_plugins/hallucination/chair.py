@@ -91,9 +91,20 @@ class Chair(ObjectMetric):
         pairs = zip(objects_in(examples, self.finder), caption_words(examples, "ptb"), strict=True)
         return [(*self.share(each), len(each.recalled), len(each.truth), len(tokens), 1) for each, tokens in pairs]
 
-    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, str]]]:
-        found = objects_in(examples, self.finder)
-        return [[{"word": words, "object": name} for words, name in each.hallucinated] for each in found]
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        pairs = zip(examples, objects_in(examples, self.finder), strict=True)
+        return [self._invented(example, objects) if objects.hallucinated else [] for example, objects in pairs]
+
+    def _invented(self, example: Example, objects: Objects) -> list[dict[str, Any]]:
+        vocabulary = self.finder.vocabulary
+        more = vocabulary.additions(map(vocabulary.object_of, example.objects or ()))
+        return [
+            {"word": words, "object": name, "start": start, "end": end, "supported": False}
+            for (words, name), (start, end) in zip(
+                objects.mentions, self.finder.places(example.caption, more), strict=True
+            )
+            if name not in objects.truth
+        ]
 
     def note(self, rows: Rows) -> str:
         recalled, objects, words, captions = rows.sum(axis=0)[2:]

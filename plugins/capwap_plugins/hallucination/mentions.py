@@ -130,6 +130,22 @@ class MentionFinder:
     def mentions(self, text: str, more: Mapping[Phrase, str]) -> list[tuple[str, str]]:
         """Each mention's words and object, repeats included. `more` adds names for this text alone."""
         words = self.words_of(text)
+        return [(" ".join(words[each.start : each.end]), each.object) for each in self._find(words, more)]
+
+    def places(self, text: str, more: Mapping[Phrase, str]) -> list[tuple[int, int]]:
+        """Where each of the mentions starts and ends in the text."""
+        words, lower = self.words_of(text), self.lowered(text)
+        starts, end = [], 0
+        for word in words:
+            starts.append(lower.index(word, end))
+            end = starts[-1] + len(word)
+        origin = [position for position, letter in enumerate(text) for _ in letter.lower()]  # a dotted I becomes two
+        return [
+            (origin[starts[each.start]], origin[starts[each.end - 1] + len(words[each.end - 1]) - 1] + 1)
+            for each in self._find(words, more)
+        ]
+
+    def _find(self, words: Sequence[str], more: Mapping[Phrase, str]) -> list[Mention]:
         names: Mapping[Phrase, str | None] = ChainMap(dict(more), self._names) if more else self._names
         found, start = [], 0
         while start < len(words):
@@ -144,10 +160,13 @@ class MentionFinder:
                         found.append(Mention(name, start, end))
                     break
             start = end
-        return [(" ".join(words[each.start : each.end]), each.object) for each in self.meant(words, found)]
+        return self.meant(words, found)
+
+    def lowered(self, text: str) -> str:
+        return text.lower()
 
     def words_of(self, text: str) -> list[str]:
-        return WORD.findall(text.lower())
+        return WORD.findall(self.lowered(text))
 
     def meant(self, words: Sequence[str], found: Sequence[Mention]) -> list[Mention]:
         is_meant = self.rules.is_meant

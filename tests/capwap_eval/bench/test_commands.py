@@ -48,7 +48,11 @@ def test_per_caption_results_and_the_saved_report(output_of, tmp_path):
         "image_id": "2",
         "caption": CAPTIONS[2],
         "answer_present": 1,
-        "evidence": {"answer_present": [{"question": "Where is the cat?", "best_gold": "box", "score": 1}]},
+        "evidence": {
+            "answer_present": [
+                {"question": "Where is the cat?", "best_gold": "box", "score": 1, "start": 16, "end": 19}
+            ]
+        },
     }
     assert Report.load("report.json")["answer_present"] == 2 / 3
 

@@ -24,9 +24,11 @@ def made(reader=None):
         )
 
 
-def everything(report):
-    evidence = {key: report.evidence(key) for key in report}
-    groups = {name: everything(group) for name, group in report.groups.items()}
+def everything(report, newer=()):
+    evidence = {
+        key: [{k: v for k, v in each.items() if k not in newer} for each in report.evidence(key)] for key in report
+    }
+    groups = {name: everything(group, newer) for name, group in report.groups.items()}
     return dict(report), report.per_caption, report.intervals, report.coverage, report.signature, evidence, groups
 
 
@@ -41,7 +43,7 @@ def test_a_report_survives_saving_and_pickling_whole(tmp_path):
 def test_a_file_of_format_version_1_opens_whole():
     stored, signed = Report.load(VERSION_1), LastWordReader()
     signed.signature = {"model": "support.LastWordReader"}
-    assert everything(stored) == everything(made(signed))
+    assert everything(stored) == everything(made(signed), newer=("start", "end"))
     with pytest.warns(CapwapWarning, match="Only one report records the settings of the model behind 'qa_f1'"):
         assert compare(stored, made())["qa_f1"].difference == 0
 
