@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from capwap_eval._base.errors import CapwapWarning, PluginError, describe, show
+from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.reward import reward
 from capwap_eval._core.score import score
@@ -47,13 +48,17 @@ _EMPTY = [("dog", ""), ("bus", "...")]
 
 
 def check_metric(
-    metric: Metrics, *, fields: Mapping[str, object] | None = None, reader: ReaderChoice | None = None
+    metric: Metrics,
+    *,
+    fields: Mapping[str, object] | None = None,
+    reader: ReaderChoice | None = None,
+    judge: JudgeChoice | None = None,
 ) -> None:
     """Test a `metric` (a name, a preset, a function or a `Metric`) as an evaluator and a reward, on awkward captions.
 
     It checks the bounds, that no value depends on the batch or the order, that an empty caption does not win, and that
     the reward pickles. A `PluginError` says which rule is broken. `fields` has one value for each custom field that the
-    metric needs, which every caption gets. `reader` stands in for the default reader.
+    metric needs, which every caption gets. `reader` and `judge` stand in for the default models.
 
     >>> check_metric("rouge_l")
     """
@@ -65,6 +70,7 @@ def check_metric(
         "train_captions": [text for texts in _REFERENCES.values() for text in texts],
         "fields": {name: dict.fromkeys(_OBJECTS, value) for name, value in fields.items()} if fields else None,
         "reader": reader,
+        "judge": judge,
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CapwapWarning)  # the set is small and has empty captions on purpose

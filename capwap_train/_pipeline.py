@@ -69,6 +69,7 @@ def _run_stage(stage: Stage, start: Captioner) -> None:
         **_prefixed("decoding", recipe.decoding.model_dump()),
         **_prefixed("data", stage.data),
         **_prefixed("reader", stage.reader_signature),
+        **({"judge": stage.judge} if stage.judge else {}),
         **({"columns": recipe.columns} if recipe.columns else {}),
         **({"extract": recipe.extract} if recipe.extract != "auto" else {}),
         "seed": recipe.seed,
@@ -97,8 +98,10 @@ def _claim(stage: Stage, conditions: Mapping[str, Any]) -> None:
         fix = f"Choose another `out`, or delete {stage.folder}."
         before = read_versioned(read_document(path), str(path), FORMAT, FORMAT_VERSION, _StageFile, fix, fix).conditions
         before = {key: stored_specs(key, value) for key, value in before.items()}  # the first release kept secrets
-        # These two are stored only where they are set. The first release cut nothing, so "none" resumes its runs.
-        unset = {"columns": None} | ({} if conditions.get("extract") in (None, "none") else {"extract": "auto"})
+        # These three are stored only where they are set. The first release cut nothing, so "none" resumes its runs.
+        unset = dict.fromkeys(("columns", "judge")) | (
+            {} if conditions.get("extract") in (None, "none") else {"extract": "auto"}
+        )
         before = unset | before
         # Any other key that an earlier release did not have counts as unchanged.
         for key in sorted(before, key=lambda key: key == "the starting captioner"):

@@ -26,7 +26,8 @@ from capwap_train._recipe.schema import Recipe
 from support import ROOT
 
 INPUTS = "references=None, objects=None, images=None, train_captions=None, fields=None"
-SETTINGS = "reader=None, device=None, precision='fp32', strict=False, columns=None, extract='auto'"
+MODELS = "reader=None, judge=None, max_requests=None, device=None, precision='fp32'"
+SETTINGS = f"{MODELS}, strict=False, columns=None, extract='auto'"
 BATCH = "captions, image_ids=None, *, qa_pairs=None, references=None, objects=None, images=None, fields=None"
 SIGNATURES = {
     "score": f"captions, qa_pairs=None, *, {INPUTS}, metrics=None, {SETTINGS}, limit=None",
@@ -41,13 +42,14 @@ SIGNATURES = {
     "load_reader": "model=None, *, device=None, precision='fp32'",
     "metric": "name=None, *, direction=None, bounds=None, scale=None, version=None, english_only=None",
     "shared": "step",
-    "testing.check_metric": "metric, *, fields=None, reader=None",
+    "testing.check_metric": "metric, *, fields=None, reader=None, judge=None",
     "Report.evidence": "metric",
     "Report.save": "path",
     "Report.load": "path",
     "Reward.__call__": BATCH,
     "Reward.parts": BATCH,
     "Reward.check_images": "image_ids",
+    "Corpus.chat_model": "name=None",
     "QAPair": "question, answers, group=None, question_id=None",
     "QAPair.words": "text",
     "Answer": "text, log_odds",
@@ -118,8 +120,8 @@ MEMBERS = {
     "Agreement": "intervals p_values compare other_ratings protocol counts per_caption inputs signature plot",
     "Audit": "intervals examples skipped inputs",
     "Reward": "parts check_images",
-    "Example": "caption image_id qa_pairs references objects image fields is_empty",
-    "Corpus": "qa_pairs references objects train_captions reader device precision",
+    "Example": "caption image_id qa_pairs references objects image picture fields is_empty",
+    "Corpus": "qa_pairs references objects train_captions reader device precision chat_model",
     "Metric": "name version needs optional direction bounds scale default set_level english_only added_options "
     "prepare measure value caption_values evidence provenance note",
     "QAPair": "question answers group question_id words",
@@ -139,7 +141,7 @@ ERRORS = {
 }
 READER_FLAGS = "--reader --device --precision --format"
 FILE_FLAGS = "--questions --references --objects --train-captions --fields --images --columns --extract"
-INPUT_FLAGS = f"{FILE_FLAGS} --strict --metrics {READER_FLAGS}"
+INPUT_FLAGS = f"{FILE_FLAGS} --strict --metrics --judge --max-requests {READER_FLAGS}"
 FLAGS = {
     "score": f"{INPUT_FLAGS} --per-caption --save --limit",
     "run": f"{INPUT_FLAGS} --out --common-images --control --title --limit",
@@ -170,6 +172,7 @@ RECIPE_KEYS = {
     "model": "architecture layers width heads feed_forward regions dropout",
     "decoding": "beams length_penalty max_length",
     "reader": "model precision",
+    "judge": "model max_requests",
     "mle": LIKELIHOOD_KEYS,
     "conditional": f"{STAGE_KEYS} from_scratch generator prompt sentences span_share text_share",
     "syn": f"{LIKELIHOOD_KEYS} conditional filter threshold force_answer beams keep",

@@ -16,6 +16,7 @@ from capwap_eval._base.errors import InputError, show, warn
 from capwap_eval._base.specs import find_key
 from capwap_eval._blend.metric import Blend
 from capwap_eval._core.caption_set import CaptionSet
+from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.selection import Metrics, default_metrics, inputs_of, load_metrics, spec_key
@@ -46,6 +47,8 @@ def correlate(
     group: str | None = None,
     average: bool = False,
     reader: ReaderChoice | None = None,
+    judge: JudgeChoice | None = None,
+    max_requests: int | None = None,
     device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
@@ -54,8 +57,8 @@ def correlate(
 ) -> Agreement:
     """Measure how well metrics agree with human ratings of captions, by Pearson, Spearman and Kendall coefficients.
 
-    `qa_pairs`, `objects`, `images`, `train_captions`, `fields`, `reader`, `device`, `precision` and `strict` mean what
-    they do in `score`, and the errors are the same.
+    `qa_pairs`, `objects`, `images`, `train_captions`, `fields`, `reader`, `judge`, `max_requests`, `device`,
+    `precision` and `strict` mean what they do in `score`, and the errors are the same.
 
     Args:
         ratings: The name of a public set ("flickr8k-expert", "flickr8k-cf", "composite", "pascal-50s" or "thumb"); or
@@ -79,7 +82,9 @@ def correlate(
         1.0
     """
     reading = Reading.checked(columns, extract, strict)
-    settings = Settings.checked(reader, device, precision, strict, reading=reading)
+    settings = Settings.checked(
+        reader, device, precision, strict, reading=reading, judge=judge, max_requests=max_requests
+    )
     named = {} if metrics is None else load_metrics(metrics)
     sums = {name: _with_keys(weights, named) for name, weights in parse_combinations(combinations).items()}
     if taken := sums.keys() & named.keys():
@@ -99,7 +104,8 @@ def agreement_of(
     """`given` holds the other inputs. With no `named` metric, they are the defaults."""
     reading = settings.reading
     own = {"references": True} if any(item.references for item in judgements.items) else {}
-    evaluator = Evaluator.load(named or default_metrics({**given, **own}, judgements.captions.items), given, settings)
+    metrics = named or default_metrics({**given, **own}, judgements.captions.items, settings.chat_models.judge)
+    evaluator = Evaluator.load(metrics, given, settings)
     reading.check_columns(inputs_of(evaluator.metrics.values()))
     _say_where_fitted(evaluator.metrics, judgements)
     evaluator = _linked(evaluator, judgements)
@@ -109,6 +115,7 @@ def agreement_of(
     whole.corpus.references = _references_by_row(judgements, whole.examples)
     evaluator.prepare(whole.corpus, drop_refusing=not named)
     measured = whole.measure(evaluator).columns
+    settings.chat_models.warn_if_unused()
 
     # As in a reward, the sign of a lower-is-better metric is turned, so more is always more agreement.
     signs = {key: -1 if column.direction == "lower" else 1 for key, column in measured.items()}

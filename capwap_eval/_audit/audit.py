@@ -11,6 +11,7 @@ from capwap_eval._audit.forging import choose_attacks, forge_all
 from capwap_eval._audit.honest import choose_honest, columns_by_image, first_references
 from capwap_eval._audit.result import Audit, Trial, Trials
 from capwap_eval._base.errors import InputError, show
+from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.extensions import Attack
 from capwap_eval._core.selection import default_metrics, inputs_of
@@ -41,6 +42,8 @@ def audit(
     train_captions: Input | None = None,
     fields: Input | None = None,
     reader: ReaderChoice | None = None,
+    judge: JudgeChoice | None = None,
+    max_requests: int | None = None,
     device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
@@ -50,8 +53,8 @@ def audit(
     """Test rewards for reward hacking: how often does a caption that cheats beat the image's honest caption?
 
     For each reward and attack, the result has the shares of images on which the attack wins, ties and loses.
-    `qa_pairs`, `objects`, `images`, `train_captions`, `fields`, `reader`, `device`, `precision` and `strict` mean what
-    they do in `score`, and the errors are the same.
+    `qa_pairs`, `objects`, `images`, `train_captions`, `fields`, `reader`, `judge`, `max_requests`, `device`,
+    `precision` and `strict` mean what they do in `score`, and the errors are the same.
 
     Args:
         rewards: A metric, a preset or a `Reward`; a list of those; or a mapping from names to anything that `reward`
@@ -70,7 +73,9 @@ def audit(
         1.0
     """
     reading = Reading.checked(columns, extract, strict)
-    settings = Settings.checked(reader, device, precision, strict, reading=reading)
+    settings = Settings.checked(
+        reader, device, precision, strict, reading=reading, judge=judge, max_requests=max_requests
+    )
     if isinstance(limit, bool) or not isinstance(limit, int) or limit < 1:
         raise InputError(f"limit is {show(limit)}. Give the number of images to audit: 1 or more.")
     chosen = choose_attacks(attacks)
@@ -105,7 +110,7 @@ def _load(
     """The rewards, their inputs, and one honest caption for each image."""
     written = None if captions is None else load_some_captions(captions, settings.reading)
     records = written.items if written and all(given[name] is None for name in ANNOTATIONS) else []
-    audited = Audited(list(default_metrics(given, records)) if rewards is None else rewards)
+    audited = Audited(list(default_metrics(given, records, settings.chat_models.judge)) if rewards is None else rewards)
     loaded = Evaluator.load(audited.metrics, given, settings)
     loaded, [honest] = loaded.linked([written or first_references(loaded.tables.get("references"))])
     lacking = [name for name in ANNOTATIONS if name in inputs_of(audited.metrics.values()) - loaded.tables.keys()]

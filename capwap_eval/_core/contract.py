@@ -11,8 +11,10 @@ import numpy as np
 import numpy.typing as npt
 
 from capwap_eval._base.errors import PluginError, show
+from capwap_eval._core.chat_models import ChatModels
 from capwap_eval._core.options import bound_options
 from capwap_eval._inputs.examples import Example, QAPair
+from capwap_eval._models.chat.model import ChatModel
 from capwap_eval._models.reader.protocol import Reader
 from capwap_eval._report.statistics import ratio
 
@@ -32,6 +34,15 @@ class Corpus:
     device: str | None
     precision: str
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    _chat_models: ChatModels | None = field(default=None, kw_only=True, repr=False)
+
+    def chat_model(self, name: str | None = None) -> ChatModel:
+        """Return the chat model of this `name`, or else the run's judge, with the run's device and cap on requests.
+
+        Ask for it in `Metric.prepare`, and put its `signature` in `Metric.provenance`.
+        """
+        self._chat_models = self._chat_models or ChatModels(device=self.device)
+        return self._chat_models.get(name)
 
 
 class Metric:
@@ -64,8 +75,12 @@ class Metric:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     scale: float = 100
     """Tables print the value times this."""
-    default: bool | str = False
-    """Whether `metrics=None` picks it when the inputs allow; or the name of an input that must be given too."""
+    default: bool | str | tuple[str, ...] = False
+    """Whether `metrics=None` picks it when the inputs allow; or a condition; or several, of which one must hold.
+
+    A condition is the name of an input that must be given too, or "alone": no other default applies, or a judge is
+    named. That is for a metric which is too costly to come unasked beside the others.
+    """
     set_level: bool = False
     """Rows are any objects and do not add up. There is no interval, and `caption_values` states the reward."""
     english_only: bool = False

@@ -7,6 +7,7 @@ from typing import Any
 
 from capwap_eval._base.errors import InputError, counted, warn
 from capwap_eval._core import running
+from capwap_eval._core.chat_models import ChatModels, JudgeChoice
 from capwap_eval._core.contract import Corpus, Metric, Rows, needs_among
 from capwap_eval._core.selection import inputs_of
 from capwap_eval._inputs import assembly
@@ -29,6 +30,7 @@ class Settings:
     precision: str
     strict: bool
     reading: Reading
+    chat_models: ChatModels
 
     @classmethod
     def checked(
@@ -40,13 +42,16 @@ class Settings:
         cached_answers: int | None = None,
         *,
         reading: Reading | None = None,
+        judge: JudgeChoice | None = None,
+        max_requests: int | None = None,
     ) -> "Settings":
         """The reader remembers all its answers, unless `cached_answers` limits them. `reading` holds `columns` and
         `extract`; without it, texts are read as they are.
         """
         device = checked_device(device, precision)
         reader = reader_for_run(reader, device, precision, cached_answers)
-        return cls(reader, device, precision, strict, reading or Reading(strict=strict))
+        chat_models = ChatModels(judge, device, max_requests)
+        return cls(reader, device, precision, strict, reading or Reading(strict=strict), chat_models)
 
 
 @dataclass
@@ -179,19 +184,23 @@ class Evaluator:
         """The set to prepare on: all the loaded questions, references and objects, except for those given here."""
         loaded = {name: list(self.tables[name].values.values()) if name in self.tables else [] for name in ANNOTATIONS}
         qa_pairs, references, objects = ({**loaded, **annotations}[name] for name in ANNOTATIONS)
-        reader, device, precision = self.settings.reader, self.settings.device, self.settings.precision
-        return Corpus(qa_pairs, references, objects, self.train_captions, reader, device, precision)
+        settings = self.settings
+        models = settings.reader, settings.device, settings.precision
+        return Corpus(qa_pairs, references, objects, self.train_captions, *models, _chat_models=settings.chat_models)
 
     def prepare(self, corpus: Corpus, *, drop_refusing: bool = False) -> None:
         """Prepare every metric before any is measured, so that a missing program is reported at once.
 
         With `drop_refusing`, a metric that refuses these inputs is left out with a warning, as a default should be.
+        One that asked for a chat model is not, since the fault is then the model's.
         """
+        chat_models = self.settings.chat_models
         for key, metric in list(self.metrics.items()):
+            asked_before = chat_models.times_asked
             try:
                 running.prepare(key, metric, corpus)
             except InputError as refusal:
-                if not drop_refusing or len(self.metrics) == 1:
+                if not drop_refusing or len(self.metrics) == 1 or chat_models.times_asked > asked_before:
                     raise
                 warn(f"{key} is left out. {refusal}")
                 self.metrics = {other: each for other, each in self.metrics.items() if other != key}

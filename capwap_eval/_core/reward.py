@@ -11,6 +11,7 @@ from typing import Any
 
 from capwap_eval._base.errors import InputError, warn
 from capwap_eval._base.ids import ImageId
+from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.collated import refuse_collated
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Batch, Evaluator, Settings
@@ -51,6 +52,8 @@ class _Recipe:
     columns_found: Collection[str] = ()  # the roles whose column one of the reward's own inputs has
     extract: Extract | None = None
     name: str = ""
+    judge: str | None = None
+    max_requests: int | None = None
 
 
 class Reward:
@@ -118,9 +121,8 @@ class Reward:
         recipe = self._recipe
         reading = Reading.checked(recipe.columns, recipe.extract, recipe.strict)
         reading.found.update(recipe.columns_found)
-        settings = Settings.checked(
-            recipe.reader, recipe.device, recipe.precision, recipe.strict, CACHED_PAIRS, reading=reading
-        )
+        choices = recipe.reader, recipe.device, recipe.precision, recipe.strict, CACHED_PAIRS
+        settings = Settings.checked(*choices, reading=reading, judge=recipe.judge, max_requests=recipe.max_requests)
         evaluator = Evaluator(recipe.metrics, recipe.tables, recipe.train_captions, settings).copy_for(recipe.metrics)
         evaluator.prepare(evaluator.corpus())
         wanted = inputs_of(recipe.metrics.values())
@@ -193,6 +195,8 @@ def reward(
     train_captions: Input | None = None,
     fields: Input | None = None,
     reader: ReaderChoice | None = None,
+    judge: JudgeChoice | None = None,
+    max_requests: int | None = None,
     device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
@@ -204,8 +208,8 @@ def reward(
     A caption's reward never depends on the rest of its batch, and an empty caption gets the worst value of every
     bounded metric. Inputs take the forms that `score` takes; those that are left out here can come with each batch.
     The result is a callable from captions and their image ids to a list of numbers. It pickles without its models.
-    `images`, `train_captions`, `fields`, `reader`, `device` and `precision` mean what they do in `score`, and the
-    errors are the same.
+    `images`, `train_captions`, `fields`, `reader`, `judge`, `device` and `precision` mean what they do in `score`, and
+    the errors are the same.
 
     Args:
         metrics: A name, a preset, a function or a `Metric`; a list of those; or a mapping from them to weights.
@@ -213,6 +217,7 @@ def reward(
         qa_pairs: The questions of every training image.
         references: The human captions of every training image. CIDEr takes its IDF from all of them.
         objects: The names of the objects in every training image.
+        max_requests: The most requests that the reward may send to a served model, over all its calls in one process.
         strict: Raise, and do not just warn, where an input holds unusable items or is ambiguous.
         columns: Which column plays which role, as in `score`: in the inputs given here, and in batches of records.
         extract: Cuts each output down to its caption, as in `score`. The warning of what "auto" drops comes once.
@@ -224,7 +229,9 @@ def reward(
         [1.0, 0.5, 0.0]
     """
     reading = Reading.checked(columns, extract, strict)
-    settings = Settings.checked(reader, device, precision, strict, reading=reading)
+    settings = Settings.checked(
+        reader, device, precision, strict, reading=reading, judge=judge, max_requests=max_requests
+    )
     metrics = metrics if isinstance(metrics, Mapping) else as_items(metrics)  # an iterator can be read only once
     chosen, factors = weighted(metrics)
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
@@ -246,8 +253,10 @@ def reward_from(loaded: Evaluator, factors: Mapping[str, float], reader: ReaderC
     settings, reading = loaded.settings, loaded.settings.reading
     inputs = loaded.tables, loaded.train_captions, reader, settings.device, settings.precision, settings.strict
     choices = reading.columns, reading.found, reading.extraction.rule, name
-    made = Reward(_Recipe(loaded.metrics, factors, *inputs, *choices))
-    _ = made._evaluator  # a missing model or program is reported now, not at the first step
+    judging = settings.chat_models.judge, settings.chat_models.max_requests
+    made = Reward(_Recipe(loaded.metrics, factors, *inputs, *choices, *judging))
+    prepared = made._evaluator  # a missing model or program is reported now, not at the first step
+    prepared.settings.chat_models.warn_if_unused()
     return made
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from capwap_eval._core.caption_set import CaptionSet
+from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.selection import Metrics, default_metrics, inputs_of, load_metrics
 from capwap_eval._inputs.captions import load_some_captions
@@ -29,6 +30,8 @@ def score(
     fields: Input | None = None,
     metrics: Metrics | None = None,
     reader: ReaderChoice | None = None,
+    judge: JudgeChoice | None = None,
+    max_requests: int | None = None,
     device: Device | None = None,
     precision: str = "fp32",
     strict: bool = False,
@@ -52,9 +55,13 @@ def score(
         train_captions: The captions that the system was trained on, for `novel_sentences`.
         fields: Further values for each image, as `{name: input}` or as records. `group` breaks the scores down.
         metrics: A name such as "cider:idf=coco", a preset, a function or a `Metric`; a list of those; or a mapping
-            from column names to them. The default is what the inputs allow without further set-up.
+            from column names to them. The default is what the inputs allow without further set-up. The metrics
+            that look at the pictures are defaults only with nothing else to score against, or with a `judge`.
         reader: The model that answers questions: a hub name, a folder or a `Reader`. The default is
             deepset/roberta-base-squad2.
+        judge: The vision-language model that checks claims: a hub name, a folder, or an OpenAI-compatible server as
+            "http://127.0.0.1:8000/v1#name". The default is HuggingFaceTB/SmolVLM-500M-Instruct.
+        max_requests: The most requests that the run may send to a served model.
         device: "cpu", "cuda", "cuda:N" or "mps". The default is a CUDA GPU where there is one.
         precision: The reader's: "fp32", "bf16" or "fp16". Half precision changes a few answers.
         strict: Raise, and do not just warn, where inputs cover different images, hold unusable items or are ambiguous.
@@ -78,16 +85,20 @@ def score(
         Report({'rouge_l': 1.0, 'length': 3.0})
     """
     reading = Reading.checked(columns, extract, strict)
-    settings = Settings.checked(reader, device, precision, strict, reading=reading)
+    settings = Settings.checked(
+        reader, device, precision, strict, reading=reading, judge=judge, max_requests=max_requests
+    )
     check_limit(limit)
     named = None if metrics is None else load_metrics(metrics)  # before any file is read, so that a typo fails at once
     loaded = load_some_captions(captions, reading)
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
     given["train_captions"] = train_captions
-    evaluator = Evaluator.load(named or default_metrics(given, loaded.items), given, settings)
+    evaluator = Evaluator.load(named or default_metrics(given, loaded.items, judge), given, settings)
     reading.check_columns(inputs_of(evaluator.metrics.values()))
     evaluator, [loaded] = evaluator.linked([loaded], limit)
     whole = CaptionSet(evaluator, loaded)
     warn_of_mix_ups(loaded, whole.examples, evaluator.needs, reading)
     evaluator.prepare(whole.corpus, drop_refusing=named is None)
-    return Report(whole.measure(evaluator), evaluator.read)
+    measured = whole.measure(evaluator)
+    settings.chat_models.warn_if_unused()
+    return Report(measured, evaluator.read)

@@ -19,6 +19,8 @@ MetricLike: TypeAlias = str | Metric | type[Metric] | Callable[..., float]
 """A name with its options, a preset, a metric object or class, or a function."""
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
 
+_ALONE = "alone"
+
 
 def load_metrics(metrics: Metrics) -> dict[str, Metric]:
     """Make new, unprepared objects of the `metrics`, given as to `score`, under the keys that a report would use.
@@ -40,22 +42,25 @@ def load_metrics(metrics: Metrics) -> dict[str, Metric]:
     return dict(chosen.values())
 
 
-def default_metrics(given: Mapping[str, object], captions: Iterable[Caption] = ()) -> dict[str, Metric]:
+def default_metrics(
+    given: Mapping[str, object], captions: Iterable[Caption] = (), judge: object = None
+) -> dict[str, Metric]:
     """The default metrics that these arguments of `score`, and the captions' own columns, allow."""
     available = {"image" if name == "images" else name for name, value in given.items() if value is not None}
     available |= {"caption", "image_id", "reader", *(name for each in captions for name in each.columns)}
-    names = [
-        kind.name
-        for kind in registry.defaults()
-        if all(need in available for need in needs_among(kind, available))
-        and (not isinstance(kind.default, str) or kind.default in available)
-    ]
-    if not names:
+    allowed = [kind for kind in registry.defaults() if available.issuperset(needs_among(kind, available))]
+    conditions = {kind: set(as_items(kind.default)) for kind in allowed}
+    chosen = [kind for kind in allowed if conditions[kind] & {True, *available} - {_ALONE}]
+    alone = [kind for kind in allowed if _ALONE in conditions[kind]]
+    # One that needs nothing, such as a length, is only read beside the others.
+    if (not chosen or judge is not None) and any(kind.needs for kind in alone):
+        chosen += sorted(alone, key=lambda kind: not kind.needs)
+    if not chosen:
         raise InputError(
-            "There is nothing to score the captions against. Give questions (qa_pairs= or --questions), "
-            "references or objects, or name metrics; `capwap-bench metrics` lists them."
+            "There is nothing to score the captions against. Give their pictures (images= or --images), questions "
+            "(qa_pairs= or --questions), references or objects, or name metrics; `capwap-bench metrics` lists them."
         )
-    return load_metrics(names)
+    return load_metrics([kind.name for kind in dict.fromkeys(chosen)])
 
 
 def inputs_of(metrics: Iterable[Metric]) -> set[str]:

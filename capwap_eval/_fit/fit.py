@@ -72,9 +72,8 @@ def fit_blend(
     metrics = _terms(arguments["metrics"] or ["blend"])
     terms = list(metrics)
     reading = Reading.checked(arguments.get("columns"), arguments.get("extract"), arguments["strict"])
-    settings = Settings.checked(
-        arguments["reader"], arguments["device"], arguments["precision"], reading.strict, reading=reading
-    )
+    models = {name: arguments.get(name) for name in ("reader", "device", "judge", "max_requests")}
+    settings = Settings.checked(**models, precision=arguments["precision"], strict=reading.strict, reading=reading)
     # All before any is scored, so that a fault shows at once, and a chosen column may be in any of them.
     rated = [load_judgements(name, _folder_of(name, data), reading, rating, "standard", None, False) for name in names]
     agreements = [agreement_of(each, arguments, load_metrics(metrics), {}, settings) for each in rated]

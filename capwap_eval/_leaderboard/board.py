@@ -28,13 +28,15 @@ class Leaderboard:
         for name in (PAGE, *_FILES.values()):
             check_outputs({"--out": plan.out / name}, plan.files())
         reading = Reading.checked(plan.columns, plan.extract, plan.strict)
-        settings = Settings.checked(plan.reader, plan.device, plan.precision, plan.strict, reading=reading)
+        choices = plan.reader, plan.device, plan.precision, plan.strict
+        settings = Settings.checked(*choices, reading=reading, judge=plan.judge, max_requests=plan.max_requests)
         settings = replace(settings, reader=SavedReader(settings.reader, plan.out / "cache" / "answers"))
         named = None if plan.metrics is None else load_metrics(plan.metrics)
         tasks = make_tasks(plan, named, settings)
         self._folder = plan.out
         self._photographs = {key: picture for task in tasks for key, picture in task.photographs.items()}
         self._columns = measure(tasks, plan.out / "cache" / "scores", named is not None)
+        settings.chat_models.warn_if_unused()
         self.document = make_document(plan.title, list(plan.systems), self._columns)
         tables = as_tables(self.document)
         self.texts = {

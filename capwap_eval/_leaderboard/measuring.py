@@ -68,7 +68,8 @@ def _fill(row: str, label: str, system: CaptionSet, columns: list[Column], folde
         try:
             prepared = _prepared(column, system)
             signature = system.signature(prepared, column.key)
-            path = folder / digest_of([content, signature])
+            judge = prepared.settings.chat_models.judge  # in case a plugin leaves it out of its provenance
+            path = folder / digest_of([content, signature, *filter(None, [judge])])
             if data := load_entry(path):
                 column.cells[row] = Cell.from_data(data)
                 continue

@@ -9,6 +9,7 @@ from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, chosen_from, errors_about, show
 from capwap_eval._base.parsing import read_toml
 from capwap_eval._base.tables import printable
+from capwap_eval._core.chat_models import check_max_requests
 from capwap_eval._inputs.extraction import Extraction
 from capwap_eval._inputs.reading import checked_columns
 from capwap_eval._inputs.sampling import check_limit
@@ -20,15 +21,21 @@ _INPUTS = ("references", "objects", "images", "train_captions", "fields")
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     **dict.fromkeys((*_INPUTS, "out"), ((str,), "a path in quotes")),
     "references": ((str, list), "a path in quotes, or a list of them"),
-    **dict.fromkeys(("title", "reader", "device", "precision", "extract"), ((str,), "text in quotes")),
+    **dict.fromkeys(("title", "reader", "judge", "device", "precision", "extract"), ((str,), "text in quotes")),
     "columns": ((dict,), 'a table from roles to columns, such as {caption = "prediction"}'),
     "limit": ((int,), "a number of images"),
+    "max_requests": ((int,), "a number of requests"),
     **dict.fromkeys(("strict", "common_images"), ((bool,), "true or false")),
     **dict.fromkeys(("systems", "questions"), ((str, list, dict), "a list of paths, or a table from names to paths")),
     "metrics": ((str, list, dict), "a list of metrics, or a table from names to metrics"),
     "control": ((str, list), '"all", "none" or a list of systems'),
 }
-_CHECKS: dict[str, Any] = {"columns": checked_columns, "extract": Extraction.checked, "limit": check_limit}
+_CHECKS: dict[str, Any] = {
+    "columns": checked_columns,
+    "extract": Extraction.checked,
+    "limit": check_limit,
+    "max_requests": check_max_requests,
+}
 
 
 @dataclass
@@ -44,6 +51,8 @@ class Plan:
     common_images: bool = False
     strict: bool = False
     reader: str | None = None
+    judge: str | None = None
+    max_requests: int | None = None
     device: str | None = None
     precision: str = "fp32"
     columns: dict[str, str] | None = None
@@ -66,6 +75,8 @@ def make_plan(captions: Sequence[str], overrides: Mapping[str, Any]) -> Plan:
         raise InputError(f"Both {files[0]} and {files[1]} are plans. Give one.")
     settings = _read_plan(user_path(files[0])) if files else {}
     flags = {name: value for name in _KINDS if (value := overrides.get(name))}
+    if overrides.get("max_requests") == 0:
+        flags["max_requests"] = 0
     if "columns" in flags:
         flags["columns"] = checked_columns(settings.get("columns")) | checked_columns(flags["columns"])
     check_limit(overrides.get("limit"))
@@ -106,7 +117,7 @@ def _setting(name: str, value: Any, folder: Path) -> Any:
         if isinstance(value, list):
             return named_files(value, "system" if name == "systems" else "question set", folder)
         return _paths(name, value, folder, nested=name == "systems")
-    if name == "reader" and (folder / value).is_dir():
+    if name in ("reader", "judge") and value and "://" not in value and (folder / value).is_dir():
         return str(folder / value)
     return folder / user_path(value) if name in (*_INPUTS, "out") else value
 

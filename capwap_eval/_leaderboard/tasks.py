@@ -38,7 +38,8 @@ def make_tasks(plan: Plan, named: Mapping[str, Metric] | None, settings: Setting
     by_set = any(isinstance(each, dict) for each in plan.systems.values())
     systems = {name: _systems(plan, name, reading) for name in (plan.questions if by_set else [None])}
     first = next(iter(next(iter(systems.values())).values()))
-    metrics = dict(named or default_metrics(plan.inputs | {"qa_pairs": plan.questions or None}, first.items))
+    given = plan.inputs | {"qa_pairs": plan.questions or None}
+    metrics = dict(named or default_metrics(given, first.items, plan.judge))
     wanted = inputs_of(metrics.values())
     training = {"train_captions": plan.inputs["train_captions"]} if "train_captions" in wanted else {}
     common = load_tables(plan.inputs, {*wanted, "image"}, reading)

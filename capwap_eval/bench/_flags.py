@@ -5,6 +5,7 @@ from typing import Any
 
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError
+from capwap_eval._core.chat_models import DEFAULT_JUDGE
 from capwap_eval._inputs.reading import parse_columns
 from capwap_eval._models.hardware import PRECISIONS
 from capwap_eval._models.reader.loading import DEFAULT_READER
@@ -12,6 +13,7 @@ from capwap_eval._models.reader.loading import DEFAULT_READER
 FORMATS = ("table", "json", "csv", "markdown")
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
 """For a flag that takes one value or more, and may be repeated."""
+CHAT_MODEL = "a vision-language model: a hub name, a folder, or a server as in http://127.0.0.1:8000/v1#name"
 INPUT_FILES = {
     "questions": "questions with their answers, by image",
     "references": "human captions, by image",
@@ -60,6 +62,13 @@ def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False
         **SEVERAL,
     )
     add_reader_flags(parser)
+    judging = parser.add_argument_group("judge")
+    judging.add_argument("--judge", metavar="MODEL", action=Once, help=f"{CHAT_MODEL} (default: {DEFAULT_JUDGE})")
+    add_max_requests_flag(judging)
+
+
+def add_max_requests_flag(parser: Any) -> None:
+    parser.add_argument("--max-requests", metavar="N", type=int, help="the most requests to send to a served model")
 
 
 def add_reading_flags(parser: Any) -> None:
@@ -95,7 +104,7 @@ def add_systems_flags(parser: argparse.ArgumentParser, meaning: str, required: b
 
 def scoring_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     """What `add_input_flags` collected, as `score` takes it."""
-    names = (*INPUT_FILES, "images", "metrics", "reader", "device", "precision", "strict")
+    names = (*INPUT_FILES, "images", "metrics", "reader", "judge", "max_requests", "device", "precision", "strict")
     found = {"qa_pairs" if name == "questions" else name: getattr(arguments, name) for name in names}
     reading = {"columns": parse_columns(arguments.columns), "extract": arguments.extract}
     return found | reading | {"references": reference_files(arguments)}

@@ -15,7 +15,7 @@ from capwap_train._recipe.schema import Recipe, Section, validated
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent.parent / "recipes").glob("*.toml"))}
 MAX_LAYERS = 20
 
-_MODELS = {("vocabulary", "pieces"), ("reader", "model"), ("conditional", "generator")}
+_MODELS = {("vocabulary", "pieces"), ("reader", "model"), ("judge", "model"), ("conditional", "generator")}
 
 
 def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Recipe:

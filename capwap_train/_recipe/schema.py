@@ -71,6 +71,11 @@ class Reading(Section):
     precision: Literal["fp32", "bf16", "fp16"]
 
 
+class Judging(Section):
+    model: str = ""
+    max_requests: Annotated[int, Field(ge=0)] | None = None
+
+
 class Training(Section):
     steps: Count
     batch_size: BatchSize
@@ -178,6 +183,7 @@ class Recipe(Section):
     model: Model
     decoding: Decoding
     reader: Reading
+    judge: Judging = Judging()
     mle: Likelihood
     conditional: Conditional
     syn: Synthetic

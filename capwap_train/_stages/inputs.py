@@ -25,7 +25,7 @@ _ARGUMENTS: dict[str, Literal["qa_pairs", "references", "objects"]] = {
 
 
 class Inputs:
-    """`used` collects the keys of [data] that are read, and "reader", since a stage's result depends on those alone."""
+    """`used` collects the keys of [data] that are read, "reader" and "judge": all that a stage depends on."""
 
     def __init__(self, recipe: Recipe, label: str, dist: Distributed) -> None:
         self.recipe, self.label, self.dist = recipe, label, dist
@@ -114,6 +114,8 @@ class Inputs:
         }
         if "image" in wanted:
             arguments["images"] = self.path("images", user)
+            arguments |= {"judge": self.recipe.judge.model or None, "max_requests": self.recipe.judge.max_requests}
+            self.used.add("judge")
         if data.fields:
             arguments["fields"] = self._fields(wanted, prefix, user)
         if "train_captions" in wanted:
@@ -161,5 +163,6 @@ class DevScore:
     def _score(self, captions: Mapping[str, str]) -> float:
         with warnings.catch_warnings():  # a captioner that writes one sentence, or a reference, is no mix-up of files
             warnings.filterwarnings("ignore", "captions: (all|most) ", CapwapWarning)
+            warnings.filterwarnings("ignore", "A judge was named", CapwapWarning)  # it may be the reward's
             [value] = self.inputs.dist.on_main(lambda: [*score(captions, metrics=self.spec, **self.arguments).values()])
         return value

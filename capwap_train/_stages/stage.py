@@ -24,11 +24,12 @@ class Stage:
         self.settings: Training = getattr(self.recipe, self.name)
         inputs.used.clear()
         self.check()
-        paths = {key: getattr(self.recipe.data, key) for key in sorted(inputs.used - {"reader"})}
+        paths = {key: getattr(self.recipe.data, key) for key in sorted(inputs.used - {"reader", "judge"})}
         self.data = {key: _file_digest(path) for key, path in paths.items() if path.is_file()}
         for key in (paths.keys() - self.data.keys()) & {"captions", "dev_captions", "questions", "dev_questions"}:
             self.data[key] = hashlib.sha256(repr(inputs.table(key, self.name)).encode()).hexdigest()[:16]  # shards
         self.reader_signature = dict(inputs.reader.signature) if "reader" in inputs.used else {}
+        self.judge = self.recipe.judge.model if "judge" in inputs.used else ""
 
     def check(self) -> None:
         """Read and check all that the stage needs, so that a fault shows before the first stage trains."""

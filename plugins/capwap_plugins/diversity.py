@@ -90,7 +90,7 @@ class Length(WordMetric):
     direction = "neither"
     bounds = (0, math.inf)
     scale = 1
-    default = "objects"  # to be read beside CHAIR
+    default = ("objects", "alone")  # to be read beside CHAIR, and beside the metrics of the picture
 
     def measure(self, examples: Sequence[Example]) -> list[int]:
         return list(map(len, caption_words(examples, self.tokenizer)))
