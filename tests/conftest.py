@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from hypothesis import settings
 
@@ -26,7 +28,9 @@ def own_cache(tmp_path_factory):
     (cache / "resources").symlink_to(cache_folder().resolve() / "resources")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CAPWAP_CACHE", str(cache))
-        yield
+        for name in ("CAPWAP_API_KEY", "CAPWAP_CACHE_ANSWERS", "CAPWAP_CONCURRENCY"):
+            patch.delenv(name, raising=False)
+        yield cache
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +39,16 @@ def own_registry(monkeypatch):
     registry.entries()
     monkeypatch.setattr(registry, "_claims", {name: dict(claims) for name, claims in registry._claims.items()})
     monkeypatch.setattr(registry, "_extensions", {kind: dict(each) for kind, each in registry._extensions.items()})
+
+
+@pytest.fixture
+def chat_server(own_cache):
+    """The cache of answers starts empty, since an earlier test's server may have had the same port."""
+    from chat_server import ChatServer
+
+    shutil.rmtree(own_cache / "answers", ignore_errors=True)
+    with ChatServer() as server:
+        yield server
 
 
 @pytest.fixture(scope="module")
