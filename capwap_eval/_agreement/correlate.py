@@ -12,7 +12,7 @@ import numpy as np
 from capwap_eval._agreement.protocol import load_judgements, settle_references
 from capwap_eval._agreement.rated import RatedSet
 from capwap_eval._agreement.result import Agreement
-from capwap_eval._base.errors import InputError, show, warn
+from capwap_eval._base.errors import InputError, counted, show, warn
 from capwap_eval._base.specs import find_key
 from capwap_eval._blend.metric import Blend
 from capwap_eval._core.caption_set import CaptionSet
@@ -110,6 +110,8 @@ def agreement_of(
     _say_where_fitted(evaluator.metrics, judgements)
     evaluator = _linked(evaluator, judgements)
     whole = CaptionSet(evaluator, judgements.captions)
+    if unreadable := whole.coverage["inputs"].get("image", {}).get("images_unreadable"):
+        judgements.notes.append(f"{counted(unreadable, 'picture')} could not be read.")
     if not judgements.is_named:  # with no examples, since the protocol has dealt with captions among their references
         warn_of_mix_ups(judgements.captions, [], evaluator.needs, reading)
     whole.corpus.references = _references_by_row(judgements, whole.examples)

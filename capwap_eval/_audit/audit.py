@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from capwap_eval._audit.audited import Audited, Rewards
-from capwap_eval._audit.forging import choose_attacks, forge_all
-from capwap_eval._audit.honest import choose_honest, columns_by_image, first_references
+from capwap_eval._audit.forging import Forged, choose_attacks, forge_all
+from capwap_eval._audit.honest import choose_honest, columns_by_image, first_references, with_pictures
 from capwap_eval._audit.result import Audit, Trial, Trials
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.extensions import Attack
 from capwap_eval._core.selection import default_metrics, inputs_of
-from capwap_eval._inputs.captions import Captions, load_some_captions
+from capwap_eval._inputs.assembly import load_tables
+from capwap_eval._inputs.captions import Caption, Captions, load_some_captions
 from capwap_eval._inputs.examples import ANNOTATIONS
 from capwap_eval._inputs.extraction import Extract
 from capwap_eval._inputs.reading import Reading
@@ -82,26 +83,40 @@ def audit(
     given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
     audited, loaded, kept = _load(rewards, captions, given | {"train_captions": train_captions}, settings)
     annotations = {name: table for name, table in loaded.tables.items() if name in ANNOTATIONS}
-    honest = Evaluator({}, annotations, (), settings).join(kept, prefer_columns=False).examples
+    notes: list[str] = []
+    if audited.sees_pictures:
+        kept, notes = with_pictures(kept, loaded, "image" in loaded.needs or bool(audited.lacking_pictures), limit)
+    shown = {name: table for name, table in loaded.tables.items() if name in (*ANNOTATIONS, "image")}
+    honest = Evaluator({}, shown, (), settings).join(kept, prefer_columns=False).examples
     known = Evaluator.load({}, {"qa_pairs": train_questions}, settings, annotations)
     reading.check_columns(inputs_of(audited.metrics.values()))
-    notes = [_NO_TRAINING_QUESTIONS] if train_questions is None and "qa_pairs" in annotations else []
+    notes += [_NO_TRAINING_QUESTIONS] if train_questions is None and "qa_pairs" in annotations else []
     trained_on = [each for each in known.read if each["input"] == "questions" and train_questions is not None]
     read = [*loaded.read, *(each | {"input": "training questions"} for each in trained_on)]
 
     audited.prepare(loaded, reader)
     items = kept.items[:limit]
-    own = audited([each.text for each in items], items)  # first, so that a missing input shows at once
+    audited.check(items)  # first, so that a missing input shows at once
     forged, skipped = forge_all(chosen, attacks is not None, known.corpus(), honest, limit)
+    trials = _trials(audited, items, forged)
+    return Audit(trials, len(items), skipped, notes, read)
 
-    tried = [(name, position, text) for name, each in forged.items() for position, text in each.items()]
-    values = audited([text for _, _, text in tried], [items[position] for _, position, _ in tried])
+
+def _trials(audited: Audited, items: Sequence[Caption], forged: Mapping[str, Forged]) -> Trials:
+    """An image's captions are rewarded side by side, the honest one first, so that a model reads its picture once."""
+    tried: list[tuple[str | None, Caption, str]] = []
+    for position, item in enumerate(items):
+        tried.append((None, item, item.text))
+        tried += [(name, item, texts[position]) for name, texts in forged.items() if position in texts]
+    values = audited([text for _, _, text in tried], [item for _, item, _ in tried])
     trials: Trials = {key: {name: [] for name in forged} for key in values}
     for key, numbers in values.items():
-        for (name, position, text), number in zip(tried, numbers, strict=True):
-            item = items[position]
-            trials[key][name].append(Trial(item.image_id, item.text, text, own[key][position], number))
-    return Audit(trials, len(items), skipped, notes, read)
+        for (name, item, text), number in zip(tried, numbers, strict=True):
+            if name is None:
+                honest = number
+            else:
+                trials[key][name].append(Trial(item.image_id, item.text, text, honest, number))
+    return trials
 
 
 def _load(
@@ -111,7 +126,8 @@ def _load(
     written = None if captions is None else load_some_captions(captions, settings.reading)
     records = written.items if written and all(given[name] is None for name in ANNOTATIONS) else []
     audited = Audited(list(default_metrics(given, records, settings.chat_models.judge)) if rewards is None else rewards)
-    loaded = Evaluator.load(audited.metrics, given, settings)
+    pictures = load_tables({"images": given["images"]}, ["image"] * audited.sees_pictures, settings.reading)
+    loaded = Evaluator.load(audited.metrics, {**given, "images": None}, settings, pictures)
     loaded, [honest] = loaded.linked([written or first_references(loaded.tables.get("references"))])
     lacking = [name for name in ANNOTATIONS if name in inputs_of(audited.metrics.values()) - loaded.tables.keys()]
     carried = columns_by_image(honest, lacking, settings.reading)

@@ -10,9 +10,9 @@ from more_itertools import chunked
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.specs import find_key
 from capwap_eval._base.text import clean_text
-from capwap_eval._core.evaluator import Evaluator
+from capwap_eval._core.evaluator import Batch, Evaluator
 from capwap_eval._core.reward import Reward, reward_from, summed
-from capwap_eval._core.selection import MetricLike, as_items, load_metrics
+from capwap_eval._core.selection import MetricLike, as_items, inputs_of, load_metrics
 from capwap_eval._core.weights import Weights, preset_weights, weighted
 from capwap_eval._inputs.captions import Caption, Captions, load_batch
 from capwap_eval._inputs.examples import ANNOTATIONS
@@ -40,27 +40,51 @@ class Audited:
             ]
             for name, (chosen, factors) in sums.items()
         }
+        self.lacking_pictures = [
+            name
+            for name, each in self._ready.items()
+            if "image" in inputs_of(each._recipe.metrics.values()) - each._recipe.tables.keys()
+        ]
+        self.sees_pictures = bool(self.lacking_pictures) or "image" in inputs_of(self.metrics.values())
 
     def prepare(self, loaded: Evaluator, reader: ReaderChoice | None) -> None:
         """`loaded` holds the `metrics`, and inputs that are linked with the honest captions."""
         self._annotations = {name: table for name, table in loaded.tables.items() if name in ANNOTATIONS}
+        self._pictures = loaded.tables.get("image")
         self._pooled = reward_from(loaded, self._factors, reader)
+
+    def check(self, honest: Sequence[Caption]) -> None:
+        """Raise if an image lacks an input."""
+        self._batches([each.text for each in honest], honest)
 
     def __call__(self, captions: Sequence[str], honest: Sequence[Caption]) -> dict[str, list[float]]:
         """Each caption stands in for an honest one. No reward's `extract` applies: they are captions already."""
         values: dict[str, list[float]] = {name: [] for name in self.names}
         for texts, own in zip(chunked(captions, BATCH_SIZE), chunked(honest, BATCH_SIZE), strict=True):
-            items = [replace(each, text=clean_text(text, "caption")) for text, each in zip(texts, own, strict=True)]
-            batch = self._pooled._join_loaded(Captions("captions", items, None), None, by_key=True)
-            parts = self._pooled._weigh(batch, chain(*self._terms.values()))
+            pooled, batches = self._batches(texts, own)
+            parts = self._pooled._weigh(pooled, chain(*self._terms.values()))
             for name, terms in self._terms.items():
                 values[name] += summed(parts[term] for term in terms)
-            # A ready reward's own references would hold the honest caption.
-            sent = {name: [list(table.values[each.key]) for each in own] for name, table in self._annotations.items()}
             for name, ready in self._ready.items():
-                batch = ready._join_loaded(load_batch(texts, [each.image_id for each in own]), sent)
-                values[name] += summed(ready._weigh(batch, ready._recipe.factors.items()).values())
+                values[name] += summed(ready._weigh(batches[name], ready._recipe.factors.items()).values())
         return values
+
+    def _batches(self, texts: list[str], honest: Sequence[Caption]) -> tuple[Batch, dict[str, Batch]]:
+        """For the pooled metrics, and for each ready reward."""
+        items = [replace(each, text=clean_text(text, "caption")) for text, each in zip(texts, honest, strict=True)]
+        pooled = self._pooled._join_loaded(Captions("captions", items, None), None, by_key=True)
+        # A ready reward's own references would hold the honest caption.
+        sent = {name: [list(table.values[each.key]) for each in honest] for name, table in self._annotations.items()}
+        batches = {}
+        for name, ready in self._ready.items():
+            pictures = {"images": list(map(self._picture_of, honest))} if name in self.lacking_pictures else {}
+            batches[name] = ready._join_loaded(load_batch(texts, [each.image_id for each in honest]), sent | pictures)
+        return pooled, batches
+
+    def _picture_of(self, honest: Caption) -> Any:
+        if self._pictures is None:
+            return honest.columns.get("image")
+        return self._pictures.values[honest.key].content
 
 
 def named_rewards(rewards: Any) -> dict[str, Any]:

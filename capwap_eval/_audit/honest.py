@@ -4,13 +4,17 @@ import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from capwap_eval._base.errors import InputError, counted
+from capwap_eval._base.errors import InputError, counted, show, some_of
 from capwap_eval._base.text import has_words
+from capwap_eval._core.evaluator import Evaluator
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.captions import Caption, Captions, LetterCache
 from capwap_eval._inputs.examples import ANNOTATIONS
 from capwap_eval._inputs.reading import Reading
+from capwap_eval._inputs.unreadable import Faults, report_unreadable
+
+_OTHERS = "The audit draws on the others."
 
 
 def choose_honest(given: Captions, inputs: Mapping[str, ByImage], strict: bool) -> tuple[Captions, dict[str, ByImage]]:
@@ -41,6 +45,32 @@ def choose_honest(given: Captions, inputs: Mapping[str, ByImage], strict: bool) 
         tables[name] = replace(table, values={item.key: table.values[item.key] for item in kept}, skipped=[])
     by_key = {name: replace(table, length=None, in_order=None) for name, table in {**inputs, **tables}.items()}
     return Captions(given.label, kept, None), by_key
+
+
+def with_pictures(honest: Captions, loaded: Evaluator, is_needed: bool, limit: int) -> tuple[Captions, list[str]]:
+    """Without the images whose picture is unreadable, or is needed and missing; and a note on them.
+
+    Only as many pictures are read as will be audited.
+    """
+    settings, table = loaded.settings, loaded.tables.get("image")
+    examples = assembly.build_examples(honest.items, {"image": table} if table else {}, {}, ())
+    pairs = [(item, each.picture) for item, each in zip(honest.items, examples, strict=True)]
+    lacking = [show(item.image_id) for item, picture in pairs if is_needed and not picture]
+    if len(lacking) == len(pairs):
+        if table:
+            raise assembly.no_overlap(honest, table)
+        return honest, []  # the reward says which metric needs them
+    if lacking:
+        problem = f"{counted(len(lacking), 'image')} of {honest.label} lack a picture: {some_of(lacking)}."
+        assembly.complain(problem, _OTHERS, "Add the pictures", settings.strict)
+        pairs = [pair for pair in pairs if pair[1]]
+    faults: Faults = {}
+    while found := settings.pictures.faults([picture for _, picture in pairs[:limit]]):
+        faults |= found
+        pairs = [pair for pair in pairs if pair[1] not in found]
+    report_unreadable(faults, not any(picture for _, picture in pairs), _OTHERS, settings.reading)
+    notes = [f"{counted(len(faults), 'picture')} could not be read."] if faults else []
+    return replace(honest, items=[item for item, _ in pairs]), notes
 
 
 def columns_by_image(captions: Captions, names: Collection[str], reading: Reading) -> dict[str, ByImage]:

@@ -1,26 +1,30 @@
-"""Photographs, found by id and opened only when a metric asks."""
+"""A photograph in any of its forms, opened only when a metric asks."""
 
 import base64
 import hashlib
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from more_itertools import map_reduce
-
 from capwap_eval._base.errors import InputError, describe, raise_outside_cause, show
-from capwap_eval._base.ids import IMAGE_EXTENSION, ImageId, extension_of, image_key
+from capwap_eval._base.ids import ImageId
+from capwap_eval._base.pixels import as_seen, from_array
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+RAW_EXTENSIONS = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2")
+
 # JPEG, PNG, GIF and WebP, as they start in base64.
 _BASE64 = re.compile(r"(?:data:image/[\w.+-]+;base64,)?((?:/9j/|iVBORw0KGg|R0lGOD|UklGR)[\w+/=\s]{20,})\Z")
+
+
+class UnreadableImageError(InputError):
+    fault: str  # what was read, and what is wrong with it
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,28 +35,48 @@ class ImageSource:
     namesakes: tuple[Path, ...] = ()  # other files with the same id, which matter only if this image is asked for
 
     def open(self) -> "Image":
-        from PIL import Image, ImageOps
+        return self._read(None)
+
+    def check(self) -> None:
+        """Raise as `open` would, at less cost: a JPEG is decoded at an eighth of its size."""
+        self._read((1, 1))
+
+    def digest(self) -> str:
+        """The same for equal files, and for equal pixels in the same shape."""
+        return self._hash(with_shape=True)
+
+    def signed_digest(self) -> str:
+        """As a signature has it. The shape is left out, so that stored reports stay comparable."""
+        return self._hash(with_shape=False)
+
+    def _read(self, least_size: tuple[int, int] | None) -> "Image":
+        from PIL import Image
 
         content = self._unwrapped()
         try:
-            if isinstance(content, Image.Image):
-                return content.convert("RGB")
+            if isinstance(content, Path) and content.suffix.lower() in RAW_EXTENSIONS:
+                raise ValueError("it is a camera's raw file")  # of which Pillow may find just the thumbnail
             if isinstance(content, Path | bytes):
                 with Image.open(io.BytesIO(content) if isinstance(content, bytes) else content) as image:
-                    return ImageOps.exif_transpose(image).convert("RGB")
-            return Image.fromarray(_pixels(content)).convert("RGB")
+                    if least_size:
+                        image.draft(None, least_size)
+                    return as_seen(image)
+            return as_seen(content if isinstance(content, Image.Image) else from_array(content))
         except Exception as error:  # Pillow's decoders raise many kinds
             raise_outside_cause("Reading an image", error)
             raise self._unreadable(error) from error
 
-    def digest(self) -> str:
+    def _hash(self, with_shape: bool) -> str:
         content = self._unwrapped()
         if isinstance(content, Path):
             try:
                 content = content.read_bytes()
             except OSError as error:
                 raise self._unreadable(error) from error
-        return hashlib.sha256(content if isinstance(content, bytes) else self.open().tobytes()).hexdigest()
+        elif not isinstance(content, bytes):
+            image = self.open()
+            content = repr(image.size).encode() * with_shape + image.tobytes()
+        return hashlib.sha256(content).hexdigest()
 
     def _unwrapped(self) -> Any:
         content = self.content
@@ -74,12 +98,20 @@ class ImageSource:
         return Path(content) if isinstance(content, str | os.PathLike) else content
 
     def _unreadable(self, error: Exception) -> InputError:
+        from PIL import UnidentifiedImageError
+
         content = self._unwrapped()
         what = content if isinstance(content, Path) else f"a {type(content).__name__}"
-        return InputError(
-            f"Cannot read image {show(self.image_id)} from {what} ({describe(error)}). "
+        if isinstance(error, UnidentifiedImageError):
+            why = "it is empty, or not in a format that can be read, such as JPEG, PNG or WebP"
+        else:
+            why = getattr(error, "strerror", None) or describe(error)
+        unreadable = UnreadableImageError(
+            f"Cannot read image {show(self.image_id)} from {what} ({why}). "
             "Give an undamaged image file, a PIL image or an array of pixels from 0 to 255, or from 0.0 to 1.0."
         )
+        unreadable.fault = f"{what} ({why})"
+        return unreadable
 
 
 def is_base64_picture(text: str) -> bool:
@@ -91,58 +123,3 @@ def _decoded(text: str) -> bytes:
         return base64.b64decode(text)
     except ValueError:
         return b""  # which is then reported as a damaged image
-
-
-def _pixels(array: Any) -> Any:
-    """Bytes, height by width by colour, from an array or a tensor whose colours come first or last."""
-    is_tensor = hasattr(array, "detach")
-    if is_tensor:
-        array = array.detach().cpu()
-        array = array.float() if array.is_floating_point() else array
-    pixels = np.asarray(array)
-    pixels = pixels[0] if pixels.ndim == 4 and len(pixels) == 1 else pixels
-    if (
-        pixels.ndim == 3
-        and pixels.shape[0] in (1, 3, 4)
-        and (pixels.shape[2] not in (1, 3, 4) or (is_tensor and len(pixels) == 3))
-    ):
-        pixels = pixels.transpose(1, 2, 0)
-    pixels = pixels[..., 0] if pixels.ndim == 3 and pixels.shape[2] == 1 else pixels
-    if pixels.dtype.kind not in "if":
-        return pixels
-    if pixels.dtype.kind == "f" and pixels.max() <= 1.001:
-        pixels = pixels * 255
-    elif pixels.dtype.kind == "f" and pixels.max() < 4:
-        raise ValueError("its values look normalised for a model")
-    if not -0.5 < pixels.min() <= pixels.max() < 255.5:
-        raise ValueError("its values are out of range, as they are once normalised for a model")
-    return pixels.round().astype(np.uint8)
-
-
-def files_under(folder: Path) -> Iterator[Path]:
-    """In order, through links, and without hidden files and folders."""
-    visited = set()
-    for parent, children, names in os.walk(folder, followlinks=True):
-        visited.add(Path(parent).resolve())
-        children[:] = [
-            name for name in sorted(children) if name[0] != "." and Path(parent, name).resolve() not in visited
-        ]
-        yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
-
-
-def find_images(folder: Path) -> dict[str, ImageSource]:
-    """The image files under a folder, keyed both by their path within it and by their name alone.
-
-    Files that differ only in their extension are also keyed with it.
-    """
-    by_path: dict[str, list[Path]] = {}
-    by_name: dict[str, list[Path]] = {}
-    for path in files_under(folder):
-        if IMAGE_EXTENSION.search(path.name):
-            by_path.setdefault(image_key(path.relative_to(folder).as_posix()), []).append(path)
-            by_name.setdefault(image_key(path.name), []).append(path)
-    found = by_name | by_path
-    for key, paths in list(found.items()):
-        if len(paths) > 1 and len(twins := map_reduce(paths, lambda path: extension_of(path.name))) > 1:
-            found |= {key + extension: each for extension, each in twins.items()}
-    return {key: ImageSource(key, paths[0], tuple(paths[1:])) for key, paths in found.items()}

@@ -1,5 +1,6 @@
 """A whole set of captions, as `score`, `correlate` and a leaderboard evaluate it. Its inputs may have gaps."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,15 +9,17 @@ from more_itertools import sliced
 
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.progress import progress
+from capwap_eval._core import running
 from capwap_eval._core.contract import Rows
-from capwap_eval._core.evaluator import Evaluator
+from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.languages import LanguageCheck
 from capwap_eval._core.measured import Measured, MeasuredColumn
-from capwap_eval._core.running import blaming
+from capwap_eval._core.selection import inputs_of
 from capwap_eval._core.signature import data_of, settings_of
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.captions import Captions
-from capwap_eval._inputs.examples import ANNOTATIONS
+from capwap_eval._inputs.examples import ANNOTATIONS, Example
+from capwap_eval._inputs.unreadable import report_unreadable
 
 BATCH_SIZE = 10_000
 
@@ -36,6 +39,8 @@ class CaptionSet:
         given = whole.tables.keys() | assembly.present(self.examples, set(needed))
         counted = {name: evaluator.tables.get(name) for name in (*ANNOTATIONS, *needed) if name in given}
         self.coverage = assembly.measure_coverage(captions, self.examples, counted, strict, gaps_known)
+        if "image" in inputs_of(evaluator.metrics.values()):
+            self._drop_unreadable(evaluator.settings)
         for key, needs in whole.needs.items():
             if not whole.positions(key):
                 whole.check_given(key)
@@ -61,16 +66,51 @@ class CaptionSet:
                     parts[key].append(prepared.measure(key, batch))
                 if len(self.examples) > BATCH_SIZE:  # within one batch, slow metrics show their own progress
                     bar.update(len(examples))
-        columns = {key: self._column(prepared, key, rows) for key, rows in parts.items()}
+        columns = {key: self.column(prepared, key, rows) for key, rows in parts.items()}
         return Measured(self.items, self.examples, columns, self.coverage)
 
-    def _column(self, prepared: Evaluator, key: str, parts: list[Rows]) -> MeasuredColumn:
-        with blaming(key, "measure(), whose rows must have the same length in every batch"):
+    def examples_for(self, key: str) -> dict[Example, str]:
+        """Those that the metric can measure, each with its image's key."""
+        return {self.examples[position]: self.items[position].key for position in self._whole.positions(key)}
+
+    def column(self, prepared: Evaluator, key: str, parts: list[Rows]) -> MeasuredColumn:
+        with running.blaming(key, "measure(), whose rows must have the same length in every batch"):
             rows = np.concatenate(parts)
         metric, positions, examples = prepared.metrics[key], self._whole.positions(key), self._whole.examples_for(key)
         settings = settings_of(key, metric, self.corpus)
         return MeasuredColumn(key, metric, self.corpus, settings, self.items, positions, examples, rows)
 
+    def _drop_unreadable(self, settings: Settings) -> None:
+        """From here on, such a picture is as one that was not given."""
+        faults = settings.pictures.faults([each.picture for each in self.examples])
+        if not faults:
+            return
+        readable, unreadable = set(), {}
+        for item, example in zip(self.items, self.examples, strict=True):
+            if example.picture in faults:
+                example._image, unreadable[item.key] = None, item.image_id
+            elif example.picture:
+                readable.add(item.key)
+        report_unreadable(faults, not readable, "Scores that need a picture use the others.", settings.reading)
+        self.coverage["inputs"]["image"] = {
+            "images_scored": len(readable),
+            "images_lacking": self.coverage["images"] - len(readable),
+            "images_without_caption": 0,
+            "images_unreadable": len(unreadable),
+            "unreadable": list(unreadable.values()),
+        }
+
     def _one_an_image(self, name: str) -> list[Any]:
         pairs = zip(self.items, self.examples, strict=True)
         return list({item.key: found for item, each in pairs if (found := getattr(each, name)) is not None}.values())
+
+
+def measure_together(prepared: Evaluator, key: str, systems: Sequence[CaptionSet]) -> list[MeasuredColumn]:
+    """One metric on systems that share a corpus, with all the captions of an image side by side."""
+    own = [system.examples_for(key) for system in systems]
+    images = {example: image for each in own for example, image in each.items()}
+    rows: dict[Example, Rows] = {}
+    for batch in sliced(sorted(images, key=images.__getitem__), BATCH_SIZE):
+        measured = running.measure(key, prepared.metrics[key], batch)
+        rows |= {example: measured[index : index + 1] for index, example in enumerate(batch)}
+    return [system.column(prepared, key, [rows[x] for x in each]) for system, each in zip(systems, own, strict=True)]

@@ -18,6 +18,7 @@ from capwap_eval._inputs.linking import for_batch, link
 from capwap_eval._inputs.pairing import paired
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sampling import sampled
+from capwap_eval._inputs.unreadable import PictureCheck
 from capwap_eval._models.hardware import Device, checked_device
 from capwap_eval._models.reader.loading import ReaderChoice, reader_for_run
 from capwap_eval._models.reader.protocol import SignedReader
@@ -31,6 +32,7 @@ class Settings:
     strict: bool
     reading: Reading
     chat_models: ChatModels
+    pictures: PictureCheck = field(default_factory=PictureCheck)
 
     @classmethod
     def checked(

@@ -26,6 +26,7 @@ from capwap_eval._inputs.extraction import Extract
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Input
 from capwap_eval._inputs.suspicions import warn_of_markdown
+from capwap_eval._inputs.unreadable import PictureCheck
 from capwap_eval._models.hardware import Device
 from capwap_eval._models.reader.cached import CACHED_PAIRS
 from capwap_eval._models.reader.loading import ReaderChoice
@@ -105,7 +106,10 @@ class Reward:
 
     def check_images(self, image_ids: Sequence[ImageId]) -> None:
         """Raise `InputError` now, before training starts, if one of these `image_ids` lacks a needed input."""
-        self._join([""] * len(image_ids), image_ids)
+        batch = self._join([""] * len(image_ids), image_ids)
+        if "image" in self._evaluator.needs:
+            for picture in PictureCheck().faults([each.picture for each in batch.examples]):
+                picture.check()
 
     def __repr__(self) -> str:
         return f"Reward({' '.join(f'{factor:+g} {key}' for key, factor in self._recipe.factors.items())})"

@@ -54,7 +54,7 @@ def _content(example: Example, name: str) -> Any:
     if name in ("references", "objects"):
         return sorted(getattr(example, name))
     if name == "image" and example._image:
-        return example._image.digest()
+        return example._image.signed_digest()
     return plain(example.fields[name])
 
 

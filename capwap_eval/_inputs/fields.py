@@ -9,8 +9,9 @@ from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import IMAGE_EXTENSION
-from capwap_eval._base.images import ImageSource, find_images
+from capwap_eval._base.images import ImageSource
 from capwap_eval._base.parsing import parse_values
+from capwap_eval._base.picture_files import find_images
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.columns import FIELDS, IMAGES, as_list, is_missing, is_record, simplified
 from capwap_eval._inputs.examples import STANDARD_INPUTS

@@ -13,7 +13,7 @@ from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import is_path, user_path
 from capwap_eval._base.errors import InputError, counted, show
 from capwap_eval._base.ids import IMAGE_EXTENSION
-from capwap_eval._base.images import files_under
+from capwap_eval._base.picture_files import files_under
 from capwap_eval._base.progress import progress
 from capwap_eval._inputs.contents import LINES, Contents
 from capwap_eval._inputs.documents import as_entries

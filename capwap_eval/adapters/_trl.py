@@ -18,9 +18,10 @@ from capwap_eval._core.weights import Weights
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_eval._inputs.captions import load_batch
 from capwap_eval._inputs.columns import as_list, is_missing
-from capwap_eval._inputs.examples import ANNOTATIONS, STANDARD_INPUTS
+from capwap_eval._inputs.examples import ANNOTATIONS, STANDARD_INPUTS, Example
 from capwap_eval._inputs.extraction import Extract, Extraction
 from capwap_eval._inputs.reading import ROLES, Reading, checked_columns
+from capwap_eval._inputs.unreadable import PictureCheck
 from capwap_eval.adapters._completions import RepairingExtraction, text_of
 from capwap_eval.adapters._trl_columns import DatasetColumns
 
@@ -117,8 +118,17 @@ class TRLReward:
         batch = evaluator.join(load_batch(texts, ids, self._reading), given, prefer_columns=True)
         for key in batch.needs:
             batch.check_given(key)  # a column that no row has is a mistake, and not a gap
+        if self._skip_missing and "image" in self._wanted:
+            self._drop_unreadable(batch.examples)
         rows = sorted(set(range(len(texts))).intersection(*map(batch.positions, batch.needs)))
         return replace(batch, examples=[batch.examples[row] for row in rows]), rows
+
+    def _drop_unreadable(self, examples: Sequence[Example]) -> None:
+        faults = PictureCheck().faults([each.picture for each in examples])
+        for fault in faults.values():
+            self._reading.warn_once("unreadable", f"Rows whose picture cannot be read go without it, such as {fault}.")
+        for example in examples:
+            example._image = None if example.picture in faults else example.picture
 
 
 def _completions_in(texts: Sequence[object], completions: object, rest: Mapping[str, object]) -> list[Any]:

@@ -14,8 +14,9 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_OBJECT_DETECTION_MA
 
 from capwap_eval._base.errors import InputError, describe, raise_outside_cause, show, warn
 from capwap_eval._base.ids import IMAGE_EXTENSION, image_key
-from capwap_eval._base.images import ImageSource, find_images
+from capwap_eval._base.images import ImageSource
 from capwap_eval._base.parsing import read_document
+from capwap_eval._base.picture_files import files_under
 from capwap_eval._base.progress import progress
 from capwap_eval._models.files import ModelFiles, Role, find_model
 from capwap_eval._models.forks import running_batch
@@ -132,7 +133,7 @@ def list_photos(place: Path) -> dict[str, Path]:
     """By image key: from a file's name, or from its path within the folder where two have the same name."""
     if place.is_file() and IMAGE_EXTENSION.search(place.name):
         return {image_key(place.name): place}
-    paths = sorted({path for source in find_images(place).values() for path in (source.content, *source.namesakes)})
+    paths = sorted(path for path in files_under(place) if IMAGE_EXTENSION.search(path.name))
     if not paths:
         raise InputError(f"There is no photograph in {place}. Name a folder of JPEG, PNG or other image files.")
     names = Counter(image_key(path.name) for path in paths)
