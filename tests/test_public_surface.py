@@ -68,6 +68,10 @@ SIGNATURES = {
     "toolkit.tokenize": "text, tokenizer='ptb'",
     "toolkit.sentence_form": "text, closing='.'",
     "toolkit.load_model": "name, auto_class, device=None",
+    "toolkit.load_chat_model": "name, device=None, max_requests=None",
+    "toolkit.Prompt": "text, picture=None, context=''",
+    "toolkit.ChatModel.choose": "prompts, replies",
+    "toolkit.ChatModel.write": "prompts, max_tokens=256",
     "toolkit.load_references": "data",
     "toolkit.load_annotations": "kind, data, *, columns=None",
     "toolkit.load_captions": "data, *, columns=None",
@@ -128,6 +132,8 @@ MEMBERS = {
     "Reader": "read",
     "Answer": "text log_odds",
     "toolkit.Model": "network tokenizer signature image_processor",
+    "toolkit.ChatModel": "signature check_sees_pictures choose write",
+    "toolkit.Prompt": "text picture context",
     "toolkit.Loader": "load cut link check_columns",
     "toolkit.Attack": "name prepare forge",
     "toolkit.Dataset": "name images leaks questions",
@@ -144,6 +150,7 @@ FILE_FLAGS = "--questions --references --objects --train-captions --fields --ima
 INPUT_FLAGS = f"{FILE_FLAGS} --strict --metrics --judge --max-requests {READER_FLAGS}"
 FLAGS = {
     "score": f"{INPUT_FLAGS} --per-caption --save --limit",
+    "caption": "--model --out --prompt --max-tokens --limit --strict --device --max-requests",
     "run": f"{INPUT_FLAGS} --out --common-images --control --title --limit",
     "correlate": f"{INPUT_FLAGS} --data --rating --protocol --group --average --combine --plot --per-caption",
     "fit": f"{INPUT_FLAGS} --out --data --rating",

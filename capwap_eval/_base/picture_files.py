@@ -50,8 +50,11 @@ def find_images(folder: Path) -> dict[str, ImageSource]:
     files = pictures_under(folder)
     by_path = map_reduce(files, image_key, files.__getitem__)
     found = map_reduce(files.values(), lambda path: image_key(path.name)) | by_path
+    for key in list(found):
+        if extension_of(key) and image_key(key) in found:  # or else pet.jpg.png would be taken for pet.jpg
+            found |= {key + extension: each for extension, each in _by_extension(found.pop(key)).items()}
     for key, paths in list(found.items()):
-        if len(paths) > 1 and len(twins := map_reduce(paths, lambda path: extension_of(path.name))) > 1:
+        if len(paths) > 1 and len(twins := _by_extension(paths)) > 1:
             found |= {key + extension: each for extension, each in twins.items()}
     rarer = [name for name in files if not extension_of(name)]
     by_stem = map_reduce(rarer, lambda name: image_key(name.rpartition(".")[0]), files.__getitem__)
@@ -59,16 +62,22 @@ def find_images(folder: Path) -> dict[str, ImageSource]:
     return {key: ImageSource(key, paths[0], tuple(paths[1:])) for key, paths in (by_stem | found | exact).items()}
 
 
+def _by_extension(paths: Sequence[Path]) -> dict[str, list[Path]]:
+    return map_reduce(paths, lambda path: extension_of(path.name))
+
+
 def ids_of(names: Sequence[str]) -> dict[str, str]:
     """For each path within a folder, an id that names that file alone: the path itself, wherever it will do.
 
-    It will not for 001.jpg beside 1.jpg, which are one id, or for a name that is not Unicode.
+    It will not for 001.jpg beside 1.jpg, which are one id, for pet.jpg.png, or for a name that is not Unicode.
     """
+    groups = map_reduce(names, image_key)
+    doubled = {image_key(each) for key in groups if extension_of(key) for each in (key, key.rpartition("/")[2])}
     ids = {}
-    for key, group in map_reduce(names, image_key).items():
-        are_twins = len(set(map(extension_of, group))) == len(group)
+    for key, group in groups.items():
+        is_clear = len(group) == 1 or len(set(map(extension_of, group)) - {""}) == len(group)
         for name in group:
-            is_plain = are_twins and not extension_of(key) and is_unicode(name)
+            is_plain = is_clear and not extension_of(key) and key not in doubled and is_unicode(name)
             ids[name] = name if is_plain else quote(os.fsencode(name)) + _EXACT
     return {name: ids[name] for name in names}
 

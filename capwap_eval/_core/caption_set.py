@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from more_itertools import sliced
+from more_itertools import flatten, map_reduce, sliced
 
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.progress import progress
@@ -108,9 +109,9 @@ class CaptionSet:
 def measure_together(prepared: Evaluator, key: str, systems: Sequence[CaptionSet]) -> list[MeasuredColumn]:
     """One metric on systems that share a corpus, with all the captions of an image side by side."""
     own = [system.examples_for(key) for system in systems]
-    images = {example: image for each in own for example, image in each.items()}
+    by_image = map_reduce(flatten(each.items() for each in own), itemgetter(1), itemgetter(0))
     rows: dict[Example, Rows] = {}
-    for batch in sliced(sorted(images, key=images.__getitem__), BATCH_SIZE):
+    for batch in sliced(list(flatten(by_image.values())), BATCH_SIZE):
         measured = running.measure(key, prepared.metrics[key], batch)
         rows |= {example: measured[index : index + 1] for index, example in enumerate(batch)}
     return [system.column(prepared, key, [rows[x] for x in each]) for system, each in zip(systems, own, strict=True)]

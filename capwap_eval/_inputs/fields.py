@@ -20,6 +20,8 @@ from capwap_eval._inputs.origin import Origin
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Source, open_source
 
+FOLDER = "a folder of pictures"
+
 
 def load_fields(data: Any, wanted: Collection[str], reading: Reading | None = None) -> dict[str, ByImage]:
     """From {name: values}, from {id: {name: value}}, or from records with an id and a column for each field."""
@@ -45,7 +47,7 @@ def load_images(data: Any, wanted: bool, reading: Reading | None = None) -> ByIm
         return None
     if paths and paths[0].is_dir() and ((found := find_images(paths[0])) or not any(paths[0].rglob("*.parquet"))):
         names = {key: source.content.relative_to(paths[0]).as_posix() for key, source in found.items()}
-        origin = Origin(paths[0].absolute().name, "a folder of pictures", has_file_names=True)
+        origin = Origin(paths[0].absolute().name, FOLDER, has_file_names=True)
         return ByImage(os.fspath(data), found, names, None, origin=origin)
     if paths or hasattr(data, "columns") or hasattr(data, "column_names"):
         source = open_source(data, IMAGES, None, reading)

@@ -2,7 +2,7 @@
 
 import hashlib
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 
@@ -17,6 +17,12 @@ def check_limit(limit: object) -> None:
         raise InputError(f"limit is {show(limit)}. Give the number of images to score: 1 or more.")
 
 
+def sample_of(keys: Collection[str], limit: int) -> set[str]:
+    names = {key: image_key(key.replace("\\", "/").rpartition("/")[2]) for key in keys}  # one system may add a folder
+    names = names if len(set(names.values())) == len(keys) else {key: key for key in keys}
+    return set(heapq.nsmallest(limit, keys, key=lambda key: hashlib.sha256(f"limit {names[key]}".encode()).digest()))
+
+
 def sampled(
     systems: Sequence[Captions], tables: Mapping[str, ByImage], limit: int | None
 ) -> tuple[list[Captions], dict[str, ByImage]]:
@@ -24,11 +30,7 @@ def sampled(
     keys = {item.key for each in systems for item in each.items}
     if limit is None or limit >= len(keys):
         return list(systems), dict(tables)
-    names = {key: image_key(key.replace("\\", "/").rpartition("/")[2]) for key in keys}  # one system may add a folder
-    names = names if len(set(names.values())) == len(keys) else {key: key for key in keys}
-    kept = set(
-        heapq.nsmallest(int(limit), keys, key=lambda key: hashlib.sha256(f"limit {names[key]}".encode()).digest())
-    )
+    kept = sample_of(keys, int(limit))
     cut = {}
     for name, table in tables.items():
         values = {key: value for key, value in table.values.items() if key in kept or key not in keys}

@@ -117,10 +117,15 @@ def input_files(arguments: argparse.Namespace, *others: str) -> list[tuple[str, 
 
 
 def add_reader_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reader").add_argument
+    group = parser.add_argument_group("reader")
+    add = group.add_argument
     add("--reader", metavar="MODEL", help=f"a hub name, name@revision or folder (default: {DEFAULT_READER})")
-    add("--device", help="cpu, cuda, cuda:N or mps (default: cuda where present)")
+    add_device_flag(group)
     add("--precision", choices=PRECISIONS, default="fp32", help="bf16 and fp16 are faster, and change a few answers")
+
+
+def add_device_flag(parser: Any) -> None:
+    parser.add_argument("--device", help="cpu, cuda, cuda:N or mps (default: cuda where present)")
 
 
 def add_format_flag(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,22 @@ from collections.abc import Sequence
 
 from capwap_eval._base.command import run_command
 from capwap_eval._base.version import __version__
-from capwap_eval.bench import _ab, _audit, _convert, _correlate, _demo, _doctor, _fit, _metrics, _run, _score, _setup
+from capwap_eval.bench import (
+    _ab,
+    _audit,
+    _caption,
+    _convert,
+    _correlate,
+    _demo,
+    _doctor,
+    _fit,
+    _metrics,
+    _run,
+    _score,
+    _setup,
+)
 
-_COMMANDS = (_score, _run, _correlate, _fit, _audit, _convert, _ab, _metrics, _doctor, _setup, _demo)
+_COMMANDS = (_score, _caption, _run, _correlate, _fit, _audit, _convert, _ab, _metrics, _doctor, _setup, _demo)
 
 
 def build_parser() -> argparse.ArgumentParser:

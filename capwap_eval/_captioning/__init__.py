@@ -1,0 +1,1 @@
+"""Caption a folder of pictures with a vision-language model."""
