@@ -1,8 +1,8 @@
 """Find the pictures that cannot be read before any model starts, so that they do not end a run."""
 
-import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from capwap_eval._base.errors import InputError, counted, show, some_of
 from capwap_eval._base.images import ImageSource, UnreadableImageError
@@ -33,7 +33,7 @@ class PictureCheck:
 
 def _identity(picture: ImageSource) -> Hashable:
     content = picture.content
-    return (content, picture.namesakes) if isinstance(content, str | bytes | os.PathLike) else id(content)
+    return (content if isinstance(content, str | bytes | Path) else id(content)), picture.namesakes
 
 
 def _fault_of(picture: ImageSource) -> str | None:

@@ -17,8 +17,8 @@ from capwap_eval._captioning.output import opened
 from chat_server import Raw, error
 
 AWKWARD = """pet.jpg pet.png pet.PNG dog.JPG a/dog.jpg b/dog.jpg b/dog.png 1.jpg 001.jpg 1.png a/1.jpg a/01.jpg cat.jpg
-    cat.jpg.png cow.jpg cow.jpg.png a/COCO_val2014_000000000007.jpg b/COCO_val2014_000000000007.jpg 7.jpg b/val2017/000000000007.jpg
-    scan.jfif scan.png 50%20.png caf\u00e9.png =1+1.png""".split()
+    cat.jpg.png cow.jpg cow.jpg.png a/COCO_val2014_000000000007.jpg b/COCO_val2014_000000000007.jpg
+    7.jpg b/val2017/000000000007.jpg scan.jfif scan.png 50%20.png caf\u00e9.png =1+1.png""".split()
 AWKWARD += [" cat.jpg", "a\\dog.jpg", *[os.fsdecode(b"caf\xe9.png")] * (sys.platform == "linux")]
 
 
