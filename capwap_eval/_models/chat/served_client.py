@@ -13,7 +13,7 @@ from capwap_eval._base.version import __version__
 from capwap_eval._models.forks import loading
 
 if TYPE_CHECKING:
-    from openai import OpenAI, RequestOptions
+    from openai import OpenAI
 
 FORM = "http://HOST:PORT/v1#NAME"
 _LISTING_SECONDS = 10  # listing models takes no work, so silence means that the server is stuck
@@ -88,11 +88,10 @@ class Client:
         """The reply's JSON, or its text if it has none."""
         import openai
 
-        options: RequestOptions = {} if _key() else {"headers": {"Authorization": openai.Omit()}}
         try:
             if body is None:
-                return _parsed(self._client.get(path, cast_to=str, options={**options, "timeout": _LISTING_SECONDS}))
-            return _parsed(self._client.post(path, cast_to=str, body=body, options=options))
+                return _parsed(self._client.get(path, cast_to=str, options={"timeout": _LISTING_SECONDS}))
+            return _parsed(self._client.post(path, cast_to=str, body=body))
         except openai.APIStatusError as error:
             failure: SetupError = self._refusal(error.status_code, error.response.text)
         except openai.APIConnectionError as error:
@@ -136,7 +135,7 @@ def connected(url: str) -> Iterator[Client]:
 
     class OwnHeaders(openai.OpenAI):
         @property
-        def default_headers(self) -> dict[str, str | openai.Omit]:
+        def default_headers(self) -> dict[str, Any]:
             """The usual ones come partly from OPENAI_* variables, which are meant for another server."""
             kinds = dict.fromkeys(("Accept", "Content-Type"), "application/json")
             return {**kinds, "User-Agent": f"capwap/{__version__}", **self.auth_headers}
@@ -146,5 +145,7 @@ def connected(url: str) -> Iterator[Client]:
     # A proxy would take "localhost" to mean itself.
     is_here = re.match(r"http://(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])(:|/|$)", url)
     transport = openai.DefaultHttpxClient(follow_redirects=False, trust_env=not is_here)
+    if not _key():  # the client insists on one
+        transport.event_hooks["request"].append(lambda request: request.headers.pop("Authorization", None))
     with OwnHeaders(base_url=url, api_key=_key() or "unused", http_client=transport) as client:
         yield Client(url, client)
