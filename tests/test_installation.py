@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.speed.install_size import LIMIT_MB, ROOM_FOR, megabytes
+from benchmarks.speed.install_size import LIMIT_MB, megabytes
 from support import ROOT, run, write_lines
 
 pytestmark = pytest.mark.slow
@@ -33,6 +33,9 @@ NEEDS_NONE = [
 ]
 PLOT = "capwap-bench correlate data.jsonl --metrics length --plot plot.svg"
 BLEND = "capwap-bench score data.jsonl --metrics blend"
+SERVED = """import sys, numpy
+from capwap_eval.toolkit import Prompt, load_chat_model
+print(load_chat_model(sys.argv[1]).write([Prompt("Describe it.", numpy.zeros((8, 8, 3)))]))"""
 NOT_IN_LITE = [
     PLOT,
     BLEND,
@@ -176,7 +179,9 @@ def test_with_each_extra_a_command_works_or_names_the_extra_that_it_needs(instal
     assert_commands_work_or_name_their_extra(install(f"{wheel}[{extra}]"), command, extra)
 
 
-def test_lite_from_a_wheel_does_the_main_job_and_stays_small(install, lite_wheel, command, tmp_path, monkeypatch):
+def test_lite_from_a_wheel_does_the_main_job_and_stays_small(
+    install, lite_wheel, command, tmp_path, monkeypatch, chat_server
+):
     monkeypatch.delenv("PYTHONPYCACHEPREFIX")  # the bytecode counts
     programs = install(lite_wheel, "--compile-bytecode")
     assert "No module named 'torch'" in command(programs, "python -c 'import torch'", status=1).stderr
@@ -184,10 +189,11 @@ def test_lite_from_a_wheel_does_the_main_job_and_stays_small(install, lite_wheel
     assert_the_demo_runs(programs, command, tmp_path, CAPWAP_CACHE=str(cache))
     shutil.rmtree(cache)
     assert_the_plain_jobs_work(programs, command, tmp_path)
+    assert run(programs / "python", "-c", SERVED, chat_server.url, cwd=tmp_path).stdout == "['A reply.']\n"
     for line in NOT_IN_LITE:
         message = command(programs, line, status=1).stderr
         assert "pip install" in message and "Traceback" not in message, line
-    install("pip", *ROOM_FOR, "--compile-bytecode")
+    install("pip", "--compile-bytecode")
     assert 300 < megabytes(programs.parent) < LIMIT_MB
 
 

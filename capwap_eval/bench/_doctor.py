@@ -18,6 +18,7 @@ from capwap_eval._models import hardware
 from capwap_eval._models.files import NotDownloaded, find_model
 from capwap_eval._models.hardware import checked_device
 from capwap_eval._models.reader.loading import DEFAULT_READER, load_reader
+from capwap_eval._models.store import Store, is_store_on, store_path
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
 from capwap_eval.bench._output import print_checks
 
@@ -38,6 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         "libraries": _libraries,
         "plugins": _plugins,
         "cache": _cache,
+        "answers": _answers,
         "device": lambda: _device(device),
         "reader": lambda: _reader(arguments.reader or DEFAULT_READER, device, arguments.precision),
     }
@@ -99,6 +101,18 @@ def _cache() -> Finding:
         problem = f"{cache_folder()} cannot be written, which slows each start."
         return "note", f"{problem} Set CAPWAP_CACHE to another folder."
     return "ok", str(cache_folder())
+
+
+def _answers() -> Finding:
+    if not is_store_on():
+        return "note", "CAPWAP_CACHE_ANSWERS=0 is set, so chat models' answers are not kept between runs."
+    path = store_path()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        Store().get([b""])
+    if caught:
+        return "note", str(caught[0].message)
+    size = path.stat().st_size if path.exists() else 0
+    return "ok", f"{size / 1e6:,.1f} MB of chat models' answers in {path.parent}. Delete that folder to clear them."
 
 
 def _resource(resource: Resource) -> Finding:

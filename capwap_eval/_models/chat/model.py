@@ -27,7 +27,7 @@ Answers = Iterator[tuple[int, Any]]
 class ChatModel:
     """A chat model from `load_chat_model`. Its answers are cached on disk, and it pickles as its name and settings.
 
-    `signature` holds what fixes its answers, for a metric's provenance.
+    `signature` holds what fixes its answers, for a metric's provenance. `open_backend` is for the library's own use.
 
     >>> isinstance(load_chat_model("HuggingFaceTB/SmolVLM-500M-Instruct"), ChatModel)
     True
@@ -123,9 +123,9 @@ class ChatModel:
         for key, answer in sorted(known.items(), key=lambda item: not is_sound(item[1])):
             yield from ((index, answer) for index in places[key])
         if new := [key for key in places if key not in known]:
-            with progress(len(new), f"Asking {signature['model']}", "prompt") as bar:
+            with progress(len(new), f"Asking {signature['model']}", "prompt") as bar, self._store.writing() as put:
                 for number, answer in ask([distinct[key] for key in new]):
-                    if not (is_sound(answer) and self._store.put(new[number], answer)):
+                    if not (is_sound(answer) and put(new[number], answer)):
                         self._remember(new[number], answer)
                     bar.update()
                     yield from ((index, answer) for index in places[new[number]])

@@ -24,6 +24,7 @@ CONCURRENCY, MOST_CONCURRENCY = 8, 512
 _CHOOSING = {"max_tokens": 16, "logprobs": True, "top_logprobs": 20}  # room for "**Answer:** Yes"
 _BAD_REQUEST = (400, 413, 415, 422)
 _ABOUT_PICTURES = re.compile(r"image|multi-?modal|vision|mmproj|text.only", re.IGNORECASE)
+_ABOUT_SIZE = re.compile(r"too (large|big|long|small)|exceed|longer than|size|length|pixels|policy", re.IGNORECASE)
 _COLOUR_QUESTION = "What is the colour of it? Say it in a word."
 _TOKENS_WITHOUT_PICTURE = range(16, 80)  # for that question in a chat template. A picture adds 64 or more
 
@@ -155,9 +156,9 @@ class ServedModel:
 
     def _explained(self, refusal: Refusal, prompt: Prompt) -> Exception:
         is_first_picture = prompt.picture is not None and not self._has_seen
-        if refusal.status in (*_BAD_REQUEST, 404, 500, 501):
+        if refusal.status in (400, 404, 415, 422, 500, 501):
             words = refusal.said.replace(self._model.name, "")
-            if is_first_picture and _ABOUT_PICTURES.search(words) and refusal.status != 413:
+            if is_first_picture and _ABOUT_PICTURES.search(words) and not _ABOUT_SIZE.search(words):
                 return self._text_only(f"its server answers {refusal.said}")
             if self._model.others and not self._accepted and "model" in words.casefold():
                 return unknown_model(self._url, self._model)

@@ -19,6 +19,7 @@ FORM = "http://HOST:PORT/v1#NAME"
 _LISTING_SECONDS = 10  # listing models takes no work, so silence means that the server is stuck
 _SHORTEST_SECRET = 8  # a shorter key, such as "EMPTY", is a placeholder, and could be a word of a reply
 _LONGEST_QUOTE = 300
+_BAD_KEY = re.compile(r"(valid|incorrect|wrong|missing) api.?key|api.?key (is )?(not valid|invalid)", re.IGNORECASE)
 
 
 class Refusal(SetupError):
@@ -106,10 +107,12 @@ class Client:
         for field in ("error", "message", "detail"):
             found = found.get(field) or found if isinstance(found, dict) else found
         said = quoted(str(found))
-        if status == 401:  # its words are left out, since servers quote parts of the key there
+        if status == 401 or (status in (400, 403) and _BAD_KEY.search(said)):
+            # Its words are left out, since servers quote parts of the key there.
             problem = "refuses the key in CAPWAP_API_KEY" if _key() else "needs a key"
             fix = "Set CAPWAP_API_KEY to its key. OPENAI_API_KEY is never read."
-        elif 300 <= status < 400:
+            return Refusal(f"The server at {self._url} {problem}. {fix}", 401)
+        if 300 <= status < 400:
             problem, fix = "redirects to another address", "If you trust that address, name it instead."
         else:
             problem = f"answers {said}"

@@ -24,7 +24,7 @@ class Listed:
 
 
 def find_served(url: str, name: str) -> Listed:
-    listing = _listing(url)
+    listing = _listing(url, name)
     entries = {without_key(each["id"]): each for each in _records(listing, "data") if isinstance(each.get("id"), str)}
     if not name and len(entries) != 1:
         found = f"has {counted(len(entries), 'model')}: {some_of(list(entries), 10)}" if entries else "lists no model"
@@ -47,12 +47,12 @@ def unknown_model(url: str, model: Listed) -> InputError:
     )
 
 
-def _listing(url: str) -> Any:
+def _listing(url: str, name: str) -> Any:
     try:
         with connected(url) as client:
             return client.list_models()
     except Refusal as refusal:
-        if refusal.status not in _NO_LIST:
+        if refusal.status not in _NO_LIST or (refusal.status == 403 and not name):
             raise
         return None
 

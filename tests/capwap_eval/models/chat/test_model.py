@@ -7,7 +7,7 @@ from PIL import Image
 from capwap_eval import InputError
 from capwap_eval._base.images import ImageSource
 from capwap_eval._models.chat.protocol import Reply
-from capwap_eval._models.store import Store, store_folder
+from capwap_eval._models.store import Store, store_path
 from capwap_eval.toolkit import ChatModel, Prompt, load_chat_model
 
 
@@ -66,7 +66,7 @@ def test_whatever_could_change_an_answer_is_in_its_key():
 def test_with_the_cache_off_a_model_remembers_its_own_answers_and_writes_nothing(monkeypatch):
     monkeypatch.setenv("CAPWAP_CACHE_ANSWERS", "0")
     assert [asked_by(lambda model: [model.write([Prompt("a")]) for _ in range(2)]) for _ in range(2)] == [1, 1]
-    assert not store_folder().exists()
+    assert not store_path().parent.exists()
 
 
 @pytest.mark.parametrize("damaged", [None, "a", [[0.5], None], [["a", "b"], None], [[0.2, 0.2], None], [7, False]])

@@ -2,10 +2,13 @@ import json
 import logging
 import pickle
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+import time
 import traceback
+from contextlib import closing, suppress
 
 import pytest
 from PIL import Image
@@ -15,6 +18,7 @@ from capwap_eval._base.disk import cache_folder
 from capwap_eval._base.images import ImageSource
 from capwap_eval._models.chat import served
 from capwap_eval._models.chat.served_threads import as_completed
+from capwap_eval._models.store import store_path
 from capwap_eval.toolkit import Prompt, load_chat_model
 from chat_server import ChatServer, Raw, error
 
@@ -171,6 +175,8 @@ def test_a_busy_server_is_asked_again_by_the_client(chat_server):
         (error(400, "mock is not a multimodal model"), InputError, "reads only text", 1),
         (error(500, "image input is not supported"), InputError, "reads only text", 3),
         (error(400, "content must be a string"), InputError, "image 'red'.*Check that the model sees pictures", 2),
+        (error(400, "The image is too large"), InputError, "refuses the prompt .* too large", 1),
+        (error(400, "API key not valid."), SetupError, "needs a key", 1),
         (error(401, "Expired"), SetupError, "needs a key", 1),
         (error(404, "No such route"), SetupError, "Check the model's name and the address", 1),
         (error(503, "Overloaded"), SetupError, r"answers 'Overloaded' \(status 503\)", 3),
@@ -211,6 +217,12 @@ def test_a_stopped_run_ends_without_its_server_and_keeps_its_answers(chat_server
             released.wait(120)
         return request.text
 
+    def on_disk():
+        with closing(sqlite3.connect(store_path())) as database, suppress(sqlite3.OperationalError):
+            return database.execute("SELECT key FROM results").fetchall()
+        return []
+
+    store_path().parent.mkdir()
     chat_server.answer = answer
     program = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); from capwap_eval.toolkit import *; "
@@ -219,6 +231,10 @@ def test_a_stopped_run_ends_without_its_server_and_keeps_its_answers(chat_server
     with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as process:
         try:
             assert all(stuck.acquire(timeout=60) for _ in range(served.CONCURRENCY))
+            for _ in range(6000):  # a thread of the run writes them
+                if len(on_disk()) == 5:
+                    break
+                time.sleep(0.01)
             process.send_signal(stop)
             assert process.wait(60) == -stop
         finally:
