@@ -11,7 +11,17 @@ import capwap_eval.toolkit
 from support import ROOT, run
 
 FACES = {"__init__", "toolkit", "testing", "adapters", "bench", "_compat"}
-FEATURES = {"_agreement", "_audit", "_blend", "_captioning", "_conversion", "_fit", "_leaderboard", "_study"}
+FEATURES = {
+    "_agreement",
+    "_audit",
+    "_blend",
+    "_captioning",
+    "_conversion",
+    "_fit",
+    "_inspector",
+    "_leaderboard",
+    "_study",
+}
 LAYERS = [{"_base"}, {"_inputs", "_models", "_report", "_tokenizer"}, {"_core"}, FEATURES, FACES]
 PUBLIC = {f"capwap_eval.{name}" for name in (*capwap_eval.__all__, "testing.check_metric")}
 PUBLIC |= {f"capwap_eval.toolkit.{name}" for name in capwap_eval.toolkit.__all__}

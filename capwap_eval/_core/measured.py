@@ -1,6 +1,7 @@
 """The results of a run. Beyond the scores, everything is worked out when it is first asked for."""
 
 import dataclasses
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from capwap_eval._base.ids import ImageId
 from capwap_eval._core import running, signature
 from capwap_eval._core.contract import Corpus, Metric, Rows
 from capwap_eval._core.places import as_written
+from capwap_eval._core.secrets import declared_class
 from capwap_eval._inputs.annotations import caption_group
 from capwap_eval._inputs.captions import Caption
 from capwap_eval._inputs.examples import Example, QAPair
@@ -33,6 +35,11 @@ def pooling_of(key: str, metric: Metric) -> Pooling:
             return values if np.allclose(values[:8], one_by_one(sums[:8]), rtol=1e-12, atol=0) else one_by_one(sums)
 
     return ratio if type(metric).value is Metric.value else pool
+
+
+def description_of(metric: Metric) -> str:
+    """The first paragraph of its own docstring. A base class's would describe another number."""
+    return " ".join(inspect.cleandoc(declared_class(metric).__doc__ or "").partition("\n\n")[0].split())
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """One system's results on one metric, whole and broken down, as plain data that can be cached."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +10,11 @@ import numpy as np
 
 from capwap_eval._core.measured import Measured, MeasuredColumn
 from capwap_eval._inputs.examples import Example
+from capwap_eval._inspector.evidence import findings_of
 from capwap_eval._report.statistics import ImageTotals, Interval
 
 BREAKDOWNS = {"groups": "group", "question_types": "question type"}
-FINDING = ("question", "best_gold", "answer", "score")
+_RELEASED_FINDING = ("question", "best_gold", "answer", "score")  # all that a released cache kept of the evidence
 _TYPES = {
     "colour": r"(?:what|which)(?:'s| is| are)?(?: the)? colou?rs?",
     "what kind": r"(?:what|which) (?:kind|type|sort)s?",
@@ -51,7 +53,7 @@ class Cell:
     signature: dict[str, Any]
     note: str
     per_caption: list[float | None]
-    findings: list[list[list[Any]]]  # for each caption, for each question that it was asked: the values of FINDING
+    evidence: list[str]  # each caption's findings as JSON, which takes a tenth of the memory; few are ever shown
 
     def to_data(self) -> dict[str, Any]:
         parts = {kind: {name: each.to_data() for name, each in found.items()} for kind, found in self.parts.items()}
@@ -63,20 +65,22 @@ class Cell:
             kind: {name: Figure.from_data(each) for name, each in found.items()}
             for kind, found in data["parts"].items()
         }
-        return replace(cls(**data), whole=Figure.from_data(data["whole"]), parts=parts)
+        evidence = data.get("evidence") or [
+            json.dumps([dict(zip(_RELEASED_FINDING, each, strict=True)) for each in own]) for own in data["findings"]
+        ]
+        return cls(
+            Figure.from_data(data["whole"]), parts, data["signature"], data["note"], data["per_caption"], evidence
+        )
 
 
 def cell_of(column: MeasuredColumn, examples: Sequence[Example], signature: dict[str, Any]) -> Cell:
     """`examples` has one for each caption, scored or not."""
     parts = {"groups": _by_group(column, examples), "question_types": {}}
-    findings: list[list[list[Any]]] = [[] for _ in examples]
     if "qa_pairs" in column.metric.needs:
         typed = replace(column, examples=[_grouped_by_type(each) for each in column.examples])
         parts["question_types"] = _by_group(typed, examples)
-        findings = [
-            [[each.get(name) for name in FINDING] for each in found if "question" in each] for found in column.evidence
-        ]
-    return Cell(Figure.of(column), parts, signature, column.note, column.per_caption, findings)
+    evidence = list(map(json.dumps, findings_of(column)))
+    return Cell(Figure.of(column), parts, signature, column.note, column.per_caption, evidence)
 
 
 def _by_group(column: MeasuredColumn, examples: Sequence[Example]) -> dict[str, Figure]:

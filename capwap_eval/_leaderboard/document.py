@@ -1,7 +1,6 @@
 """The leaderboard as one JSON document. docs/reference/formats.md lists its keys."""
 
 import functools
-import inspect
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -14,8 +13,7 @@ from capwap_eval._base.errors import InputError, PluginError, errors_about
 from capwap_eval._base.progress import progress
 from capwap_eval._base.version import __version__
 from capwap_eval._core.comparison import check_comparable
-from capwap_eval._core.contract import Metric
-from capwap_eval._core.measured import pooling_of
+from capwap_eval._core.measured import description_of, pooling_of
 from capwap_eval._leaderboard.cells import BREAKDOWNS, Figure
 from capwap_eval._leaderboard.measuring import Column
 from capwap_eval._leaderboard.ranking import PairedTest, paired_tests, rank
@@ -77,13 +75,8 @@ def _described(column: Column) -> dict[str, Any]:
         "agreement": agreement_of(first.signature),
         "cells": cells,
         "comparisons": [],
-        "description": _description_of(column.metric),
+        "description": description_of(column.metric),
     }
-
-
-def _description_of(metric: Metric) -> str:
-    """The first paragraph of its own docstring. A base class's would describe another number."""
-    return " ".join(inspect.cleandoc(type(metric).__doc__ or "").partition("\n\n")[0].split())
 
 
 def _add_tests(described: dict[str, Any], column: Column, systems: list[str]) -> None:

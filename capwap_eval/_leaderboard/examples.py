@@ -1,6 +1,6 @@
 """The page's examples: the images on which two systems differ most."""
 
-import re
+import json
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from capwap_eval._base.images import ImageSource
 from capwap_eval._base.pages.rendering import embedded
 from capwap_eval._core.caption_set import CaptionSet
+from capwap_eval._inspector.evidence import caption_view, evidence_view
 from capwap_eval._leaderboard.columns import ColumnView
 from capwap_eval._leaderboard.measuring import Column
 from capwap_eval._leaderboard.tasks import Task
@@ -52,8 +53,11 @@ def choose_examples(
                 "compared": len(keys),
                 "higher": [_exceeds(row, table).sum(axis=1).tolist() for row in table],  # on how many, by pair
                 "images": [
-                    {"key": key, "values": [float(f"{value:.6g}") for value in each]}
-                    | _answers(column, names, positions, key)
+                    {
+                        "key": key,
+                        "values": [float(f"{value:.6g}") for value in each],
+                        "evidence": _evidence(column, names, positions, key),
+                    }
                     for key, each in kept.items()
                 ],
             }
@@ -66,16 +70,6 @@ def choose_examples(
         "tasks": [list(images.items()) for images in tasks.values()],
         "photographs": list(embedded(wanted, PHOTOGRAPH_PIXELS).items()),
     }
-
-
-def answer_span(answer: str, caption: str) -> tuple[int, int] | None:
-    """Where the answer first is. The reader saw the caption in sentence form, so case and spaces may differ."""
-    for text in (answer, answer.removesuffix(".")):
-        pattern = " ?".join(map(re.escape, text.replace(" ", "")))
-        for bounded in (rf"(?<!\w){pattern}(?!\w)", pattern):
-            if pattern and (match := re.search(bounded, caption, re.IGNORECASE)):
-                return match.span()
-    return None
 
 
 def _values_by_image(column: Column, names: Sequence[str]) -> tuple[list[str], Any]:
@@ -121,40 +115,21 @@ def _image(task: Task, positions: Mapping[str, Mapping[str, list[int]]], key: st
     return {
         "id": str(examples[0][0].image_id),
         "references": references[:MOST_LISTED],
-        "captions": [[each.caption for each in own[:MOST_LISTED]] for own in examples],
+        "captions": [
+            [caption_view(task.rows[name].items[each]) for each in found[key][:MOST_LISTED]]
+            for name, found in positions.items()
+        ],
         "counts": {"references": len(references), "captions": list(map(len, examples))},
     }
 
 
-def _answers(
+def _evidence(
     column: Column, names: Sequence[str], positions: Mapping[str, Mapping[str, list[int]]], key: str
-) -> dict[str, Any]:
-    """Each question with its gold answers; and for each system, caption and question: the score, answer and span."""
-    listed = {name: positions[name][key][:MOST_LISTED] for name in names}
-    example = column.task.rows[names[0]].examples[listed[names[0]][0]]
-    findings = {name: [column.cells[name].findings[each] for each in listed[name]] for name in names}
-    asked = {each[0] for each in findings[names[0]][0]}
-    golds: dict[str, list[str]] = {}
-    for pair in example.qa_pairs or ():
-        if pair.question in asked:
-            golds.setdefault(pair.question, []).extend(pair.answers)
+) -> list[list[Any]]:
+    """For each system, that of each of its captions."""
 
-    def replies(found: list[list[Any]], caption: str) -> list[Any]:
-        # A question that was asked twice shows all its gold answers, so its better score stands.
-        by_question = {each[0]: _reply(caption, *each[1:]) for each in sorted(found, key=lambda each: each[-1] or 0)}
-        return [by_question.get(question) for question in golds]
+    def view(name: str, position: int) -> Any:
+        system, findings = column.task.rows[name], json.loads(column.cells[name].evidence[position])
+        return evidence_view(system.items[position], {column.name: findings}, system.examples[position].qa_pairs)
 
-    answers = [
-        [
-            replies(found, column.task.rows[name].examples[position].caption)
-            for found, position in zip(findings[name], listed[name], strict=True)
-        ]
-        for name in names
-    ]
-    return {"questions": list(golds.items()), "answers": answers} if golds else {}
-
-
-def _reply(caption: str, gold: Any, answer: Any, score: Any) -> list[Any]:
-    """A metric with no reader has no answer, so the gold answer that it found is marked."""
-    marked = answer if answer is not None else gold if score else None
-    return [score, answer, answer_span(marked, caption) if isinstance(marked, str) else None]
+    return [[view(name, position) for position in positions[name][key][:MOST_LISTED]] for name in names]

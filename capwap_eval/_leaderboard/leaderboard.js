@@ -28,44 +28,29 @@ const shown = (column, value) => (value * column.scale).toFixed(column.digits);
 const nameOf = (column, side) => data.systems[column.systems[side]];
 const someOf = (listed, count) => (listed < count ? `${listed} of ${count.toLocaleString("en")}` : count);
 
-function marked(caption, span) {
-  if (!caption) return [element("i", {}, "(empty)")];
-  if (!span) return [caption];
-  const characters = Array.from(caption); // spans count code points
-  const part = (start, end) => characters.slice(start, end).join("");
-  return [part(0, span[0]), element("mark", {}, part(...span)), part(span[1])];
-}
-
-// Each side's captions; with a question's position, also the answer found in each.
-function captionList(column, entry, image, sides, question) {
-  const rows = sides.flatMap((side) =>
+// Each side's captions, with the metric's evidence.
+function captionList(column, entry, image, sides) {
+  return sides.flatMap((side) =>
     image.captions[column.systems[side]].flatMap((caption, index) => {
-      const [score, answer, span] = entry.answers?.[side][index][question] ?? [];
-      const details = [nameOf(column, side)];
       const count = image.counts.captions[column.systems[side]];
-      if (count > 1) details.push(`caption ${index + 1} of ${count}`);
-      if (typeof answer === "string") details.push(answer ? `answer “${answer}”` : "no answer");
-      if (typeof score === "number") details.push(`score ${shown(column, score)}`);
-      return [element("dt", {}, details.join(", ")), element("dd", { dir: "auto" }, marked(caption, span))];
+      const label = nameOf(column, side) + (count > 1 ? `, caption ${index + 1} of ${count}` : "");
+      const lists = entry.evidence[side][index];
+      const text = element("dd", { className: "caption", dir: "auto" }, markedCaption(caption, lists));
+      return [element("dl", {}, element("dt", {}, label), text), evidenceOf(caption, lists)];
     }),
   );
-  return element("dl", {}, rows);
 }
 
 function example(column, entry, sides) {
   const image = tasks[column.task].get(entry.key);
   const description = image.references.length ? `, whose first reference is: ${image.references[0]}` : "";
-  const questions = entry.questions?.flatMap(([question, golds], position) => [
-    element("p", {}, element("b", {}, question), ` Gold answer: ${[...new Set(golds)].join("; ")}`),
-    captionList(column, entry, image, sides, position),
-  ]);
   const references = image.references.map((text) => element("li", {}, text));
   return element(
     "li",
     { className: "example" },
     element("h4", {}, `Image ${image.id}: ${sides.map((side) => shown(column, entry.values[side])).join(" against ")}`),
     photographs.has(entry.key) && element("img", { src: photographs.get(entry.key), alt: `Photograph ${image.id}${description}` }),
-    questions ?? captionList(column, entry, image, sides),
+    captionList(column, entry, image, sides),
     references.length && element("details", {}, element("summary", {}, `References: ${someOf(references.length, image.counts.references)}`), element("ul", {}, references)),
   );
 }

@@ -9,6 +9,7 @@ from typing import Any
 from capwap_eval._base.errors import counted
 from capwap_eval._base.images import ImageSource
 from capwap_eval._base.pages.rendering import render
+from capwap_eval._inspector.evidence import marks_in
 from capwap_eval._leaderboard import explaining
 from capwap_eval._leaderboard.cells import BREAKDOWNS
 from capwap_eval._leaderboard.columns import MARKS, ColumnView, column_views
@@ -20,11 +21,14 @@ from capwap_eval._report.summary import SHOWN_GROUPS, shown_p
 
 def as_page(document: Mapping[str, Any], measured: Sequence[Column], photographs: Mapping[str, ImageSource]) -> str:
     columns = column_views(document)
+    data = choose_examples(measured, {each.name: each for each in columns}, document["systems"], photographs)
+    views = (view for each in data["columns"] for image in each["images"] for own in image["evidence"] for view in own)
     return render(
         "leaderboard",
         title=document["title"],
-        data=choose_examples(measured, {each.name: each for each in columns}, document["systems"], photographs),
+        data=data,
         folder=Path(__file__).parent,
+        verdicts=marks_in(views),
         board=document,
         columns=columns,
         plots=list(map(plot_of, columns)),

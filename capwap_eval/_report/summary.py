@@ -19,6 +19,9 @@ def summary_tables(results: Results, inputs: Sequence[Mapping[str, Any]] = ()) -
     title = f"{counted(coverage['captions'], 'caption')} of {counted(coverage['images'], 'image')}"
     if coverage["empty_captions"]:
         title += f", {coverage['empty_captions']:,} empty"
+    match coverage:
+        case {"inputs": {"image": {"images_unreadable": int(unreadable)}}} if unreadable:
+            title += f", {counted(unreadable, 'unreadable picture')}"
     rows = [[key, *_cells(column)] for key, column in results.columns.items()]
     tables = [Table(title, ["Metric", *_NUMBERS], rows, numeric=_NUMBERS)]
     shown = groups[:SHOWN_GROUPS]

@@ -6,6 +6,8 @@ from capwap_eval._base.disk import check_outputs, user_path
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.records import RECORDS, check_format
 from capwap_eval._core.score import score
+from capwap_eval._inspector.page import write_page
+from capwap_eval._inspector.scoring import score_with_pictures
 from capwap_eval.bench._flags import (
     add_format_flag,
     add_input_flags,
@@ -24,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_format_flag(parser)
     add_per_caption_flag(parser, "each caption's scores and evidence")
     add("--save", metavar="OUT.json", type=user_path, help="write the whole report, for Report.load and compare")
+    page = "write a page with each picture beside its caption, and the evidence marked in place"
+    add("--html", metavar="OUT.html", type=user_path, help=page)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,16 +36,21 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(
             f"Both {others[0]} and {arguments.captions} could be the captions. Name them before the flags."
         )
-    outputs = {"--save": arguments.save, "--per-caption": arguments.per_caption}
-    check_outputs(outputs, input_files(arguments, "captions"))
+    outputs = {"--save": arguments.save, "--per-caption": arguments.per_caption, "--html": arguments.html}
+    check_outputs(outputs, input_files(arguments, "captions", "images"))
     check_format(arguments.per_caption, *RECORDS)
     check_format(arguments.save, ".json")
-    report = score(arguments.captions, limit=arguments.limit, **scoring_arguments(arguments))
+    if arguments.html and arguments.html.suffix.lower() not in ("", ".html", ".htm"):
+        raise InputError(f"--html {arguments.html} would not open as a page. End its name with .html.")
+    scorer = score_with_pictures if arguments.html else score
+    report = scorer(arguments.captions, limit=arguments.limit, **scoring_arguments(arguments))
     try:
         if arguments.save:
             report.save(arguments.save)
         if arguments.per_caption:
             write_scores(arguments.per_caption, report)
+        if arguments.html:
+            write_page(arguments.html, report)
     finally:  # a full disk must not lose the scores too
         print(formatted_report(report, arguments.format))
     return 0

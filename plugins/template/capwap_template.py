@@ -39,8 +39,16 @@ class UnseenWords(Metric):
         # The default value() is the sum of the first column over the sum of the second.
         return [(sum(word not in self.vocabulary for word in words), len(words)) for words in caption_words(examples)]
 
-    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, str]]]:
-        return [[{"word": word} for word in words if word not in self.vocabulary] for words in caption_words(examples)]
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, object]]]:
+        # With a start and an end, the inspector marks a finding in the caption.
+        return [
+            [
+                {"word": word[0].lower(), "start": word.start(), "end": word.end()}
+                for word in re.finditer(r"\w+", example.caption)
+                if word[0].lower() not in self.vocabulary
+            ]
+            for example in examples
+        ]
 
 
 @hookimpl

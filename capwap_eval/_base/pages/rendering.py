@@ -13,15 +13,22 @@ from capwap_eval._base.progress import progress
 from capwap_eval._base.version import __version__
 
 _FOLDER = Path(__file__).parent
+_ENCODERS: dict[str, dict[str, Any]] = {"JPEG": {"quality": 70, "optimize": True}, "WEBP": {"quality": 55, "method": 2}}
 
 
 def render(page: str, title: str, data: Any, folder: Path, **context: Any) -> str:
-    """`data` is for the page's script. `folder` holds PAGE.html, and any PAGE.css, PAGE-PART.js and PAGE.js."""
+    """`data` is for the page's script. `folder` holds PAGE.html, and any PAGE.css, PAGE-PART.js and PAGE.js.
+
+    A page that imports evidence.html gets its style and script too.
+    """
     import jinja2
+
+    parts = ["evidence"] * ('"evidence.html"' in (folder / f"{page}.html").read_text(encoding="utf-8"))
 
     def joined(suffix: str) -> str:
         own = sorted(folder.glob(f"{page}*.{suffix}"))
-        return "".join(path.read_text(encoding="utf-8") for path in own and [_FOLDER / f"common.{suffix}", *own])
+        shared = [_FOLDER / f"{name}.{suffix}" for name in ("common", *parts)]
+        return "".join(path.read_text(encoding="utf-8") for path in own and shared + own)
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder, _FOLDER]),
@@ -43,7 +50,7 @@ def render(page: str, title: str, data: Any, folder: Path, **context: Any) -> st
     )
 
 
-def embedded(sources: Mapping[str, ImageSource], pixels: int) -> dict[str, str]:
+def embedded(sources: Mapping[str, ImageSource], pixels: int, form: str = "JPEG") -> dict[str, str]:
     """As data URLs, without their files' names or metadata. One that cannot be read is named and left out."""
     urls, problems = {}, []
     with progress(len(sources), "Embedding", "photograph") as bar:
@@ -55,8 +62,8 @@ def embedded(sources: Mapping[str, ImageSource], pixels: int) -> dict[str, str]:
             else:
                 image.thumbnail((pixels, pixels))
                 image.info.clear()
-                image.save(content, "JPEG", quality=70, optimize=True)
-                urls[key] = f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
+                image.save(content, form, **_ENCODERS[form])
+                urls[key] = f"data:image/{form.lower()};base64,{base64.b64encode(content.getvalue()).decode()}"
             bar.update()
     if problems:
         warn(f"The page lacks {counted(len(problems), 'photograph')}. {problems[0]}")

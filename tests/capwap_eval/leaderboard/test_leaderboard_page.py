@@ -9,6 +9,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from capwap_eval import metric
+from capwap_eval._leaderboard.cache import load_entry, save_entry
 from capwap_eval._models.reader import loading
 from support import LastWordReader, write_lines
 from systems import HOSTILE, write_inputs, write_photographs, write_system
@@ -77,6 +78,31 @@ def test_examples_mark_the_readers_answer_beside_the_photograph(board, open_page
     assert page.locator(".example mark").count() == 0
     page.get_by_label("Second system").select_option("good")
     assert "Choose two different systems" in page.locator("#verdict").inner_text()
+
+
+def test_examples_mark_places_in_the_caption_as_written_also_from_the_cache(output_of, open_page):
+    write_lines(Path("objects.jsonl"), [{"image_id": id, "objects": ["dog"]} for id in (1, 2)])
+    write_lines(Path("b.jsonl"), [{"image_id": id, "caption": "A dog."} for id in (1, 2)])
+    for before in ("", "<think>A cat?</think>\n"):
+        write_lines(Path("a.jsonl"), [{"image_id": id, "caption": f"{before}🐕 A dog and a cat."} for id in (1, 2)])
+        run = output_of(
+            "run", "a.jsonl", "b.jsonl", "--objects", "objects.jsonl", "--metrics", "chair_i", "--out", "board"
+        )
+    assert "Scoring" not in run.err
+    caption = open_page(PAGE).locator(".example .caption", has_text="cat").first
+    assert caption.locator(".unsupported strong").all_inner_texts() == ["cat"]
+    assert caption.locator(".unsupported").evaluate("mark => mark.previousSibling.data") == "🐕 A dog and a "
+
+
+def test_a_cache_from_before_all_evidence_was_kept_still_gives_the_answers(board, open_page):
+    board("good.jsonl", "odd.jsonl")
+    for path in Path("board/cache/scores").iterdir():
+        entry = load_entry(path)
+        asked = ([each for each in json.loads(own) if "question" in each] for own in entry.pop("evidence"))
+        keys = ("question", "best_gold", "answer", "score")
+        save_entry(path, entry | {"findings": [[[each[key] for key in keys] for each in own] for own in asked]})
+    assert "Scoring" not in board("good.jsonl", "odd.jsonl").err
+    assert open_page(PAGE).locator(".example").first.locator("mark").all_inner_texts() == ["red", "old"]
 
 
 def test_the_examples_are_the_largest_differences_even_when_the_lists_are_cut(output_of, open_page, monkeypatch):

@@ -7,7 +7,6 @@ from benchmarks.agreement import calibration
 from capwap_eval._core.registry import registry
 from capwap_eval._leaderboard import document
 from capwap_eval._leaderboard.cells import Figure, question_type
-from capwap_eval._leaderboard.examples import answer_span
 from capwap_eval._leaderboard.plots import axis
 from capwap_eval._leaderboard.ranking import rank
 from capwap_eval._report import statistics
@@ -69,20 +68,6 @@ def test_forty_systems_can_still_be_told_apart():
 )
 def test_question_types(question, expected):
     assert question_type(question) == expected
-
-
-@pytest.mark.parametrize(
-    ("answer", "caption", "span"),
-    [
-        ("Red", "a bored red dog", (8, 11)),
-        ("dog, cat.", "a dog , cat", (2, 11)),
-        ("(a+", "so (a+", (3, 6)),
-        ("", "a dog", None),
-        ("bird", "a dog", None),
-    ],
-)
-def test_the_answer_is_found_in_the_caption_as_it_was_written(answer, caption, span):
-    assert answer_span(answer, caption) == span
 
 
 @given(st.floats(-1e15, 1e15), st.floats(0, 1e15), st.integers(1, 4))
