@@ -7,19 +7,28 @@ import numpy as np
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_TURNS = dict(
+    enumerate("FLIP_LEFT_RIGHT ROTATE_180 FLIP_TOP_BOTTOM TRANSPOSE ROTATE_270 TRANSVERSE ROTATE_90".split(), start=2)
+)
+
 
 def as_seen(image: "Image") -> "Image":
     """Upright, with 8 bits a colour, and on white where it is transparent."""
-    from PIL import Image, ImageOps
+    from PIL import ExifTags, Image
 
-    image = ImageOps.exif_transpose(image)
+    image.load()  # which turns a TIFF upright by itself
+    # Not by ImageOps.exif_transpose, which writes the other tags again, and so fails on a camera's faulty one.
+    if turn := _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1)):
+        image = image.transpose(Image.Transpose[turn])
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to white
         image = Image.fromarray(_eight_bits(np.asarray(image)))
     elif image.mode == "F":
         image = from_array(image)
     elif image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    image = image.convert("RGB")
+    image.info = {}  # or else it would be turned again by whoever reads its tags
+    return image
 
 
 def from_array(array: Any) -> "Image":

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,11 @@ FORMATS = (".jsonl", ".ndjson", ".json", ".parquet")  # those that give each tex
 
 Record = dict[str, Any]
 
-_TEXTS = ("caption", "model", "prompt", "picture_hash")
+_KINDS: dict[str, Any] = {
+    "image_id": int | str,
+    **dict.fromkeys(("caption", "model", "prompt", "picture_hash"), str),
+    "cut_at": int | float | None,  # pandas saves a column with gaps as floats
+}
 _START = '{"image_id": '
 
 
@@ -78,7 +82,11 @@ def opened(path: Path) -> Iterator[Output]:
     except Timeout:
         raise InputError(f"Another command is writing {path}. Wait for it, or choose another --out.") from None
     with held:
-        yield Output(path)
+        try:
+            yield Output(path)
+        finally:
+            with suppress(OSError):  # on Windows the lock removes its own file
+                lock.unlink()
 
 
 def _line(record: Record) -> str:
@@ -90,13 +98,15 @@ def _records_in(path: Path) -> list[Record]:
         return []
     try:
         records = read_parquet(path, ()).data if format_of(path) == ".parquet" else _json_records(path)
-    except InputError:
-        records = [None]
-    if not all(map(_is_ours, records)):
+        for number, record in enumerate(records, start=1):
+            for name, kind in _KINDS.items():
+                if not isinstance(record, dict) or not isinstance(record.get(name), kind):
+                    raise InputError(f"Its record {number} has no usable {name}.")
+    except InputError as error:
         raise InputError(
             f"{path} holds something other than this command's captions, which would be lost. "
-            "Choose another --out, or delete that file."
-        )
+            f"Choose another --out, or delete that file. ({error})"
+        ) from None
     return list(records)
 
 
@@ -110,12 +120,3 @@ def _json_records(path: Path) -> list[Any]:
             raise
         values = parse_values(whole, path)[0] if whole else []  # its last line was torn
     return values[0] if len(values) == 1 and isinstance(values[0], list) else values
-
-
-def _is_ours(record: Any) -> bool:
-    return (
-        isinstance(record, dict)
-        and isinstance(record.get("image_id"), int | str)
-        and isinstance(record.get("cut_at"), int | None)
-        and all(isinstance(record.get(name), str) for name in _TEXTS)
-    )

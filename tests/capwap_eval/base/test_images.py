@@ -3,7 +3,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from capwap_eval import InputError
 from capwap_eval._base.images import ImageSource
@@ -64,6 +64,16 @@ def test_a_picture_has_the_same_pixels_however_it_was_saved(name):
 @pytest.mark.parametrize("array", [with_a_hole(COLOUR), COLOUR * np.uint16(257), COLOUR.astype(np.uint16)])
 def test_so_has_an_array(array):
     assert np.array_equal(ImageSource(1, array).open(), COLOUR)
+
+
+@pytest.mark.parametrize("orientation", range(10))
+def test_each_orientation_is_applied_once_whatever_the_other_tags_hold(orientation):
+    exif = Image.Exif()
+    exif.update({0x0112: orientation, 0x010F: "Maker"})
+    faulty = exif.tobytes().replace(b"\x01\x0f", b"\x01\x1a")  # a text where a resolution should be
+    seen = ImageSource(1, saved(CLEAN, "PNG", exif=faulty)).open()
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(saved(CLEAN, "PNG", exif=exif))))
+    assert np.array_equal(seen, expected) and np.array_equal(ImageSource(1, seen).open(), expected)
 
 
 def test_a_cmyk_jpeg_is_not_inverted():

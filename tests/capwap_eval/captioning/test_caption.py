@@ -125,7 +125,7 @@ def test_a_killed_run_goes_on_where_it_was(caption, server):
 def test_a_failure_keeps_the_captions_so_far_and_the_cap_sends_nothing(caption, server):
     add_pictures("1.png", "2.png")
     assert "2 requests" in caption("--max-requests", 1, status=2).err
-    assert (server.requests, list(Path().glob("out*"))) == ([], [])
+    assert (server.requests, list(Path().glob("*out*"))) == ([], [])
     answer = server.answer
     server.answer = lambda request: answer(request) if request.picture.width == 1 else error(403, "No credit.")
     assert "out.jsonl.partial" in caption(status=1).err
