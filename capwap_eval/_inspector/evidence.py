@@ -102,7 +102,7 @@ def _shown(finding: Mapping[str, Any], place: Place | None) -> Shown:
     rest = {name: value for name, value in finding.items() if name not in told}
     about = next((name for name, value in rest.items() if isinstance(value, str)), "")
     text = _spelled(rest.pop(about, ""))
-    return Shown(verdict, place, text, ", ".join(f"{name} {_spelled(value)}" for name, value in rest.items()))
+    return Shown(verdict, place, text, ", ".join(f"{name}: {_spelled(value)}" for name, value in rest.items()))
 
 
 def _is_question(finding: Mapping[str, Any]) -> bool:

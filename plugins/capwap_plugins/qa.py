@@ -1,5 +1,6 @@
 """Question-answering metrics: how many of people's questions can a reader answer from the caption?"""
 
+import functools
 import math
 import re
 from collections import Counter
@@ -12,6 +13,8 @@ from capwap_plugins._cautions import CONFIDENT, cautions_for
 
 # Apostrophes, hyphens, and the dash of a range: these stand inside a word, as their ASCII forms do.
 _INSIDE_A_WORD = re.compile(r"[\u2018\u2019\u02bc\u00b4\u2032\uff07\u2010\u2011]|(?<=\d)[\u2012\u2013\u2212](?=\d)")
+# Between two letters or digits. Thai and the scripts after it may have no spaces between words.
+_IN_A_WORD = re.compile(r"(?<=[^\W_\u0e00-\U0010ffff])[^\W_\u0e00-\U0010ffff]")
 
 Words = list[str]
 Answered = list[tuple[QAPair, Answer]]
@@ -47,13 +50,23 @@ def word_f1(answer: Words, gold: Words) -> float:
 
 def place_in(caption: str, answer: str) -> dict[str, int]:
     """Where the answer first is. The reader saw the caption in sentence form, so case and spaces may differ."""
+    letters, positions = _without_spaces(caption)
     for text in (answer, answer.removesuffix(".")):
-        pattern = " ?".join(map(re.escape, text.replace(" ", "")))
-        # Chinese and its like have no spaces between words.
-        for bounded in (rf"(?<!\w){pattern}(?!\w)", *[pattern] * (not text.isascii())):
-            if pattern and (match := re.search(bounded, caption, re.IGNORECASE)):
-                return {"start": match.start(), "end": match.end()}
+        wanted = text.casefold().replace(" ", "")
+        at = letters.find(wanted) if wanted else -1
+        while at >= 0:
+            start, end = positions[at], positions[at + len(wanted) - 1] + 1
+            if not (_IN_A_WORD.match(caption, start) or _IN_A_WORD.match(caption, end)):
+                return {"start": start, "end": end}
+            at = letters.find(wanted, at + 1)
     return {}
+
+
+@functools.lru_cache(maxsize=1)  # a caption's questions come one after another
+def _without_spaces(caption: str) -> tuple[str, list[int]]:
+    """Its other characters with their case folded, and where each of those came from."""
+    positions = [position for position, letter in enumerate(caption) if letter != " " for _ in letter.casefold()]
+    return caption.casefold().replace(" ", ""), positions
 
 
 class QuestionMetric(Metric):

@@ -95,7 +95,7 @@ function evidenceOf({ text }, lists) {
   const inSight = findings.filter(([verdict, place]) => QUESTIONS.includes(verdict) || (verdict === "unsupported" && !place)).slice(0, MOST_IN_SIGHT);
   const tally = Object.entries(VERDICTS).flatMap(([verdict, name]) => {
     const count = findings.filter(([own]) => own === verdict).length;
-    return count ? [verdict === "opinion" ? counted(count, name) : `${count} ${name}`] : [];
+    return count ? [{ opinion: counted(count, name), noted: counted(count, "note") }[verdict] ?? `${count} ${name}`] : [];
   });
   const whole = lists.flatMap(([heading, own, leftOut]) => [
     element("p", { className: "heading" }, heading),

@@ -6,6 +6,7 @@ import json
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from PIL import Image
 from selenium.webdriver import Keys
@@ -90,6 +91,14 @@ def test_missing_and_unreadable_pictures_are_named(needed, inspect):
     assert ("3 images, 1 unreadable picture" in text) == needed
 
 
+def test_pictures_come_from_parquet_too(inspect):
+    content = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(content, "JPEG")
+    pd.DataFrame({"image_id": [1, 2], "image": [{"bytes": content.getvalue()}] * 2}).to_parquet("pictures.parquet")
+    inspect([(2, "a dog"), (2, "a cat")], "--images", "pictures.parquet", "--metrics", "claims")
+    assert [key for key, _ in data()["pictures"]] == ["2"]
+
+
 def test_a_bad_output_is_refused_before_scoring(error_of):
     metric("never")(lambda caption: 1 / 0)
     Path("captions").write_text("a dog")
@@ -131,10 +140,10 @@ def test_the_words_that_were_made_up_stand_out_and_text_stays_text(inspect, open
     assert page.locator(".caption .opinion").all_text_contents() == ["Lovely"]
     assert page.locator(".caption .dropped").all_text_contents() == ["<think>A black dog?</think>"]
     assert "(unsupported) on a red" in page.locator(".caption").first.aria_snapshot()
-    page.get_by_text("5 unsupported, 2 noted, 1 opinion, 2 supported").click()
+    page.get_by_text("5 unsupported, 2 notes, 1 opinion, 2 supported").click()
     listed = page.locator(".evidence").first.inner_text()
-    assert "unsupported black dog probability 0.10" in listed
-    assert f"{HOSTILE} start 0, end 2.00" in listed
+    assert "unsupported black dog probability: 0.10" in listed
+    assert f"{HOSTILE} start: 0, end: 2.00" in listed
     assert page.locator("img").count() == 0
 
 
@@ -191,7 +200,7 @@ def test_on_a_phone_it_fits_and_works_by_taps_and_keys(full_page, open_tab):
     tab.press("#search", "naps", Keys.ENTER)
     assert tab.texts(".row h3") == ["Image 0"]
     tab.tap(".evidence summary")
-    assert "probability 0.90" in tab.text(".evidence")
+    assert "probability: 0.90" in tab.text(".evidence")
     tab.press("#search", *[Keys.BACKSPACE] * 4)
     tab.run("document.querySelectorAll('details').forEach((each) => (each.open = true))")
     assert tab.each(".row img", "each.naturalWidth") == [560] * 3
