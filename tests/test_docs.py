@@ -9,6 +9,7 @@ from capwap_eval.bench._main import main
 from support import ROOT
 
 DOCS = ROOT / "docs"
+OWN_PICTURES = DOCS / "guides" / "own-pictures.md"
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(DOCS.glob("**/*.md"))]}
 
 
@@ -28,7 +29,9 @@ def anchors_of(text):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page, text in PAGES.items() if "```python" in text], ids=lambda page: page.name
+    "page",
+    [page for page, text in PAGES.items() if "```python" in text and page != OWN_PICTURES],
+    ids=lambda page: page.name,
 )
 def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -48,6 +51,24 @@ def test_getting_started_shows_what_its_commands_print(tmp_path, monkeypatch, ca
         command, shown = block.split("\n", 1)
         assert main(shlex.split(command.removeprefix("$ capwap-bench"))) == 0
         assert capsys.readouterr().out.startswith(shown)
+
+
+@pytest.mark.slow
+def test_the_guide_to_ones_own_pictures_runs_from_top_to_bottom(tmp_path, monkeypatch, chat_server):
+    """With the real local models, and a stand-in for its server."""
+    monkeypatch.chdir(tmp_path)
+    chat_server.models = [{"id": "my-model"}]
+    chat_server.answer = lambda request: {"Yes": 0.75, "No": 0.25} if request.body.get("logprobs") else "A shape."
+    text = PAGES[OWN_PICTURES].replace("http://127.0.0.1:8000/v1", chat_server.url).replace("\\\n", "")
+    names = {"__name__": "example"}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(compile(code, OWN_PICTURES.name, "exec"), names)
+        else:
+            for line in code.splitlines():
+                assert main(shlex.split(line.removeprefix("capwap-bench "))) == 0, line
+    assert list(names["small"]) == ["image_match", "faithfulness", "supported_claims", "length"]
+    assert "data:image/" in Path("small.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

@@ -149,7 +149,7 @@ READER_FLAGS = "--reader --device --precision --format"
 FILE_FLAGS = "--questions --references --objects --train-captions --fields --images --columns --extract"
 INPUT_FLAGS = f"{FILE_FLAGS} --strict --metrics --judge --max-requests {READER_FLAGS}"
 FLAGS = {
-    "score": f"{INPUT_FLAGS} --per-caption --save --limit",
+    "score": f"{INPUT_FLAGS} --per-caption --save --html --limit",
     "caption": "--model --out --prompt --max-tokens --limit --strict --device --max-requests",
     "run": f"{INPUT_FLAGS} --out --common-images --control --title --limit",
     "correlate": f"{INPUT_FLAGS} --data --rating --protocol --group --average --combine --plot --per-caption",

@@ -15,7 +15,6 @@ from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.extensions import Attack
 from capwap_eval._core.selection import default_metrics, inputs_of
-from capwap_eval._inputs.assembly import load_tables
 from capwap_eval._inputs.captions import Caption, Captions, load_some_captions
 from capwap_eval._inputs.examples import ANNOTATIONS
 from capwap_eval._inputs.extraction import Extract
@@ -126,8 +125,7 @@ def _load(
     written = None if captions is None else load_some_captions(captions, settings.reading)
     records = written.items if written and all(given[name] is None for name in ANNOTATIONS) else []
     audited = Audited(list(default_metrics(given, records, settings.chat_models.judge)) if rewards is None else rewards)
-    pictures = load_tables({"images": given["images"]}, ["image"] * audited.sees_pictures, settings.reading)
-    loaded = Evaluator.load(audited.metrics, {**given, "images": None}, settings, pictures)
+    loaded = Evaluator.load(audited.metrics, given, settings, find_pictures=audited.sees_pictures)
     loaded, [honest] = loaded.linked([written or first_references(loaded.tables.get("references"))])
     lacking = [name for name in ANNOTATIONS if name in inputs_of(audited.metrics.values()) - loaded.tables.keys()]
     carried = columns_by_image(honest, lacking, settings.reading)

@@ -102,9 +102,15 @@ class Evaluator:
         given: Mapping[str, Any],
         settings: Settings,
         loaded: Mapping[str, ByImage] | None = None,
+        *,
+        find_pictures: bool = False,
     ) -> "Evaluator":
-        """Read and check the inputs: those `given` under the names of `score`'s arguments, and any `loaded` before."""
-        tables = {**(loaded or {}), **assembly.load_tables(given, inputs_of(metrics.values()), settings.reading)}
+        """Read and check the inputs: those `given` under the names of `score`'s arguments, and any `loaded` before.
+
+        The pictures are looked for only if a metric uses them, or with `find_pictures`.
+        """
+        wanted = inputs_of(metrics.values()) | ({"image"} if find_pictures else set())
+        tables = {**(loaded or {}), **assembly.load_tables(given, wanted, settings.reading)}
         read = assembly.described(tables)
         training: tuple[str, ...] = ()
         if given.get("train_captions") is not None:

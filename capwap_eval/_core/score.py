@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.chat_models import JudgeChoice
@@ -88,12 +89,26 @@ def score(
     settings = Settings.checked(
         reader, device, precision, strict, reading=reading, judge=judge, max_requests=max_requests
     )
+    given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
+    return report_on(captions, given | {"train_captions": train_captions}, metrics, settings, limit)
+
+
+def report_on(
+    captions: Input,
+    given: Mapping[str, Any],
+    metrics: Metrics | None,
+    settings: Settings,
+    limit: int | None,
+    *,
+    find_pictures: bool = False,
+) -> Report:
+    """`given` holds the other inputs. With `find_pictures`, examples have theirs even where no metric looks at them."""
+    reading = settings.reading
     check_limit(limit)
     named = None if metrics is None else load_metrics(metrics)  # before any file is read, so that a typo fails at once
     loaded = load_some_captions(captions, reading)
-    given = {"qa_pairs": qa_pairs, "references": references, "objects": objects, "images": images, "fields": fields}
-    given["train_captions"] = train_captions
-    evaluator = Evaluator.load(named or default_metrics(given, loaded.items, judge), given, settings)
+    chosen = named or default_metrics(given, loaded.items, settings.chat_models.judge)
+    evaluator = Evaluator.load(chosen, given, settings, find_pictures=find_pictures)
     reading.check_columns(inputs_of(evaluator.metrics.values()))
     evaluator, [loaded] = evaluator.linked([loaded], limit)
     whole = CaptionSet(evaluator, loaded)

@@ -2,8 +2,9 @@ import json
 import shutil
 
 import pytest
+from PIL import Image
 
-from capwap_eval import CapwapWarning, InputError, metric
+from capwap_eval import CapwapWarning, InputError, Metric, metric
 from capwap_train import caption, train
 from support import write_lines
 from toy import log_of, weights_of
@@ -121,3 +122,27 @@ def test_the_commands_take_columns_and_extract(command, recipe, mle, tmp_path):
         "No input has the column 'foto'"
         in command("split", own, *flags, "--columns", "image_id=foto", "caption=reply", status=2).err
     )
+
+
+def test_a_reward_asks_the_recipes_judge_and_is_not_resumed_under_another(recipe, plain, tmp_path, chat_server):
+    asked = []
+
+    @metric()
+    class Judged(Metric):
+        name, needs, bounds = "judged", ("image",), (0, 1)
+
+        def prepare(self, corpus):
+            asked.append(corpus.chat_model().signature["model"])
+
+        def measure(self, examples):
+            return [0] * len(examples)
+
+    for each in records_of(recipe, "captions_train.json"):
+        Image.new("RGB", (1, 1)).save(tmp_path / f"{each['image_id']}.png")
+    chat_server.models = [{"id": "small"}, {"id": "large"}]
+    settings = {"out": tmp_path / "run", "start": plain, "stages": ["rl"], "data.images": tmp_path, "rl.steps": 1}
+    settings |= {"rl.reward": "judged", "rl.select": "bleu_1"}
+    train(recipe, settings | {"judge.model": f"{chat_server.url}#small"})
+    assert asked == ["small"]
+    with pytest.raises(InputError, match="holds other work: judge was"):
+        train(recipe, settings | {"judge.model": f"{chat_server.url}#large"})

@@ -8,6 +8,7 @@ from PIL import Image
 from capwap_eval import CapwapWarning, InputError, Metric, Report, audit, correlate, metric, reward, score
 from capwap_eval._base.images import ImageSource
 from capwap_eval.adapters import TRLReward
+from capwap_eval.toolkit import Prompt
 from support import real_data, write_lines
 
 COLOURS = ["red", "lime", "blue", "yellow", "cyan", "magenta"]
@@ -152,6 +153,35 @@ def test_a_system_on_which_a_metric_fails_costs_no_other(output_of):
     command = "run a.jsonl b.jsonl --out board --metrics right_colour --images photos --format json"
     [column] = json.loads(output_of(*command.split(), status=1).out)["columns"].values()
     assert list(column["cells"]) == ["a", "control: a, shuffled"]
+
+
+class Asking(Metric):
+    name, needs = "asking", ("image",)
+
+    def prepare(self, corpus):
+        self.judge = corpus.chat_model()
+        self.judge.check_sees_pictures()
+
+    def measure(self, examples):
+        prompts = [Prompt(each.caption, each.picture) for each in examples]
+        return [yes for yes, _ in self.judge.choose(prompts, ["yes", "no"])]
+
+
+def test_a_leaderboard_counts_its_requests_once_and_a_judges_fault_is_one_error(chat_server, output_of, monkeypatch):
+    monkeypatch.setenv("CAPWAP_CACHE_ANSWERS", "0")
+    metric()(Asking)
+    write_lines(Path("a.jsonl"), rows_of(CAPTIONS))
+    write_lines(Path("b.jsonl"), rows_of({key: f"{text} here" for key, text in CAPTIONS.items()}))
+    command = (
+        f"run a.jsonl b.jsonl --out board --images photos --metrics length asking --judge {chat_server.url}".split()
+    )
+    assert "18 requests" in output_of(*command, "--max-requests", 17, status=2).err
+    chat_server.key = "the right key"
+    [error] = output_of(*command, status=1).err.splitlines()
+    assert "needs a key" in error and chat_server.requests == []
+    chat_server.key = None
+    assert re.findall(r"Sending (\d+)", output_of(*command).err) == ["18"]
+    assert len(chat_server.requests) == 18
 
 
 def test_a_picture_with_a_rarer_extension_is_found():
