@@ -55,11 +55,13 @@ def _kept(files: ModelFiles, auto_class: str, role: Role, device: str) -> Model:
     network, tokenizer = load_weights(files, auto_class, role)
     signature = {"model": files.name, "revision": files.revision}
     network = speed_up(network.to(device))
-    network.forward = running_batch()(network.forward)
-    return Model(network, tokenizer, signature, _image_processor(files))
+    for name in ("forward", "get_image_features", "get_text_features"):
+        if hasattr(network, name):
+            setattr(network, name, running_batch()(getattr(network, name)))
+    return Model(network, tokenizer, signature, load_image_processor(files))
 
 
-def _image_processor(files: ModelFiles) -> Any:
+def load_image_processor(files: ModelFiles) -> Any:
     if not any(files.folder.glob("*processor_config.json")):
         return None
     from transformers.models.auto.image_processing_auto import AutoImageProcessor

@@ -40,7 +40,7 @@ def packed_linear(weight: Any, bias: Any, rows: int, activation: str = "none") -
 def _pack(layer: Any, weight: Any) -> None:
     import torch
 
-    product = packed_linear(weight, None if layer.bias is None else layer.bias.detach(), _TYPICAL_ROWS)
+    product = packed_linear(weight.float(), None if layer.bias is None else layer.bias.detach().float(), _TYPICAL_ROWS)
     plain = layer.forward
 
     def forward(x: Any) -> Any:

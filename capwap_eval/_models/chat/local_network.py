@@ -5,13 +5,13 @@ import re
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from capwap_eval._base.errors import InputError, raise_outside_cause, show
 from capwap_eval._models.chat.protocol import Prompt, Reply
 from capwap_eval._models.files import ModelFiles, Role, cannot_load
 from capwap_eval._models.forks import fork_safe_lock, loading, running_batch
-from capwap_eval._models.loading import load_weights, quiet_transformers
+from capwap_eval._models.loading import load_image_processor, load_weights, quiet_transformers
 from capwap_eval._models.onednn import speed_up
 
 ROLE = Role("chat model", "judge=, --judge or --model", "an instruction-tuned model that has a chat template")
@@ -20,11 +20,14 @@ LARGE_BYTES = 5e9  # weights of this size run in the precision that they are sto
 TESTED = ("idefics3", "smolvlm", "llama")
 """The architectures that are known to give the same answers with our short cuts as without."""
 
+Method = Literal["tree", "singly", "whole"]
+"""After a shared prefix, the prompts go through the network together or one by one; or else each goes whole."""
+
 
 class Network:
     def __init__(self, name: str, module: Any, tokenizer: Any, processor: Any) -> None:
         self.name, self.module, self.tokenizer, self.processor = name, module, tokenizer, processor
-        self.shares_prefix: bool | None = True if module.config.model_type in TESTED else None  # None until tried
+        self.method: Method | None = "tree" if module.config.model_type in TESTED else None  # None until tried
         self.prefixes: OrderedDict[Any, Any] = OrderedDict()
         self._lock = fork_safe_lock()
         special = [each for each in tokenizer.get_added_vocab() if each.startswith(("<", "[")) and len(each) > 2]
@@ -143,15 +146,22 @@ def _kept(files: ModelFiles, device: str) -> Network:
     processor = _processor(files) if sees_pictures(files) else None
     is_large = sum(path.stat().st_size for path in files.folder.glob("*.safetensors")) > LARGE_BYTES
     auto_class = "AutoModelForImageTextToText" if processor else "AutoModelForCausalLM"
-    module, tokenizer = load_weights(files, auto_class, ROLE, "auto" if is_large else "float32")
+    module, tokenizer = load_weights(files, auto_class, ROLE, "auto")
     tokenizer = processor.tokenizer if processor else tokenizer
     if not (processor or tokenizer).chat_template:
         raise InputError(f"The model {files.name} has no chat template. Give {ROLE.kind}.")
     tokenizer.padding_side, tokenizer.pad_token = "left", tokenizer.pad_token or tokenizer.eos_token
     module = module.to(device)
-    if module.config.model_type in TESTED and not is_large:
+    return Network(files.name, module if is_large else _in_fp32(module), tokenizer, processor)
+
+
+def _in_fp32(module: Any) -> Any:
+    """In this order, memory never holds more than the weights in fp32."""
+    for parameter in module.parameters():
+        parameter.data = parameter.data.clone()  # so that the file is no longer mapped
+    if module.config.model_type in TESTED:
         speed_up(module, keep_weights=False)
-    return Network(files.name, module, tokenizer, processor)
+    return module.float()
 
 
 def _processor(files: ModelFiles) -> Any:
@@ -159,11 +169,11 @@ def _processor(files: ModelFiles) -> Any:
 
     try:
         with quiet_transformers():
-            # Pillow's, so that an answer does not depend on whether torchvision is installed.
-            processor = transformers.AutoProcessor.from_pretrained(files.folder, backend="pil", trust_remote_code=False)
-        if hasattr(processor.image_processor, "do_image_splitting"):
-            processor.image_processor.do_image_splitting = False  # SmolVLM's 17 tiles take a CPU half a minute
+            processor = transformers.AutoProcessor.from_pretrained(files.folder, trust_remote_code=False)
     except Exception as error:
         raise_outside_cause(f"The chat model {files.name}", error)
         raise cannot_load(files, ROLE, error) from error
+    processor.image_processor = load_image_processor(files)
+    if hasattr(processor.image_processor, "do_image_splitting"):
+        processor.image_processor.do_image_splitting = False  # SmolVLM's 17 tiles take a CPU half a minute
     return processor

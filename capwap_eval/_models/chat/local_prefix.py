@@ -2,21 +2,22 @@
 
 import copy
 import inspect
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import takewhile
 from typing import Any
 
-from more_itertools import all_equal, ilen
+from more_itertools import all_equal, constrained_batches, ilen
 
 from capwap_eval._base.errors import SetupError, raise_outside_cause, warn
-from capwap_eval._models.chat.local_network import Network
+from capwap_eval._models.chat.local_network import Method, Network
 from capwap_eval._models.chat.protocol import Prompt
 
-BATCH_TOKENS = 256
-BATCH_BYTES = 150e6  # each row of a batch has its own copy of the prefix's keys and values
-KEPT_BYTES = 400e6  # about 50 pictures with the default judge, so that a reward's groups and a run's systems share them
-TOLERANCE = 0.02
+TREE_TOKENS = 384
+KEPT_BYTES = 250e6  # about 35 pictures with the default judge, so that a reward's groups and a run's systems share them
+TOLERANCE = {4: 1e-3, 2: 0.1}  # of the spread of the logits, by the bytes in a weight
 
 
 @dataclass(frozen=True)
@@ -32,54 +33,51 @@ def next_token_logits(network: Network, key: Hashable, prompts: Sequence[Prompt]
     import torch
 
     with network.running():
-        if network.shares_prefix is None:
-            network.shares_prefix = _gives_the_same(network, key, prompts[0])
-        if network.shares_prefix:
-            logits = _after_prefix(network, key, prompts)
-        else:
+        network.method = network.method or _fastest_that_is_right(network, key, prompts[0])
+        if network.method == "whole":
             logits = torch.cat([_whole(network, each) for each in prompts])
+        else:
+            logits = _after_prefix(network, key, prompts, network.method)
     if logits.isnan().any():
         raise SetupError(f"The model {network.name} gives NaN on {logits.device}. Use another device or model.")
     return logits
 
 
-def _gives_the_same(network: Network, key: Hashable, prompt: Prompt) -> bool:
-    """transformers ignores an argument that a network lacks, so an untested architecture is tried both ways."""
+def _fastest_that_is_right(network: Network, key: Hashable, prompt: Prompt) -> Method:
+    """A recurrent layer heeds no mask, and transformers ignores unknown arguments. So a new network is tried."""
     whole = _whole(network, prompt)[0].float()
-    try:
-        padded = _after_prefix(network, key, [prompt, replace(prompt, text=f"{prompt.text} And why?")])[0].float()
-        tolerance = TOLERANCE * (1 if network.module.dtype.itemsize == 4 else 10)
-        if (padded - whole).std() <= tolerance * whole.std():
-            return True
-    except Exception as error:
-        raise_outside_cause(f"The chat model {network.name}", error)
+    tolerance = TOLERANCE[network.module.dtype.itemsize] * whole.std()
+    others = [replace(prompt, text=f" {each} is not asked here, and must change nothing.") for each in "AZ"]
+    for method in ("tree", "singly"):
+        try:
+            if (_after_prefix(network, key, [*others, prompt], method)[-1].float() - whole).std() <= tolerance:
+                return method
+        except Exception as error:
+            raise_outside_cause(f"The chat model {network.name}", error)
     warn(f"{network.name} cannot reuse a picture between prompts here, and so is slow. A server may be much faster.")
-    return False
+    return "whole"
 
 
 def _whole(network: Network, prompt: Prompt) -> Any:
-    inputs = network.inputs([prompt])
-    return _logits_at(network, [inputs["input_ids"].shape[1] - 1], inputs)
+    return _logits_at(network, [-1], network.inputs([prompt]))
 
 
-def _after_prefix(network: Network, key: Hashable, prompts: Sequence[Prompt]) -> Any:
+def _after_prefix(network: Network, key: Hashable, prompts: Sequence[Prompt], method: Method) -> Any:
     import torch
 
     tokens = [network.tokens(each) for each in prompts]
-    # Two other texts show where the context ends, so that the prefix does not vary with the prompts that are asked.
-    others = [network.tokens(replace(prompts[0], text=text)) for text in ("A", "Z")]
+    # Other texts show where the context ends, so that the prefix does not vary with the prompts that are asked.
+    others = [network.tokens(replace(prompts[0], text=text)) for text in (" A", "\nZ")]
     shared = ilen(takewhile(all_equal, zip(*tokens, *others, strict=False)))
     tails = [each[shared:] for each in tokens]
     prefix = _prefix(network, (key, shared), prompts[0], len(tails[0]))
-    order = sorted(range(len(tails)), key=lambda index: -len(tails[index]))
-    network.check_fits(prefix.length + len(tails[order[0]]), prompts[order[0]])
-    rows: dict[int, Any] = {}
-    while len(rows) < len(order):
-        longest = len(tails[order[len(rows)]])
-        count = max(1, int(min(BATCH_TOKENS // longest, BATCH_BYTES // prefix.size)))
-        batch = order[len(rows) : len(rows) + count]
-        rows.update(zip(batch, _continued(network, prefix, [tails[each] for each in batch]), strict=True))
-    return torch.stack([rows[index] for index in range(len(tails))])
+    for prompt, tail in zip(prompts, tails, strict=True):
+        network.check_fits(prefix.length + len(tail), prompt)
+    # A mask of ours would replace the network's sliding window, so a tree must fit inside that.
+    window = getattr(network.module.config.get_text_config(), "sliding_window", None) or math.inf
+    room = int(min(TREE_TOKENS, window - prefix.length)) if method == "tree" else 0
+    batches = constrained_batches(tails, max(room, 1), strict=False)
+    return torch.cat([_continued(network, prefix, each) for each in batches])
 
 
 def _prefix(network: Network, key: Hashable, prompt: Prompt, tail: int) -> Prefix:
@@ -94,7 +92,7 @@ def _prefix(network: Network, key: Hashable, prompt: Prompt, tail: int) -> Prefi
         _logits_at(network, [0], head, cache)
         size = sum(2 * layer.keys.nbytes for layer in cache.layers if getattr(layer, "keys", None) is not None)
         deltas = getattr(network.module.base_model, "rope_deltas", None)
-        kept[key] = Prefix(cache, shape[1] - tail, max(size, 1), deltas)
+        kept[key] = Prefix(cache, shape[1] - tail, size, deltas)
         while len(kept) > 1 and sum(each.size for each in kept.values()) > KEPT_BYTES:
             kept.popitem(last=False)
     kept.move_to_end(key)
@@ -103,27 +101,32 @@ def _prefix(network: Network, key: Hashable, prompt: Prompt, tail: int) -> Prefi
 
 
 def _continued(network: Network, prefix: Prefix, tails: Sequence[list[int]]) -> Any:
-    """Padded on the right, which needs no mask, since no token sees those after it."""
+    """The tails go in one row, as a tree: those that start alike share tokens, and a token sees only its ancestors."""
     import torch
 
-    longest, device = len(tails[0]), network.module.device
-    tokens = torch.tensor([each + each[-1:] * (longest - len(each)) for each in tails], device=device)
-    cache = copy.deepcopy(prefix.cache)
-    cache.reorder_cache(torch.zeros(len(tails), dtype=torch.long, device=device))
+    nodes: dict[tuple[int, int], int] = {}  # by parent and token
+    ends = [reduce(lambda parent, token: nodes.setdefault((parent, token), len(nodes)), each, -1) for each in tails]
+    device, dtype = network.module.device, network.module.dtype
+    inputs = {"input_ids": torch.tensor([[token for _, token in nodes]], device=device)}
     if prefix.rope_deltas is not None:
         network.module.base_model.rope_deltas = prefix.rope_deltas
-    return _logits_at(network, [len(each) - 1 for each in tails], {"input_ids": tokens}, cache)
+    if len(tails) > 1:
+        sees = torch.eye(len(nodes), dtype=torch.bool)
+        for (parent, _), node in nodes.items():
+            if parent >= 0:
+                sees[node] |= sees[parent]
+        offset = prefix.length + (0 if prefix.rope_deltas is None else int(prefix.rope_deltas))
+        inputs["position_ids"] = (offset - 1 + sees.sum(1))[None].to(device)
+        hidden = torch.zeros(sees.shape, dtype=dtype).masked_fill(~sees, torch.finfo(dtype).min)
+        inputs["attention_mask"] = torch.nn.functional.pad(hidden, (prefix.length, 0))[None, None].to(device)
+    return _logits_at(network, ends, inputs, copy.deepcopy(prefix.cache))
 
 
-def _logits_at(network: Network, places: Sequence[int], inputs: dict[str, Any], cache: Any = None) -> Any:
-    """Of one place in each row. The others would cost a seventh of the time, and much memory."""
+def _logits_at(network: Network, places: list[int], inputs: dict[str, Any], cache: Any = None) -> Any:
+    """Of a few places in one row. The others would cost a seventh of the time, and much memory."""
     module = network.module
     # transformers is renaming this argument.
     name = "cache" if "cache" in inspect.signature(module.forward).parameters else "past_key_values"
     options = {"use_cache": False} if cache is None else {"use_cache": True, name: cache}
-
-    def only_those(_: Any, states: tuple[Any, ...]) -> Any:
-        return states[0][list(range(len(places))), list(places)][:, None]
-
-    with module.get_output_embeddings().register_forward_pre_hook(only_those):
-        return module(**inputs, **options).logits[:, 0]
+    with module.get_output_embeddings().register_forward_pre_hook(lambda _, states: states[0][:, places]):
+        return module(**inputs, **options).logits[0]

@@ -41,4 +41,4 @@ class Backend(Protocol):
     def write(self, prompts: Sequence[Prompt], max_tokens: int) -> Iterator[tuple[int, Reply]]: ...
 
     def choose(self, prompts: Sequence[Prompt], replies: Sequence[str]) -> Iterator[tuple[int, list[float]]]:
-        """The probability of each of the replies, in whatever case it is written. They add up to 1."""
+        """The probability of each of the replies, in whatever case it is written. They add up to 1, or to 0."""
