@@ -13,7 +13,7 @@ from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.progress import progress
 from capwap_eval._base.text import sentence_form
 from capwap_eval._blend.metric import Blend
-from capwap_eval._core.extensions import Attack, Dataset, Resource
+from capwap_eval._core.extensions import Attack, Dataset, Resource, set_up
 from capwap_eval._core.loader import Loader
 from capwap_eval._core.selection import load_metrics
 from capwap_eval._inputs import annotations
@@ -50,6 +50,7 @@ __all__ = [
     "read_text",
     "require",
     "sentence_form",
+    "set_up",
     "stream_json",
     "tokenize",
     "user_path",

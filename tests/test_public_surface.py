@@ -84,6 +84,7 @@ SIGNATURES = {
     "toolkit.load_metrics": "metrics",
     "toolkit.equal_length_batches": "items, budget, length=None",
     "toolkit.require": "package, needed_by",
+    "toolkit.set_up": "resource",
     "toolkit.user_path": "name",
     "toolkit.read_text": "path, limit=None",
     "toolkit.stream_json": "path",
@@ -114,6 +115,9 @@ OPTIONS = {
     **dict.fromkeys(("semantic_similarity", "alignment_precision", "alignment_recall"), "model"),
     **dict.fromkeys(("wordiness", "brevity"), "tokenizer"),
     "clip_score": "model prefix",
+    "image_match": "model",
+    **dict.fromkeys(("faithfulness", "supported_claims"), "judge"),
+    "image_blend": "references",
     "blend": "weights",
     "airl": "checkpoint pool features model",
 }

@@ -3,6 +3,7 @@
 import random
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -127,9 +128,21 @@ def check_resource(resource: object) -> None:
 
 
 def set_up(resource: Resource) -> Path:
-    """Install a resource whole or not at all, while any other process that wants it waits."""
+    """Return where a `resource` is. If it is missing, install it, whole or not at all, while other processes wait.
+
+    It is for a small resource, which a metric's `prepare` may fetch unasked.
+
+    >>> class Shapes(Resource):
+    ...     name = "shapes"
+    ...     def find(self):
+    ...         return Path("installed")
+    >>> set_up(Shapes()).name
+    'installed'
+    """
     from filelock import FileLock
 
+    with suppress(SetupError):
+        return resource.find()
     folder = resource.folder
     draft = folder.with_name(f".{folder.name}.draft")
     try:

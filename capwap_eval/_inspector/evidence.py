@@ -87,7 +87,7 @@ def verdict_of(finding: Mapping[str, Any]) -> str:
         return "supported" if supported else "unsupported"
     if isinstance(finding.get("question"), str) and isinstance(finding.get("score"), int | float):
         return "answered" if _credit(finding) >= 1 else "partly" if _credit(finding) > 0 else "unanswered"
-    return "opinion" if "opinion" in finding else "noted"
+    return "noted"
 
 
 def _credit(finding: Mapping[str, Any]) -> float:

@@ -18,6 +18,7 @@ CHUNK_CHARACTERS = 200_000
 Batch = TypeVar("Batch", bound=Sized)
 Tokens = TypeVar("Tokens", bound=tuple[Any, ...])
 Result = TypeVar("Result")
+Compute = Callable[[list[str]], Iterable[Result]]
 
 
 class ModelMetric(Metric):
@@ -77,20 +78,22 @@ def window_of(model: Model, most: int) -> int:
 
 
 class TextCache(Generic[Result]):
-    """A least-recently-used cache for a function of a list of texts. The sizes of its results add up to `capacity`."""
+    """A least-recently-used cache for a function of a list of texts. The sizes of its results add up to `capacity`.
 
-    def __init__(
-        self, compute: Callable[[list[str]], Iterable[Result]], capacity: int, size: Callable[[Result], int]
-    ) -> None:
+    A call may bring the function, where that holds more than the cache should keep alive.
+    """
+
+    def __init__(self, compute: Compute[Result] | None, capacity: int, size: Callable[[Result], int]) -> None:
         self._compute, self._room, self._size = compute, capacity, size
         self._kept: OrderedDict[str, Result] = OrderedDict()
         self._locks: dict[int, threading.Lock] = {}  # by process: a forked child inherits a held lock for ever
 
-    def __call__(self, texts: Iterable[str]) -> dict[str, Result]:
-        wanted = dict.fromkeys(texts)
+    def __call__(self, texts: Iterable[str], compute: Compute[Result] | None = None) -> dict[str, Result]:
+        wanted, compute = dict.fromkeys(texts), compute or self._compute
+        assert compute
         with self._locks.setdefault(os.getpid(), threading.Lock()):
             if missing := [text for text in wanted if text not in self._kept]:
-                fresh = dict(zip(missing, self._compute(missing), strict=True))
+                fresh = dict(zip(missing, compute(missing), strict=True))
                 self._kept |= fresh
                 self._room -= sum(map(self._size, fresh.values()))
             for text in wanted:

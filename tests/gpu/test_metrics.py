@@ -15,9 +15,9 @@ MODEL_OF = {
     **dict.fromkeys(("semantic_similarity", "alignment_precision", "alignment_recall"), "sentences"),
     **dict.fromkeys(("entailment", "contradiction"), "entailment"),
     **dict.fromkeys(("fluency", "disfluency"), "language"),
-    "clip_score": "clip",
+    **dict.fromkeys(("clip_score", "image_match"), "clip"),
 }
-CONVOLUTIONAL = ("clip_score", "airl_on_photographs")
+CONVOLUTIONAL = ("clip_score", "image_match", "airl_on_photographs")
 NAMES = [*MODEL_OF, "blend", "airl", "airl_on_photographs"]
 IDS = list(range(1, 13))
 

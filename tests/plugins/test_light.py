@@ -18,7 +18,7 @@ INSTALL = {
     "[grammar]": "grammar_errors grammar_redundancy grammar_agreement grammar_article grammar_incomplete",
     "[train]": "airl",
     "": """fluency disfluency semantic_similarity alignment_precision alignment_recall entailment contradiction
-        clip_score blend""",
+        clip_score blend image_match image_blend faithfulness supported_claims""",
 }
 SCRIPT = """
 import contextlib, io, json, sys, warnings

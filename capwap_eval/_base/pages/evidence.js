@@ -7,7 +7,6 @@ const VERDICTS = {
   noted: "noted",
   partly: "partly answered",
   answered: "answered",
-  opinion: "opinion",
   supported: "supported",
 };
 const MARKED = Object.keys(VERDICTS).slice(0, -1);
@@ -69,7 +68,7 @@ function markedCaption({ text, scored }, lists) {
       .map(([verdict, , about, details]) => [`${VERDICTS[verdict]}: ${about}`, details].filter(Boolean).join(" — "))
       .join("\n");
     const pieces = [...runs(invented, start, end)].map(([from, to, is]) => (is ? element("strong", {}, part(from, to)) : part(from, to)));
-    return element(MARKED[rank] === "opinion" ? "span" : "mark", { className: `finding ${MARKED[rank]}`, title }, pieces);
+    return element("mark", { className: `finding ${MARKED[rank]}`, title }, pieces);
   };
   const dropped = (start, end) => {
     if (!hasWords(characters.slice(start, end))) return part(start, end);
@@ -95,7 +94,7 @@ function evidenceOf({ text }, lists) {
   const inSight = findings.filter(([verdict, place]) => QUESTIONS.includes(verdict) || (verdict === "unsupported" && !place)).slice(0, MOST_IN_SIGHT);
   const tally = Object.entries(VERDICTS).flatMap(([verdict, name]) => {
     const count = findings.filter(([own]) => own === verdict).length;
-    return count ? [{ opinion: counted(count, name), noted: counted(count, "note") }[verdict] ?? `${count} ${name}`] : [];
+    return count ? [verdict === "noted" ? counted(count, "note") : `${count} ${name}`] : [];
   });
   const whole = lists.flatMap(([heading, own, leftOut]) => [
     element("p", { className: "heading" }, heading),

@@ -21,7 +21,7 @@ _STAND_INS = {**dict.fromkeys(_NAMES, "basket"), **dict.fromkeys(_SINGULARS, "ba
 
 
 class SpacyModel(Resource):
-    """spaCy's model en_core_web_sm (13 MB), which parses captions for spice_fast."""
+    """spaCy's model en_core_web_sm (13 MB), which parses captions for faithfulness and spice_fast."""
 
     name, version = "spacy", "3.8.0"
     package, needed_by = "en_core_web_sm", "spice_fast"

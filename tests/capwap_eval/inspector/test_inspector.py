@@ -42,7 +42,7 @@ class Claims(Metric):
                 place = {"start": match.start(), "end": match.end()}
                 yield {"claim": claim, **place, "probability": 0.1 + 0.8 * supported, "supported": supported}
         if match := re.search("Lovely", text):
-            yield {"opinion": match[0], "start": match.start(), "end": match.end()}
+            yield {"remark": match[0], "start": match.start(), "end": match.end()}
             yield {"remark": HOSTILE, "start": 0.0, "end": 2.0}
             yield {"remark": "beyond what was scored", "start": len(text), "end": len(text) + 3}
 
@@ -135,12 +135,12 @@ def test_the_words_that_were_made_up_stand_out_and_text_stays_text(inspect, open
     page = open_page(PAGE)
     assert ids(page) == ["2", HOSTILE]
     assert page.locator(".caption").all_text_contents() == [DOG, f"a dog {HOSTILE}"]
-    assert page.locator(".caption mark").all_text_contents() == ["black\ndog", "on a red sofa", "cafe\u0301"]
+    assert page.locator(".caption .unsupported").all_text_contents() == ["black\ndog", "on a red sofa", "cafe\u0301"]
     assert page.locator(".caption strong").all_text_contents() == ["black", "sofa", "cafe\u0301"]
-    assert page.locator(".caption .opinion").all_text_contents() == ["Lovely"]
+    assert page.locator(".caption .noted").all_text_contents() == ["Lovely"]
     assert page.locator(".caption .dropped").all_text_contents() == ["<think>A black dog?</think>"]
     assert "(unsupported) on a red" in page.locator(".caption").first.aria_snapshot()
-    page.get_by_text("5 unsupported, 2 notes, 1 opinion, 2 supported").click()
+    page.get_by_text("5 unsupported, 3 notes, 2 supported").click()
     listed = page.locator(".evidence").first.inner_text()
     assert "unsupported black dog probability: 0.10" in listed
     assert f"{HOSTILE} start: 0, end: 2.00" in listed
