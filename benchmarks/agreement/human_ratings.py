@@ -14,6 +14,7 @@ import argparse
 import json
 import tempfile
 import warnings
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,6 @@ PARTS = {
     "semantic": ["semantic_similarity", "alignment_precision", "alignment_recall", "entailment", "contradiction"],
     "grounded": ["qa_gain", "disfluency", "wordiness", "brevity", "wrong_articles"],
 }
-ELSEWHERE = ("airl", "blend", "clip_score")
-"""rairl_rewards.py measures some checkpoints of the first, and blend.py the second. The third needs the photographs."""
 RAIRL_METRICS = ["bleu_1", "bleu_4", "cider"]
 SHIPPED = ROOT / "capwap_eval" / "_leaderboard" / "agreement.json"
 
@@ -103,7 +102,8 @@ def ship(sets: dict[str, dict[str, Any]]) -> None:
 def measured(data: Path, work: Path, title: str, part: str) -> dict[str, Any]:
     """A part's figures on a set, with each metric's value for each caption."""
     kinds = {name: entry.target for name, entry in registry.entries().items() if isinstance(entry.target, type)}
-    apart = {*ELSEWHERE, *(name for names in PARTS.values() for name in names)}
+    # blend.py, picture_ratings.py and rairl_rewards.py measure the blend and the metrics that see the picture.
+    apart = {"blend", *(name for name, kind in kinds.items() if "image" in kind.needs), *chain(*PARTS.values())}
     names = PARTS.get(part) or [name for name in kinds if name not in apart]
     folder, protocol = SETS[title]
     usable = [name for name in names if folder == "thumb" or "qa_pairs" not in kinds[name.partition(":")[0]].needs]
