@@ -58,6 +58,10 @@ benchmark: setup browser
 	$(BIN)/python -m benchmarks.speed.blend_speed $(DATA)
 	$(BIN)/python -m benchmarks.agreement.readers $(DATA) dist/readers
 	$(BIN)/python -m benchmarks.agreement.audit $(DATA)
+	$(BIN)/python -m benchmarks.agreement.picture_ratings $(DATA)
+	$(BIN)/python -m benchmarks.agreement.claims $(DATA)
+	$(BIN)/python -m benchmarks.agreement.audit $(DATA) --pictures
+	$(BIN)/python -m benchmarks.speed.judge_speed $(DATA)
 	$(BIN)/python -m benchmarks.reproductions.leaderboard $(DATA) dist/leaderboard
 	$(BIN)/python -m benchmarks.reproductions.capwap_runs $(DATA) dist/capwap
 	$(BIN)/python -m benchmarks.reproductions.capwap_fixed $(DATA)

@@ -20,7 +20,7 @@ from capwap_eval import Audit, CapwapWarning, audit
 from capwap_eval._core.registry import registry
 from capwap_train._main import keep_freed_memory
 
-IMAGES, PICTURES = 300, 100
+IMAGES, PICTURES = 300, 40
 OF_PICTURES = ["image_match", "faithfulness", "supported_claims", "image_blend:references=false", "image_blend"]
 
 

@@ -1,6 +1,7 @@
 """The sets on which the metrics that see the picture are measured: their captions, and each set's figures."""
 
 import json
+import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from benchmarks.agreement.falsified import falsified_pairs
 from capwap_eval.toolkit import load_annotations, load_captions
 from capwap_plugins.hallucination.mentions import CONTEXTUAL, MentionFinder
 from capwap_plugins.hallucination.vocabulary import built_in
+
+MOST_OF_A_TYPE = 50
 
 Place = tuple[int, int]
 Caption = tuple[Path, str]  # with its picture
@@ -82,7 +85,12 @@ def dev(data: Path) -> ClaimSet:
 
 
 def sugarcrepe(data: Path) -> ClaimSet:
-    rows = _records(data / "claims/sugarcrepe/pairs.jsonl")
+    """Every replaced object, and a sample of each other type on the same pictures, which are most of the cost."""
+    by_type = map_reduce(_records(data / "claims/sugarcrepe/pairs.jsonl"), lambda each: each["type"])
+    rows = by_type.pop("replace_obj")
+    pictures = {each["image"] for each in rows}
+    for own in ([each for each in own if each["image"] in pictures] for own in by_type.values()):
+        rows += random.Random(0).sample(own, min(len(own), MOST_OF_A_TYPE))
     return _pairs([(each["type"], data / each["image"], each["caption"], each["negative"]) for each in rows])
 
 
