@@ -3,6 +3,7 @@
     python -m benchmarks.agreement.claims DATA_FOLDER [--sets SET ...] [--metrics METRIC ...]
 
 The judge's answers are cached, so a second run goes on from the first. What is not named keeps its figures.
+The metric asked_whole is a baseline for sets of single facts.
 """
 
 import argparse
@@ -16,12 +17,30 @@ from typing import Any
 import numpy as np
 from more_itertools import map_reduce
 
+import capwap_eval
 from benchmarks.agreement.claim_sets import SETS, Caption, Figure
 from benchmarks.common import record, results_of
-from capwap_eval import CapwapWarning, score
+from capwap_eval import CapwapWarning, Corpus, Example, Metric, score
+from capwap_eval.toolkit import Prompt
 from capwap_train._main import keep_freed_memory
 
 RESAMPLES = 2000
+PLAIN_QUESTION = "Answer yes or no. Is this statement true of the image?"
+
+
+@capwap_eval.metric
+class AskedWhole(Metric):
+    """The plain way to use the judge: one question about the caption as it stands."""
+
+    name = "asked_whole"
+    needs = ("image",)
+
+    def prepare(self, corpus: Corpus) -> None:
+        self.judge = corpus.chat_model()
+
+    def measure(self, examples: Sequence[Example]) -> list[float]:
+        prompts = [Prompt(f" {each.caption}", each.picture, PLAIN_QUESTION) for each in examples]
+        return [yes for yes, _ in self.judge.choose(prompts, ["yes", "no"])]
 
 
 def shuffled(pictures: Sequence[Any]) -> dict[Any, Any]:

@@ -19,8 +19,8 @@ class ImageBlend(Blend):
     """A weighted sum of `image_match` and other metrics, fitted to human ratings. It uses references where given."""
 
     name = "image_blend"
-    needs = ("image",)
-    optional = ("references",)
+    needs: tuple[str, ...] = ("image",)
+    optional: tuple[str, ...] = ("references",)
     english_only = True
 
     def __init__(self, references: bool = True) -> None:
