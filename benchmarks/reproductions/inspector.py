@@ -23,7 +23,7 @@ from benchmarks.common import ROOT
 
 CAPTIONS = {
     "coffee": "A cup of coffee stands on a red saucer, with a silver spoon, on a wooden table. A croissant and a "
-    "newspaper lie next to the cup. The scene feels warm and inviting.",
+    "newspaper are next to the cup. The scene feels warm and inviting.",
     "chelsea": "A close-up of a tabby cat with green eyes and a pink nose. The cat has long whiskers, and is wearing "
     "a blue hat. A dog is sleeping behind the cat.",
 }

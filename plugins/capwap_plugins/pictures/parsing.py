@@ -56,6 +56,10 @@ def _mend(word: Token) -> None:
     if word.lower_ in lexicon.NOUNS and not is_noun(word):
         word.pos_, word.tag_ = "NOUN", "NN"
         word.dep_ = "dep" if word.dep_ == "amod" and word.nbor().tag_[:2] == "VB" else word.dep_
+    around = [each.lower_ for each in word.doc[max(word.i - 1, 0) : word.i + 3] if each != word]
+    if word.tag_ == "JJ" and around[1:2] == ["and"] and {*around[::2]} <= {"a", "an"} and not _is_quality(word):
+        # "a croissant and a cup"
+        word.pos_, word.tag_, word.dep_ = "NOUN", "NN", "dep" if word.dep_ == "amod" else word.dep_
     if not word.tag_.startswith(("JJ", "VB")) or _is_vague(word):
         return
     has_article = any(each.lower_ in ("a", "an") or each.like_num for each in word.lefts)
@@ -72,6 +76,10 @@ def _mend(word: Token) -> None:
 
 def _is_vague(word: Token) -> bool:
     return word.lower_ in lexicon.OPINIONS or word.lower_ in lexicon.EMPTY_ADJECTIVES or word.lemma_ == "be"
+
+
+def _is_quality(word: Token) -> bool:
+    return _is_vague(word) or word.lower_ in lexicon.COLOURS or word.lower_ in ("big", "large", "small", "young", "old")
 
 
 def _put_under(word: Token, noun: Token) -> None:

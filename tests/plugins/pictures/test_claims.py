@@ -43,6 +43,7 @@ def test_each_claim_is_marked_at_what_it_adds():
         ("It is raining.", "It is raining."),
         ("The man might be holding a knife.", "There is a knife."),
         ("dog", "There is a dog."),
+        ("A croissant and a newspaper lie next to the cup.", "There is a croissant."),
     ],
 )
 def test_claims_stand_alone(caption, claim):
