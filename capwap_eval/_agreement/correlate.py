@@ -19,7 +19,7 @@ from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.contract import Metric
 from capwap_eval._core.evaluator import Evaluator, Settings
-from capwap_eval._core.selection import Metrics, default_metrics, inputs_of, load_metrics, spec_key
+from capwap_eval._core.selection import Metrics, default_metrics, inputs_of, load_metrics, spec_key, with_questions_read
 from capwap_eval._core.weights import Combinations, parse_combinations
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.extraction import Extract
@@ -61,8 +61,9 @@ def correlate(
     `precision` and `strict` mean what they do in `score`, and the errors are the same.
 
     Args:
-        ratings: The name of a public set ("flickr8k-expert", "flickr8k-cf", "composite", "pascal-50s" or "thumb"); or
-            a path or records of your own, each with an `image_id`, a `caption`, a `rating` and perhaps `references`.
+        ratings: The name of a public set ("flickr8k-expert", "flickr8k-cf", "composite", "pascal-50s", "thumb", "iiw"
+            or "context-matters"); or a path or records of your own, each with an `image_id`, a `caption`, a `rating`
+            and perhaps `references`.
         data: The folder that holds a public set's files.
         references: Each image's human captions, in place of those that come with the ratings.
         metrics: The metrics to judge, as in `score`.
@@ -104,7 +105,10 @@ def agreement_of(
     """`given` holds the other inputs. With no `named` metric, they are the defaults."""
     reading = settings.reading
     own = {"references": True} if any(item.references for item in judgements.items) else {}
-    metrics = named or default_metrics({**given, **own}, judgements.captions.items, settings.chat_models.judge)
+    wanted = {"images" if name == "image" else name for name in inputs_of(named.values())}
+    supplied = {name: each for name, each in judgements.inputs.items() if name in wanted or not named}
+    given = with_questions_read(supplied | {name: each for name, each in given.items() if each is not None}, reading)
+    metrics = named or default_metrics({**given, **own}, judgements.captions, reading, settings.chat_models.judge)
     evaluator = Evaluator.load(metrics, given, settings)
     reading.check_columns(inputs_of(evaluator.metrics.values()))
     _say_where_fitted(evaluator.metrics, judgements)

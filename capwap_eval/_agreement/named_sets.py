@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from statistics import fmean
 from typing import Any
 
 from more_itertools import map_reduce
 
-from capwap_eval._agreement.rated import Rated, RatedSet, rated, references_without
+from capwap_eval._agreement.rated import Rated, RatedSet, numbers_in, rated, references_without
 from capwap_eval._base.decoding import read_text
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, show
@@ -25,6 +26,9 @@ _FLICKR8K_CAPTIONS = "Flickr8k.token.txt"
 RAIRL_LONGEST = 20
 
 _THUMB_RATINGS = {"total": "human_score", "precision": "P", "recall": "R"}
+_IIW = ("comprehensiveness", "specificity", "hallucination", "tldr", "human_like")
+_CONTEXT = ("overall", "reconstructivity", "relevance", "irrelevance", "imgfit")
+_QUESTIONS = "questions.jsonl"
 
 
 @dataclass(frozen=True)
@@ -174,6 +178,37 @@ def _thumb(judgements: Path, references: Path, protocol: str) -> RatedSet:
     return RatedSet(kept, tuple(_THUMB_RATINGS), "pearson", [note])
 
 
+def _iiw(path: Path, protocol: str) -> RatedSet:
+    """ImageInWords (Garg et al. 2024), with the questions of Lee et al. 2025 if their file is beside it."""
+
+    def parse(image: ImageId, subset: Any, first: Any, second: Any, ratings: Any) -> list[Rated]:
+        leads = {name: numbers_in(ratings.get(name) if isinstance(ratings, Mapping) else None, name) for name in _IIW}
+        if not all(leads.values()):
+            raise InputError(f"a pair needs ratings of {', '.join(_IIW)}. Add them.")
+        lags = {name: [-each for each in numbers] for name, numbers in leads.items()}
+        return [rated(image, text, None, own, group_name(subset)) for text, own in ((first, leads), (second, lags))]
+
+    items, questions = _records(path, ("image_id", "subset", "a", "b", "ratings"), parse), path.with_name(_QUESTIONS)
+    note = "A row is a pair: the first description's lead in score, against its lead in people's rating."
+    inputs = {"qa_pairs": questions} if questions.is_file() else {}
+    return RatedSet(items, _IIW, "pearson", [note], is_graded_pairs=True, inputs=inputs)
+
+
+def _context_matters(path: Path, protocol: str) -> RatedSet:
+    """The descriptions that blind and low-vision people rated (Kreiss et al. 2022)."""
+
+    def parse(image: ImageId, caption: Any, raters: Any) -> list[Rated]:
+        if not isinstance(raters, list) or not all(isinstance(each, Mapping) for each in raters):
+            raise InputError("blv must list each rater's numbers by name. Give the set's own file.")
+        numbers = {name: numbers_in([each.get(name) for each in raters], name) for name in _CONTEXT}
+        means = {name: [fmean(each)] if each else [] for name, each in numbers.items()}
+        return [rated(image, caption, None, means)] if raters else []
+
+    items, pictures = _records(path, ("image_id", "caption", "blv"), parse), path.with_name("images")
+    note = "A row is a description, with the mean of its blind and low-vision raters."
+    return RatedSet(items, _CONTEXT, "pearson", [note], inputs={"images": pictures} if pictures.is_dir() else {})
+
+
 NAMED_SETS = {
     "flickr8k-expert": NamedSet("Flickr8k-Expert", (_FLICKR8K_CAPTIONS, "ExpertAnnotations.txt"), _expert),
     "flickr8k-cf": NamedSet("Flickr8k-CF", (_FLICKR8K_CAPTIONS, "CrowdFlowerAnnotations.txt"), _crowdflower),
@@ -182,4 +217,6 @@ NAMED_SETS = {
     "thumb": NamedSet(
         "THumB", ("mscoco_THumB-1.0.jsonl", "mscoco_references.json"), _thumb, ("standard", "with-human")
     ),
+    "iiw": NamedSet("ImageInWords", ("pairs.jsonl",), _iiw),
+    "context-matters": NamedSet("Context Matters", ("descriptions.jsonl",), _context_matters),
 }

@@ -58,7 +58,7 @@ def save_plot(
         _draw_intervals(top.subplots(), labelled, judgements.statistic)
         bottom.suptitle("Values at each rating: the median, the quartiles and the central 90%")
         for number, (label, sample) in enumerate(labelled, start=1):
-            _draw_spread(bottom.add_subplot(down, across, number), label, sample, judgements.statistic == "accuracy")
+            _draw_spread(bottom.add_subplot(down, across, number), label, sample, judgements)
         figure.savefig(content, format=form, dpi=130)
     write_atomically(path, [content.getvalue()])
 
@@ -80,9 +80,10 @@ def _draw_intervals(axes: Any, samples: list[tuple[str, Sample]], statistic: str
     axes.grid(axis="x", alpha=0.3)
 
 
-def _draw_spread(axes: Any, label: str, sample: Sample, in_pairs: bool) -> None:
+def _draw_spread(axes: Any, label: str, sample: Sample, judgements: RatedSet) -> None:
     from matplotlib.ticker import MaxNLocator
 
+    in_pairs = judgements.statistic == "accuracy"
     axes.set_title(label)
     if not len(sample.y):
         return
@@ -99,7 +100,7 @@ def _draw_spread(axes: Any, label: str, sample: Sample, in_pairs: bool) -> None:
     axes.set_xlabel(
         "The caption that people prefer" if in_pairs else "Rating" if levels is sample.y else "Nearest rating"
     )
-    axes.set_ylabel("The first's lead" if in_pairs else "Value")
+    axes.set_ylabel("The first's lead" if judgements.in_pairs else "Value")
 
 
 def _short(text: str) -> str:

@@ -26,13 +26,15 @@ class Rated:
 
 @dataclass
 class RatedSet:
-    """Rated captions. The fields after `notes` record the choices under which they were loaded."""
+    """Rated captions. The fields after `inputs` record the choices under which they were loaded."""
 
     items: list[Rated]
     ratings: tuple[str, ...]  # What was rated. The first is the usual one.
     statistic: str
     """The one that papers report for this set. With "accuracy", items come in pairs, and the preferred one has a 1."""
     notes: list[str] = field(default_factory=list)
+    is_graded_pairs: bool = False  # items come in pairs, and each one's rating is its lead over the other
+    inputs: Mapping[str, Any] = field(default_factory=dict)  # that come with the set, as arguments of `score`
     name: str = ""
     title: str = ""
     protocol: str = "standard"
@@ -41,6 +43,10 @@ class RatedSet:
     is_named: bool = False
     origin: Origin = NOWHERE
     read: Sequence[dict[str, Any]] = ()  # what was read from the ratings and from each other input
+
+    @property
+    def in_pairs(self) -> bool:
+        return self.is_graded_pairs or self.statistic == "accuracy"
 
     @property
     def captions(self) -> Captions:

@@ -136,7 +136,7 @@ class Agreement(Tabulated[Mapping[str, float | None]]):
         identity = key, np.packbits(lacking).tobytes()
         if identity not in self._samples:
             kept = np.where(lacking, np.nan, values[key])
-            self._samples[identity] = Sample(self._rated.items, self._rating, kept, self._rated.statistic == "accuracy")
+            self._samples[identity] = Sample(self._rated, self._rating, kept)
         return self._samples[identity]
 
 

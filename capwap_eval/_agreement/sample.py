@@ -1,7 +1,6 @@
 """A metric's values beside people's ratings: the statistics of that sample, and of its resamples by image."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -9,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from capwap_eval._agreement.coefficients import COEFFICIENTS, Coefficients
-from capwap_eval._agreement.rated import Rated
+from capwap_eval._agreement.rated import RatedSet
 from capwap_eval._base.progress import progress
 from capwap_eval._report.statistics import RESAMPLES, Floats, Interval, central_95, resampled_counts
 
@@ -22,7 +21,8 @@ class Sample:
     `values` has one for each item, NaN where the metric lacks its input.
     """
 
-    def __init__(self, items: Sequence[Rated], rating: str, values: Floats, in_pairs: bool) -> None:
+    def __init__(self, rated: RatedSet, rating: str, values: Floats) -> None:
+        items, in_pairs = rated.items, rated.in_pairs
         if in_pairs:
             items, values = items[::2], values[::2] - values[1::2]
         scored = [(item, value) for item, value in zip(items, values.tolist(), strict=True) if not math.isnan(value)]
@@ -33,7 +33,7 @@ class Sample:
         self.captions = sum(bool(item.ratings[rating]) for item, _ in scored) * (1 + in_pairs)
         self.names = list(COEFFICIENTS)
         self._kind_of: npt.NDArray[np.intp] | None = None
-        if in_pairs:
+        if rated.statistic == "accuracy":
             kinds, self._kind_of = np.unique([item.group or "" for item, _, _ in rows], return_inverse=True)
             self._right = np.where(self.x == 0, 0.5, (self.x > 0) == (self.y > 0))
             self.names += ["accuracy", *(f"accuracy_{kind.lower()}" for kind in kinds)]

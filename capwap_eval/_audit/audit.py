@@ -14,7 +14,7 @@ from capwap_eval._base.errors import InputError, show
 from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.extensions import Attack
-from capwap_eval._core.selection import default_metrics, inputs_of
+from capwap_eval._core.selection import default_metrics, inputs_of, with_questions_read
 from capwap_eval._inputs.captions import Caption, Captions, load_some_captions
 from capwap_eval._inputs.examples import ANNOTATIONS
 from capwap_eval._inputs.extraction import Extract
@@ -123,8 +123,11 @@ def _load(
 ) -> tuple[Audited, Evaluator, Captions]:
     """The rewards, their inputs, and one honest caption for each image."""
     written = None if captions is None else load_some_captions(captions, settings.reading)
-    records = written.items if written and all(given[name] is None for name in ANNOTATIONS) else []
-    audited = Audited(list(default_metrics(given, records, settings.chat_models.judge)) if rewards is None else rewards)
+    records = written if all(given[name] is None for name in ANNOTATIONS) else None
+    given = with_questions_read(given, settings.reading)
+    if rewards is None:
+        rewards = list(default_metrics(given, records, settings.reading, settings.chat_models.judge))
+    audited = Audited(rewards)
     loaded = Evaluator.load(audited.metrics, given, settings, find_pictures=audited.sees_pictures)
     loaded, [honest] = loaded.linked([written or first_references(loaded.tables.get("references"))])
     lacking = [name for name in ANNOTATIONS if name in inputs_of(audited.metrics.values()) - loaded.tables.keys()]

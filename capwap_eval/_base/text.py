@@ -8,6 +8,7 @@ from typing import Any
 from capwap_eval._base.errors import InputError, show
 
 MAX_TEXT_LENGTH = 100_000
+NUMBER_WORDS = {str(n): word for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 
 # Terminal colour codes, control characters, and "|||", which separates the fields of METEOR's line protocol.
 SEPARATORS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]|\|{3,}")

@@ -31,7 +31,9 @@ class ChatModels:
 
     def get(self, name: str | None) -> ChatModel:
         self.times_asked += 1
-        name = name or self.judge or DEFAULT_JUDGE
+        return self.named(name or self.judge or DEFAULT_JUDGE)
+
+    def named(self, name: str) -> ChatModel:
         if name not in self._models:
             self._models[name] = load_chat_model(name, device=self._device, max_requests=self.max_requests)
         return self._models[name]

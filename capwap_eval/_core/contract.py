@@ -15,7 +15,8 @@ from capwap_eval._core.chat_models import ChatModels
 from capwap_eval._core.options import bound_options
 from capwap_eval._inputs.examples import Example, QAPair
 from capwap_eval._models.chat.model import ChatModel
-from capwap_eval._models.reader.protocol import Reader
+from capwap_eval._models.reader.loading import reader_for_run
+from capwap_eval._models.reader.protocol import ChoosingReader, Reader
 from capwap_eval._report.statistics import ratio
 
 Rows: TypeAlias = npt.NDArray[Any]
@@ -35,6 +36,13 @@ class Corpus:
     precision: str
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
     _chat_models: ChatModels | None = field(default=None, kw_only=True, repr=False)
+    _choice_reader: ChoosingReader | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def choice_reader(self) -> ChoosingReader:
+        """The reader for questions of every kind, which always has `choose`: the one that was named, or Flan-T5."""
+        self._choice_reader = self._choice_reader or reader_for_run(self.reader, self.device, self.precision, None)
+        return self._choice_reader
 
     def chat_model(self, name: str | None = None) -> ChatModel:
         """Return the chat model of this `name`, or else the run's judge, with the run's device and cap on requests.
@@ -78,8 +86,8 @@ class Metric:
     default: bool | str | tuple[str, ...] = False
     """Whether `metrics=None` picks it when the inputs allow; or a condition; or several, of which one must hold.
 
-    A condition is the name of an input that must be given too, or "alone": no other default applies, or a judge is
-    named. That is for a metric which is too costly to come unasked beside the others.
+    A condition is the name of an input that must be given too; or "choices": a question has some; or "alone": no other
+    default applies, or a judge is named. That is for a metric which is too costly to come unasked beside the others.
     """
     set_level: bool = False
     """Rows are any objects and do not add up. There is no interval, and `caption_values` states the reward."""

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from capwap_eval._base.errors import InputError, counted, warn
+from capwap_eval._base.errors import InputError, SetupError, counted, warn
 from capwap_eval._core import running
 from capwap_eval._core.chat_models import ChatModels, JudgeChoice
 from capwap_eval._core.contract import Corpus, Metric, Rows, needs_among
-from capwap_eval._core.selection import inputs_of
+from capwap_eval._core.selection import CHOICES, inputs_of
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage, load_train_captions
 from capwap_eval._inputs.captions import Captions
@@ -19,9 +19,11 @@ from capwap_eval._inputs.pairing import paired
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sampling import sampled
 from capwap_eval._inputs.unreadable import PictureCheck
+from capwap_eval._models.chat.served_client import is_address
 from capwap_eval._models.hardware import Device, checked_device
-from capwap_eval._models.reader.loading import ReaderChoice, reader_for_run
-from capwap_eval._models.reader.protocol import SignedReader
+from capwap_eval._models.reader.chat import ChatReader
+from capwap_eval._models.reader.loading import DEFAULT_CHOICE_READER, ReaderChoice, reader_for_run
+from capwap_eval._models.reader.protocol import ChoosingReader, SignedReader
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Settings:
     strict: bool
     reading: Reading
     chat_models: ChatModels
+    choice_reader: ChoosingReader
+    has_default_readers: bool
     pictures: PictureCheck = field(default_factory=PictureCheck)
 
     @classmethod
@@ -51,9 +55,14 @@ class Settings:
         `extract`; without it, texts are read as they are.
         """
         device = checked_device(device, precision)
-        reader = reader_for_run(reader, device, precision, cached_answers)
         chat_models = ChatModels(judge, device, max_requests)
-        return cls(reader, device, precision, strict, reading or Reading(strict=strict), chat_models)
+        if isinstance(reader, str) and is_address(reader):
+            reader = ChatReader(chat_models.named(reader))  # which shares the run's cap on requests
+        own = reader_for_run(reader, device, precision, cached_answers)
+        choosing = reader_for_run(DEFAULT_CHOICE_READER, device, precision, cached_answers) if reader is None else own
+        return cls(
+            own, device, precision, strict, reading or Reading(strict=strict), chat_models, choosing, reader is None
+        )
 
 
 @dataclass
@@ -194,21 +203,24 @@ class Evaluator:
         qa_pairs, references, objects = ({**loaded, **annotations}[name] for name in ANNOTATIONS)
         settings = self.settings
         models = settings.reader, settings.device, settings.precision
-        return Corpus(qa_pairs, references, objects, self.train_captions, *models, _chat_models=settings.chat_models)
+        others: dict[str, Any] = {"_chat_models": settings.chat_models, "_choice_reader": settings.choice_reader}
+        return Corpus(qa_pairs, references, objects, self.train_captions, *models, **others)
 
     def prepare(self, corpus: Corpus, *, drop_refusing: bool = False) -> None:
         """Prepare every metric before any is measured, so that a missing program is reported at once.
 
         With `drop_refusing`, a metric that refuses these inputs is left out with a warning, as a default should be.
-        One that asked for a chat model is not, since the fault is then the model's.
+        One that asked for a chat model is not, since the fault is then the model's. The default for multiple choice
+        may also lack its model, without which such questions have always been scored.
         """
         chat_models = self.settings.chat_models
         for key, metric in list(self.metrics.items()):
             asked_before = chat_models.times_asked
             try:
                 running.prepare(key, metric, corpus)
-            except InputError as refusal:
-                if not drop_refusing or len(self.metrics) == 1 or chat_models.times_asked > asked_before:
+            except (InputError, SetupError) as refusal:
+                may_go = isinstance(refusal, InputError) or metric.default == CHOICES
+                if not (drop_refusing and may_go) or len(self.metrics) == 1 or chat_models.times_asked > asked_before:
                     raise
                 warn(f"{key} is left out. {refusal}")
                 self.metrics = {other: each for other, each in self.metrics.items() if other != key}

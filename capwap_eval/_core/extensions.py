@@ -74,6 +74,7 @@ class Dataset:
 
         Where they are known, add `question_id`, `group` and a `split` of "train", "dev" or "test". A
         `drop_reason` rules a question out, and with `count_repeats` each of its answers has a vote, repeated or not.
+        A multiple-choice question also has its `choices`, and the text of the `correct_choice`.
         """
         raise NotImplementedError
 

@@ -74,6 +74,8 @@ class LanguageCheck:
         if "reader" not in metric.needs:
             return True
         with suppress(*CLEAR_ERRORS):  # a reader that does not load is reported by the metric that needs it
+            if self._settings.has_default_readers:
+                return True
             return str(self._settings.reader.signature.get("model")).partition("@")[0] == DEFAULT_READER
         return False
 

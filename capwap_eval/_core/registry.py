@@ -145,16 +145,19 @@ class Registry:
         plugin = point.load()
         if inspect.isfunction(plugin) or (isinstance(plugin, type) and issubclass(plugin, Metric)):
             self._add_shipped(plugin)
-            return
+        else:
+            self.add_hooks(plugin, point.name, point.module)
+
+    def add_hooks(self, plugin: Any, title: str, owner: str) -> None:
         # A manager for each plugin, because one shared hook call would fail for all when one fails.
         manager = pluggy.PluginManager(GROUP)
         manager.add_hookspecs(_Hooks)
-        manager.register(plugin, name=point.name)
+        manager.register(plugin, name=title)
         manager.check_pending()
         for definition in flatten(manager.hook.capwap_metrics()):
             self._add_shipped(definition)
         for name, specs in flatten(presets.items() for presets in manager.hook.capwap_presets()):
-            self._claim(name, _preset_entry(name, specs, point.module))
+            self._claim(name, _preset_entry(name, specs, owner))
         _add_each(self._extensions[Resource], manager.hook.capwap_resources(), check_resource)
         _add_each(self._extensions[Dataset], manager.hook.capwap_datasets(), check_dataset)
         _add_each(self._extensions[Attack], manager.hook.capwap_attacks(), check_attack)

@@ -8,7 +8,7 @@ from typing import Any
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.evaluator import Evaluator, Settings
-from capwap_eval._core.selection import Metrics, default_metrics, inputs_of, load_metrics
+from capwap_eval._core.selection import Metrics, default_metrics, inputs_of, load_metrics, with_questions_read
 from capwap_eval._inputs.captions import load_some_captions
 from capwap_eval._inputs.extraction import Extract
 from capwap_eval._inputs.reading import Reading
@@ -49,7 +49,8 @@ def score(
 
     Args:
         captions: One or more captions for each image. A record's other columns are passed to metrics as fields.
-        qa_pairs: Each image's questions, as `{"question": ..., "answers": [...]}` or `(question, answers)`.
+        qa_pairs: Each image's questions, as `{"question": ..., "answers": [...]}` or `(question, answers)`. With
+            "choices", the answer is a choice's text, its letter or its position.
         references: Each image's human captions. They replace a `references` column of the captions.
         objects: The names of the objects in each image.
         images: A folder of pictures that are named by image id, or a mapping to paths, PIL images or arrays.
@@ -58,8 +59,8 @@ def score(
         metrics: A name such as "cider:idf=coco", a preset, a function or a `Metric`; a list of those; or a mapping
             from column names to them. The default is what the inputs allow without further set-up. The metrics
             that look at the pictures are defaults only with nothing else to score against, or with a `judge`.
-        reader: The model that answers questions: a hub name, a folder or a `Reader`. The default is
-            deepset/roberta-base-squad2.
+        reader: The model that answers questions: a hub name, a folder, a server as for `judge`, or a `Reader`. The
+            default is deepset/roberta-base-squad2, and google/flan-t5-base for `qa_accuracy`.
         judge: The vision-language model that checks claims: a hub name, a folder, or an OpenAI-compatible server as
             "http://127.0.0.1:8000/v1#name". The default is HuggingFaceTB/SmolVLM-500M-Instruct.
         max_requests: The most requests that the run may send to a served model.
@@ -107,7 +108,8 @@ def report_on(
     check_limit(limit)
     named = None if metrics is None else load_metrics(metrics)  # before any file is read, so that a typo fails at once
     loaded = load_some_captions(captions, reading)
-    chosen = named or default_metrics(given, loaded.items, settings.chat_models.judge)
+    given = with_questions_read(given, reading)
+    chosen = named or default_metrics(given, loaded, reading, settings.chat_models.judge)
     evaluator = Evaluator.load(chosen, given, settings, find_pictures=find_pictures)
     reading.check_columns(inputs_of(evaluator.metrics.values()))
     evaluator, [loaded] = evaluator.linked([loaded], limit)

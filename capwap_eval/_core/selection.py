@@ -13,13 +13,16 @@ from capwap_eval._core.contract import Metric, check_declaration, inputs_named, 
 from capwap_eval._core.options import bound_options, secret_options, typed_options
 from capwap_eval._core.registry import metric_class, registry
 from capwap_eval._core.secrets import declared_class, scrubbed, without_secrets
-from capwap_eval._inputs.captions import Caption
+from capwap_eval._inputs.annotations import ByImage, load_annotations
+from capwap_eval._inputs.assembly import tables_from_columns
+from capwap_eval._inputs.captions import Captions
+from capwap_eval._inputs.reading import Reading
 
 MetricLike: TypeAlias = str | Metric | type[Metric] | Callable[..., float]
 """A name with its options, a preset, a metric object or class, or a function."""
 Metrics: TypeAlias = MetricLike | Iterable[MetricLike] | Mapping[str, MetricLike]
 
-_ALONE = "alone"
+_ALONE, CHOICES = "alone", "choices"
 
 
 def load_metrics(metrics: Metrics) -> dict[str, Metric]:
@@ -42,15 +45,31 @@ def load_metrics(metrics: Metrics) -> dict[str, Metric]:
     return dict(chosen.values())
 
 
+def with_questions_read(given: Mapping[str, Any], reading: Reading) -> dict[str, Any]:
+    """The defaults depend on the questions, which may come from an iterator, and so are read only once."""
+    questions = given.get("qa_pairs")
+    return {**given, "qa_pairs": None if questions is None else load_annotations("qa_pairs", questions, reading)}
+
+
 def default_metrics(
-    given: Mapping[str, object], captions: Iterable[Caption] = (), judge: object = None
+    given: Mapping[str, Any], captions: Captions | None = None, reading: Reading | None = None, judge: object = None
 ) -> dict[str, Metric]:
-    """The default metrics that these arguments of `score`, and the captions' own columns, allow."""
+    """The default metrics that these arguments of `score`, and the captions' own columns, allow.
+
+    The questions are those of `with_questions_read`, or a list of such tables.
+    """
+    items = captions.items if captions else ()
     available = {"image" if name == "images" else name for name, value in given.items() if value is not None}
-    available |= {"caption", "image_id", "reader", *(name for each in captions for name in each.columns)}
+    available |= {"caption", "image_id", "reader", *(name for each in items for name in each.columns)}
+    questions = given.get("qa_pairs")
+    if questions is None and captions and "qa_pairs" in available:
+        questions = tables_from_columns(captions, ["qa_pairs"], reading or Reading()).get("qa_pairs")
+    tables = [each for each in as_items(questions) if isinstance(each, ByImage)]
+    has_choices = any(pair.choices for table in tables for pairs in table.values.values() for pair in pairs)
+    holding = {True, *available} - {_ALONE, CHOICES} | ({CHOICES} if has_choices else set())
     allowed = [kind for kind in registry.defaults() if available.issuperset(needs_among(kind, available))]
     conditions = {kind: set(as_items(kind.default)) for kind in allowed}
-    chosen = [kind for kind in allowed if conditions[kind] & {True, *available} - {_ALONE}]
+    chosen = [kind for kind in allowed if conditions[kind] & holding]
     alone = [kind for kind in allowed if _ALONE in conditions[kind]]
     # One that needs nothing, such as a length, is only read beside the others.
     if (not chosen or judge is not None) and any(kind.needs for kind in alone):

@@ -18,7 +18,9 @@ def settings_of(key: str, metric: Metric, corpus: Corpus) -> dict[str, Any]:
     """The part of a signature that is taken during the run, since a reader or a model may change after it."""
     settings = {"metric": metric.name, "version": metric.version, "options": _signed_options(metric)}
     if "reader" in inputs_named(metric):
-        settings["reader"] = corpus.reader.signature  # type: ignore[attr-defined]
+        is_choosing = getattr(metric, "reader", None) is corpus.choice_reader
+        reader: Any = corpus.choice_reader if is_choosing else corpus.reader
+        settings["reader"] = reader.signature
     with blaming(key, "provenance()"):
         if provenance := dict(metric.provenance()):
             settings["provenance"] = provenance

@@ -11,7 +11,7 @@ from capwap_eval._inputs.columns import OBJECTS, QUESTIONS, REFERENCES, TRAIN_CA
 from capwap_eval._inputs.examples import Example
 from capwap_eval._inputs.naming import Names
 from capwap_eval._inputs.origin import NOWHERE, Origin
-from capwap_eval._inputs.questions import Skip, group_name, questions_in
+from capwap_eval._inputs.questions import Skip, check_choices, group_name, questions_in
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.references import describing_only, objects_of, references_of, tidy_references
 from capwap_eval._inputs.sources import Input, Source, open_source
@@ -69,6 +69,8 @@ def read_annotations(source: Source) -> ByImage:
             collected.setdefault(key, []).extend(found)
     if parse is references_of:
         tidy_references(source, collected)
+    elif parse is questions_in:
+        check_choices((pair for pairs in collected.values() for pair in pairs), source)
     values = {
         key: tuple(dict.fromkeys(found) if source.schema is OBJECTS else found) for key, found in collected.items()
     }

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show
-from capwap_eval._base.text import normalise_answer
+from capwap_eval._base.text import NUMBER_WORDS
 from capwap_eval._inputs.columns import as_list, is_missing, simplified
 from capwap_eval._inputs.headers import list_cell, whole_number
 from capwap_eval._inputs.printed import printed_value
@@ -14,7 +14,6 @@ from capwap_eval._inputs.sources import Source
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _COLUMN = re.compile(r"(?i:(?:option|choice)[ _]?([a-z]))|([A-Z])")
 _LABELLED = re.compile(r"\(?([A-Za-z])(?:[.):]\s*|\Z)(.*)", re.DOTALL)
-_NUMBER_WORDS = {str(n): word for n, word in enumerate("zero one two three four five six seven eight nine ten".split())}
 _POSITION = re.compile(r"-?\d{1,6}")
 
 
@@ -44,23 +43,33 @@ def _without_letters(items: list[Any]) -> list[Any]:
     return items
 
 
-def looked_up(answers: list[Any], choices: Mapping[str, Any], record: Mapping[Any, Any], source: Source) -> list[Any]:
-    """A label, or a position counted from 0, stands for that choice."""
-    column = simplified("".join(map(str, source.columns(record)["answers"])))
+def looked_up(
+    answers: list[Any], choices: Mapping[str, Any], record: Mapping[Any, Any], source: Source
+) -> tuple[list[Any], str | None]:
+    """The answers, in which a label or a position from 0 stands for that choice; and the one that is marked right."""
+    column, marked = _column(record, source, "answers"), source.value(record, "correct_choice")
+    if _text(marked) and column in ("answers", "directanswers"):  # people's own words, as in A-OKVQA
+        if marked in choices.values() and isinstance(marked, str):
+            return answers, _text(marked)
+        return answers, _choice(marked, choices, _column(record, source, "correct_choice").endswith("idx"), source)
     are_marks = all(type(each) is int or _text(each).upper() in choices for each in answers)
-    if column == "directanswers" or (len(answers) > 1 and not are_marks):  # people's own words, as in A-OKVQA
-        return answers
-    return [_choice(each, choices, column.endswith(("idx", "index")), source) for each in answers]
+    if column == "directanswers" or (len(answers) > 1 and not are_marks):
+        return answers, None
+    return [_choice(each, choices, column.endswith(("idx", "index")), source) for each in answers], None
+
+
+def _column(record: Mapping[Any, Any], source: Source, role: str) -> str:
+    return simplified("".join(map(str, source.columns(record)[role])))
 
 
 def _choice(answer: Any, choices: Mapping[str, Any], is_position: bool, source: Source) -> str:
     text, texts = _text(answer), [_text(each) for each in choices.values()]
-    is_a_choice = any(each.lower() in (text.lower(), _NUMBER_WORDS.get(text)) for each in texts)
+    is_a_choice = any(each.lower() in (text.lower(), NUMBER_WORDS.get(text)) for each in texts)
     text = text if is_a_choice else whole_number(text)
     if not is_a_choice and not is_position and text.upper() in choices:
         return _text(choices[text.upper()])
     if _POSITION.fullmatch(text) and 0 <= int(text) < len(texts):
-        if is_a_choice and not is_position and texts[int(text)].lower() not in (text, _NUMBER_WORDS.get(text)):
+        if is_a_choice and not is_position and texts[int(text)].lower() not in (text, NUMBER_WORDS.get(text)):
             is_position = not isinstance(answer, str) and all(isinstance(each, str) for each in choices.values())
             source.reading.doubt(
                 f"{source.label} has answers that are both a choice and the position of another.",
@@ -79,9 +88,6 @@ def _choice(answer: Any, choices: Mapping[str, Any], is_position: bool, source: 
             f"the answer {show(text)} is none of the choices {show(texts)}, nor the letter or the position of one. "
             "Count positions from 0."
         )
-    if normalise_answer(text) not in map(normalise_answer, texts):
-        problem = f"{source.label} has answers that are none of their question's choices."
-        source.reading.doubt(problem, f"They are read as they are, such as {show(text)}.", "Give each answer's letter")
     return text
 
 

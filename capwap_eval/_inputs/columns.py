@@ -50,8 +50,17 @@ QUESTIONS = Schema(
     {
         "image_id": _ID_NAMES,  # a question's "id" is its own
         "question": ("question",),
-        "answers": ("answers", "direct_answers", "answer", "correct_choice_idx", "answer_index", "answer_idx"),
+        "answers": (
+            "answers",
+            "direct_answers",
+            "answer",
+            "correct_choice_idx",
+            "answer_index",
+            "answer_idx",
+            "correct_choice",
+        ),
         "choices": ("choices", "options"),
+        "correct_choice": ("correct_choice", "correct_choice_idx"),
         "group": ("group",),
         "question_id": ("question_id", "qa_id"),
     },

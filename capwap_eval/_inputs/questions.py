@@ -1,10 +1,12 @@
 """Questions with their gold answers, however the answers are written."""
 
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from capwap_eval._base.errors import InputError, show
+from more_itertools import flatten, unique_everseen
+
+from capwap_eval._base.errors import InputError, counted, show
 from capwap_eval._base.ids import ImageId, as_image_id
 from capwap_eval._base.text import clean_text, has_words, normalise_answer
 from capwap_eval._inputs.choices import choices_in, looked_up
@@ -21,7 +23,7 @@ def questions_in(entry: Any, source: Source, skip: Skip) -> list[QAPair]:
     if items and isinstance(items[0], str):  # a lone (question, answers) pair
         items = [items if len(items) == 2 else entry]
     pairs = []
-    for item in items:
+    for item in flatten(map(_unnested, items)):
         pair = _question(item, source)
         if not has_words(pair.question):
             skip(f"the question {show(pair.question)} has no words")
@@ -30,6 +32,25 @@ def questions_in(entry: Any, source: Source, skip: Skip) -> list[QAPair]:
         else:
             pairs.append(pair)
     return pairs
+
+
+def _unnested(item: Any) -> list[Any]:
+    """A record may hold all its image's `questions`, whose text CapMAS calls `q`."""
+    is_nested = isinstance(item, Mapping) and "questions" in item and "question" not in item
+    nested = as_list(item["questions"]) if is_nested else None
+    if nested is None or not all(isinstance(each, Mapping) for each in nested):
+        return [item]
+    return [{"question": each["q"], **each} if "q" in each else each for each in nested]
+
+
+def check_choices(pairs: Iterable[QAPair], source: Source) -> None:
+    if strays := [each for each in pairs if each.choices and not each.right_choices]:
+        source.reading.doubt(
+            f"{source.label} has answers that are none of their question's choices.",
+            f"That is so for {counted(len(strays), 'question')}, such as {show(strays[0].question)} with "
+            f"{show(strays[0].correct_choice or strays[0].answers[0])}, which will be asked without the choices.",
+            "Give each answer's letter",
+        )
 
 
 def items_in(value: Any) -> list[Any]:
@@ -64,15 +85,18 @@ def _unprinted(value: Any) -> list[Any]:
 
 
 def _question(item: Any, source: Source) -> QAPair:
-    group = question_id = None
+    group = question_id = correct = None
     answers: Any
+    choices: Iterable[Any] = ()
     if isinstance(item, QAPair):
         question, answers, group, question_id = item.question, item.answers, item.group, item.question_id
+        choices, correct = items_in(item.choices), item.correct_choice
     elif isinstance(item, Mapping):
         question, answers = source.value(item, "question"), source.value(item, "answers")
         group, question_id = source.value(item, "group"), source.value(item, "question_id")
-        if choices := choices_in(item, source):
-            answers = looked_up(_answers_in(answers), choices, item, source)
+        if labelled := choices_in(item, source):
+            answers, correct = looked_up(_answers_in(answers), labelled, item, source)
+            choices = labelled.values()
     elif (pair := as_list(item)) and len(pair) == 2 and not _are_two_questions(pair):
         question, answers = pair
     else:
@@ -81,7 +105,10 @@ def _question(item: Any, source: Source) -> QAPair:
             "or a (question, answers) pair."
         )
     usable = tuple(text for text in answer_texts(answers) if has_words(text) and normalise_answer(text))
-    return QAPair(clean_text(question, "question"), usable, group_name(group), _question_id(question_id))
+    texts = (_short_text(each, "choice") for each in choices if isinstance(each, str | numbers.Real))
+    options = tuple(unique_everseen(filter(None, texts), str.casefold))
+    about = group_name(group), _question_id(question_id), options, correct and _short_text(correct, "choice")
+    return QAPair(clean_text(question, "question"), usable, *about)
 
 
 def _are_two_questions(pair: list[Any]) -> bool:
@@ -90,6 +117,8 @@ def _are_two_questions(pair: list[Any]) -> bool:
 
 def _short_text(value: Any, what: str) -> str:
     """Answers and groups may be numbers, which a data frame may hold as floats."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         value = str(value).removesuffix(".0")
     return clean_text(value, what)

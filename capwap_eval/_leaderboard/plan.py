@@ -14,6 +14,7 @@ from capwap_eval._inputs.extraction import Extraction
 from capwap_eval._inputs.reading import checked_columns
 from capwap_eval._inputs.sampling import check_limit
 from capwap_eval._inputs.systems import named_files
+from capwap_eval._models.reader.loading import ReaderChoice
 
 MAX_SYSTEMS = 100
 
@@ -50,7 +51,7 @@ class Plan:
     title: str = "Caption leaderboard"
     common_images: bool = False
     strict: bool = False
-    reader: str | None = None
+    reader: ReaderChoice | None = None
     judge: str | None = None
     max_requests: int | None = None
     device: str | None = None

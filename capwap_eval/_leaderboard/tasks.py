@@ -1,5 +1,6 @@
 """A plan as tasks: metrics that share their captions and their questions. All input is read and checked here."""
 
+import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.contract import Metric, inputs_named
 from capwap_eval._core.evaluator import Evaluator, Settings
 from capwap_eval._core.selection import default_metrics, inputs_of
-from capwap_eval._inputs.annotations import ByImage
+from capwap_eval._inputs.annotations import ByImage, load_annotations
 from capwap_eval._inputs.assembly import load_tables
 from capwap_eval._inputs.captions import Captions, load_some_captions
 from capwap_eval._inputs.columns import QUESTIONS
@@ -38,8 +39,9 @@ def make_tasks(plan: Plan, named: Mapping[str, Metric] | None, settings: Setting
     by_set = any(isinstance(each, dict) for each in plan.systems.values())
     systems = {name: _systems(plan, name, reading) for name in (plan.questions if by_set else [None])}
     first = next(iter(next(iter(systems.values())).values()))
-    given = plan.inputs | {"qa_pairs": plan.questions or None}
-    metrics = dict(named or default_metrics(given, first.items, plan.judge))
+    read = functools.cache(lambda name: load_annotations("qa_pairs", plan.questions[name], reading))
+    given = plan.inputs | {"qa_pairs": None if named else list(map(read, plan.questions)) or None}
+    metrics = dict(named or default_metrics(given, first, reading, plan.judge))
     wanted = inputs_of(metrics.values())
     training = {"train_captions": plan.inputs["train_captions"]} if "train_captions" in wanted else {}
     common = load_tables(plan.inputs, {*wanted, "image"}, reading)
@@ -50,7 +52,7 @@ def make_tasks(plan: Plan, named: Mapping[str, Metric] | None, settings: Setting
     evaluators = {}
     for name, share in shares.items():
         if share:
-            questions = plan.questions.get(name or "") if "qa_pairs" in inputs_of(share.values()) else None
+            questions = read(name) if name in plan.questions and "qa_pairs" in inputs_of(share.values()) else None
             tables = common | load_tables({"qa_pairs": questions}, (), reading)
             evaluators[name] = Evaluator.load(share, training, settings, _used_by(share, tables)), tables
     reading.check_columns(wanted, None if "qa_pairs" in wanted else reading.columns.keys() - QUESTIONS.names.keys())

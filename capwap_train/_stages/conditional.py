@@ -1,6 +1,5 @@
 """The QA-conditional captioner: section 4.3 and appendix C of the CapWAP paper. It does not depend on the target."""
 
-import functools
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,17 +11,17 @@ from more_itertools import map_reduce, sliced
 from torch import Tensor
 
 from capwap_eval._base.decoding import read_text
-from capwap_eval._base.errors import InputError, warn
+from capwap_eval._base.errors import InputError, errors_about, warn
 from capwap_eval._base.progress import announce
 from capwap_eval._base.text import MAX_TEXT_LENGTH, clean_text, has_words
-from capwap_eval._models.files import find_model
+from capwap_eval._models.asking import answer_spans, ask_about, round_trip
+from capwap_eval._models.chat.model import load_chat_model
 from capwap_train._captioner.captioner import Captioner, Prompt, Targets
 from capwap_train._loop.logs import Meters, means
 from capwap_train._loop.task import Evaluation, Step, Task, seeded_rng
 from capwap_train._recipe.schema import Conditional
 from capwap_train._stages.inputs import Inputs
 from capwap_train._stages.likelihood import cross_entropy
-from capwap_train._stages.questions import GENERATOR, QuestionGenerator, answer_spans, random_span, round_trip
 from capwap_train._stages.stage import Stage
 
 SENTENCE_WORDS = range(3, 41)
@@ -51,6 +50,14 @@ def targets_for(sentences: Sequence[Sentence], captioner: Captioner, inputs: Inp
         for each in sentences
     ]
     return captioner.targets(prompts, [[captioner.tokens_of(each.text)] for each in sentences])
+
+
+def random_span(sentence: str, rng: np.random.Generator) -> str:
+    """Whole words, of a Poisson-distributed number."""
+    words = sentence.rstrip(". ").split()
+    length = min(1 + rng.poisson(1.0), len(words))
+    start = rng.integers(len(words) - length + 1)
+    return " ".join(words[start : start + length])
 
 
 def with_span(sentence: Sentence, rng: np.random.Generator) -> Sentence:
@@ -94,7 +101,10 @@ class ConditionalStage(Stage):
             self.texts = [Sentence(None, text) for text in sentences_in(read_text(path))]
             if not self.texts:
                 raise InputError(f"{path} has no sentence of 3 to 40 words. Give plain text, or leave data.text out.")
-        self.generator_files = find_model(self.recipe.conditional.generator, role=GENERATOR)
+        with errors_about("conditional.generator"):
+            name, cap = self.recipe.conditional.generator, self.recipe.judge.max_requests
+            self.generator = load_chat_model(name, self.dist.device_name, cap)
+            _ = self.generator.signature  # which finds its files, or its server
         self.reader = self.inputs.reader
 
     def run(self, start: Captioner) -> None:
@@ -118,10 +128,9 @@ class ConditionalStage(Stage):
             for index in rng.permutation(len(pool))[:count]
             if (spans := answer_spans(pool[index].text))
         ]
-        load = functools.cache(lambda: QuestionGenerator(self.generator_files, settings.prompt, self.dist.device))
 
         def ask(sentences: Sequence[Sentence]) -> list[dict[str, Any]]:
-            questions = load().ask([(each.text, each.answer) for each in sentences])
+            questions = ask_about(self.generator, [(each.text, each.answer) for each in sentences], settings.prompt)
             triples = [(each.text, question, each.answer) for each, question in zip(sentences, questions, strict=True)]
             return [
                 asdict(replace(each, question=question))

@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 from capwap_eval import CapwapWarning, Metric, Reward, load_reader, reward, score
 from capwap_eval._base.errors import InputError, counted, errors_about, show, some_of
 from capwap_eval._base.ids import ImageId, image_key
+from capwap_eval._models.reader.loading import DEFAULT_READER
 from capwap_eval._models.reader.protocol import SignedReader
 from capwap_eval.toolkit import Loader, load_metrics
 from capwap_train._captioner.captioner import Captioner, Prompt
@@ -121,7 +122,9 @@ class Inputs:
         if "train_captions" in wanted:
             arguments["train_captions"] = self.table("captions", user)
         if "reader" in wanted:
-            arguments["reader"] = self.reader
+            _, name = self.reader, self.recipe.reader.model  # by name, so that multiple choice has its own default
+            arguments |= {"reader": None if name == DEFAULT_READER else name}
+            arguments |= {"max_requests": self.recipe.judge.max_requests}
         arguments["extract"] = "none"  # the files have been cut, and a captioner writes nothing but its caption
         return images, arguments | {"device": self.dist.device_name, "precision": self.recipe.reader.precision}
 

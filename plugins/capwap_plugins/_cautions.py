@@ -52,8 +52,8 @@ class Cautions:
         fault = "This reader does not answer yes or no, and " * by_reader + "answer_present looks for the word itself"
         warn(
             f"Some questions are answered yes or no, such as {found.question[:80]!r}. {fault}, so their scores mean "
-            "nothing. Score them with qa_em or qa_f1 and a generative reader, such as reader='google/flan-t5-base' "
-            "(--reader), or leave them out."
+            "nothing. Score them with qa_accuracy; or with qa_em or qa_f1 and a generative reader, such as "
+            "reader='google/flan-t5-base' (--reader); or leave them out."
         )
 
     def check_abstaining(self, name: str) -> None:

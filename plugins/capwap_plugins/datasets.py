@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,11 @@ def _question(record: Any) -> dict[str, Any]:
     return {name: record[name] for name in ("image_id", "question", "question_id")}
 
 
+def _answers(records: Iterable[Any]) -> list[Any]:
+    """With their repeats, which share one string, since all are held in memory."""
+    return [sys.intern(text) if type(text := each["answer"]) is str else text for each in records]
+
+
 class Vqa(RecordDataset):
     """VQA v2 (Goyal et al. 2017): files of questions and files of annotations, in any order."""
 
@@ -64,7 +70,7 @@ class Vqa(RecordDataset):
         if key == "questions":
             yield _question(record)
         elif key == "annotations":
-            yield str(record["question_id"]), list(dict.fromkeys(each["answer"] for each in record["answers"])), path
+            yield str(record["question_id"]), _answers(record["answers"]), path
 
     def questions(self, files: Sequence[Path]) -> Iterator[dict[str, Any]]:
         asked, answers, sources = [], {}, {}
@@ -93,14 +99,17 @@ class OkVqa(Vqa):
 
 
 class AOkVqa(RecordDataset):
-    """A-OKVQA (Schwenk et al. 2022), with its direct answers."""
+    """A-OKVQA (Schwenk et al. 2022), with its direct answers and its choices."""
 
     name = "aokvqa"
     images = "coco"
     layout = "A-OKVQA's files, such as aokvqa_v1p0_val.json"
 
     def parse(self, path: Path, key: str | None, record: Any) -> Iterator[dict[str, Any]]:
-        yield _question(record) | {"answers": record.get("direct_answers") or []}
+        choices = record.get("choices") or []
+        right = dict(enumerate(choices)).get(record.get("correct_choice_idx", -1))
+        asked = _question(record) | {"answers": record.get("direct_answers") or []}
+        yield asked | {"choices": choices, "correct_choice": right}
 
 
 class Gqa(RecordDataset):
@@ -137,6 +146,8 @@ class Visual7W(RecordDataset):
                     "image_id": record["image_id"],
                     "question": pair["question"],
                     "answers": [pair["answer"]],
+                    "choices": sorted([pair["answer"], *pair.get("multiple_choices", ())], key=str),
+                    "correct_choice": pair["answer"] if pair.get("multiple_choices") else None,
                     "question_id": pair.get("qa_id"),
                     "group": pair.get("type"),
                     "split": {"train": "train", "val": "dev", "test": "test"}.get(record.get("split")),
@@ -159,7 +170,7 @@ class VizWiz(RecordDataset):
             yield {
                 "image_id": image_id,
                 "question": record["question"],
-                "answers": [each["answer"] for each in record.get("answers", ())],
+                "answers": _answers(record.get("answers", ())),
                 "question_id": image_id,  # an image has one question
                 "count_repeats": True,
                 "drop_reason": _VIZWIZ_TYPES.get(kind),

@@ -9,7 +9,8 @@ from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, QAPair, hookimpl
 from capwap_eval.toolkit import warn
-from capwap_plugins.qa import QuestionMetric, reader_answers, word_f1
+from capwap_plugins.accuracy import BLANK, choices_signed, is_closed, judge_closed
+from capwap_plugins.qa import word_f1
 
 OPENING_WORDS = 2
 FEWEST_ALIKE = 10
@@ -68,33 +69,58 @@ class GuessingBaseline:
         return others
 
 
-class Gain(QuestionMetric):
-    """The F1 of the reader's answer, less what the same answer earns on like questions about other images."""
+class Gain(Metric):
+    """What the reader's answer earns, less what guessing would have earned."""
 
     name = "qa_gain"
     needs = ("qa_pairs", "reader")
     bounds = (-1, 1)
-    default = False
     english_only = True
 
     def prepare(self, corpus: Corpus) -> None:
-        super().prepare(corpus)
-        self.reader, self.baseline = corpus.reader, GuessingBaseline(corpus.qa_pairs)
-        if self.baseline.questions <= FEWEST_ALIKE:
+        open_ones = [[pair for pair in own if not is_closed(pair)] for own in corpus.qa_pairs]
+        self.reader, self.baseline = corpus.reader, GuessingBaseline(open_ones)
+        self._chooser, self._signed = corpus.choice_reader, dict[str, Any]()
+        has_closed = self.baseline.questions < sum(map(len, corpus.qa_pairs))
+        if has_closed:
+            self._signed = {"choice_reader": dict(self._chooser.signature), **choices_signed(corpus.qa_pairs)}
+        if self.baseline.questions <= FEWEST_ALIKE and (self.baseline.questions or not has_closed):
             warn(
                 f"qa_gain learns what guessing earns from other images' questions, and has {self.baseline.questions}: "
                 "it is plain F1 here. Give all the questions to score() or reward(), and not a batch at a time."
             )
 
+    def provenance(self) -> dict[str, Any]:
+        return self._signed
+
+    def measure(self, examples: Sequence[Example]) -> list[tuple[float, int]]:
+        return [(math.fsum(each["score"] for each in own), len(own)) for own in self.evidence(examples)]
+
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        asked = [(pair, each.caption) for each in examples for pair in each.qa_pairs or ()]
+        chosen = iter(self._chosen([each for each in asked if is_closed(each[0])]))
+        read = iter(self.reader.read([(pair.question, caption) for pair, caption in asked if not is_closed(pair)]))
         return [
-            [self._judge(pair, answer.text, example.qa_pairs or ()) for pair, answer in found]
-            for example, found in zip(examples, reader_answers(examples, self.reader), strict=True)
+            [next(chosen) if is_closed(pair) else self._judge(pair, next(read).text, own) for pair in own]
+            for own in (each.qa_pairs or () for each in examples)
         ]
+
+    def _chosen(self, asked: Sequence[tuple[QAPair, str]]) -> list[dict[str, Any]]:
+        """Guessing is what the reader picks with no caption, when it must. "Cannot tell" neither gains nor loses."""
+        if not asked:
+            return []
+        guesses = judge_closed(self._chooser, [(pair, BLANK) for pair, _ in asked], "off")
+        found = []
+        for (pair, _), own, guess in zip(asked, judge_closed(self._chooser, asked, "zero"), guesses, strict=True):
+            gain = own["score"] - guess["score"] if own["answer"] else 0.0
+            told = {"question": pair.question, "answer": own["answer"], "f1": own["score"]}
+            found.append(told | {"by_guessing": guess["score"], "score": gain})
+        return found
 
     def _judge(self, pair: QAPair, answer: str, own: Sequence[QAPair]) -> dict[str, Any]:
         words = pair.words(answer)
-        f1, guess = self.judge(pair, words)["score"], self.baseline.expected_f1(words, pair, own)
+        f1 = max(word_f1(words, pair.words(gold)) for gold in pair.answers)
+        guess = self.baseline.expected_f1(words, pair, own)
         return {"question": pair.question, "answer": answer, "f1": f1, "by_guessing": guess, "score": f1 - guess}
 
 

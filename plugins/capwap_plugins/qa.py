@@ -10,6 +10,7 @@ from typing import Any
 from capwap_eval import Answer, Corpus, Example, Metric, QAPair, Reader, hookimpl, shared
 from capwap_eval.toolkit import sentence_form, tokenize
 from capwap_plugins._cautions import CONFIDENT, cautions_for
+from capwap_plugins.accuracy import Accuracy
 
 # Apostrophes, hyphens, and the dash of a range: these stand inside a word, as their ASCII forms do.
 _INSIDE_A_WORD = re.compile(r"[\u2018\u2019\u02bc\u00b4\u2032\uff07\u2010\u2011]|(?<=\d)[\u2012\u2013\u2212](?=\d)")
@@ -200,7 +201,7 @@ class AnswerPresent(QuestionMetric):
 
 @hookimpl
 def capwap_metrics() -> list[type[Metric]]:
-    return [ExactMatch, F1, Supported, AnswerPresent]
+    return [ExactMatch, F1, Supported, AnswerPresent, Accuracy]
 
 
 @hookimpl

@@ -8,12 +8,12 @@ import pytest
 
 from benchmarks.reproductions.drawings import COLOURS, SHAPES
 from capwap_eval import InputError, QAPair, load_reader, metric, score
+from capwap_eval._models.asking import answer_spans, round_trip
 from capwap_train import caption, train
 from capwap_train._captioner.captioner import Prompt
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._features.store import Features
-from capwap_train._stages.conditional import sentences_in
-from capwap_train._stages.questions import answer_spans, random_span, round_trip
+from capwap_train._stages.conditional import random_span, sentences_in
 from capwap_train._stages.reinforce import advantages_of
 from support import LastWordReader, run
 from toy import log_of

@@ -14,7 +14,7 @@ from capwap_train import train
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._loop.loop import Loop
-from capwap_train._stages.questions import QuestionGenerator
+from capwap_train._stages import conditional
 from gpu.harness import DTYPES, Device, full_check, linear_outputs, on_cpu
 from gpu.world import fresh_accelerator
 from toy import write_world
@@ -100,7 +100,7 @@ def traced_run(world, settings, reference=None):
         patch.setattr(
             Loop, "_save_last", lambda loop: None
         )  # it would take most of the time; resuming has its own test
-        for kind, name in ((Captioner, "search"), (Captioner, "sample"), (QuestionGenerator, "ask")):
+        for kind, name in ((Captioner, "search"), (Captioner, "sample"), (conditional, "ask_about")):
             patch.setattr(kind, name, traced(getattr(kind, name)))
         world.train(settings)
     shutil.rmtree(settings["out"])

@@ -9,7 +9,7 @@ from capwap_eval._core.registry import registry
 from capwap_eval.testing import check_metric
 from support import LONG_MARKDOWN, MODEL_FREE, REFERENCES, slow_unless
 
-TESTED_WITH_THEIR_MODELS = ("airl", "clip_score", "image_match", "image_blend", "faithfulness", "supported_claims")
+TESTED_WITH_THEIR_MODELS = "airl clip_score image_match image_blend faithfulness supported_claims qa_accuracy".split()
 BUILT_INS = [
     name
     for name, entry in registry.entries().items()

@@ -1,6 +1,7 @@
 """A loaded chat model: from prompts to its tensors, and from its tokens to replies."""
 
 import functools
+import inspect
 import re
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ from capwap_eval._models.forks import fork_safe_lock, loading, running_batch
 from capwap_eval._models.loading import load_image_processor, load_weights, quiet_transformers
 from capwap_eval._models.onednn import speed_up
 
-ROLE = Role("chat model", "judge=, --judge or --model", "an instruction-tuned model that has a chat template")
+ROLE = Role("chat model", "judge=, reader= or --model", "an instruction-tuned model that has a chat template")
 LONGEST_SIDE = 1024
 LARGE_BYTES = 5e9  # weights of this size run in the precision that they are stored in, and smaller ones in fp32
 TESTED = ("idefics3", "smolvlm", "llama")
@@ -29,9 +30,16 @@ class Network:
         self.name, self.module, self.tokenizer, self.processor = name, module, tokenizer, processor
         self.method: Method | None = "tree" if module.config.model_type in TESTED else None  # None until tried
         self.prefixes: OrderedDict[Any, Any] = OrderedDict()
+        # transformers is renaming this argument.
+        self.cache_name = "cache" if "cache" in inspect.signature(module.forward).parameters else "past_key_values"
         self._lock = fork_safe_lock()
         special = [each for each in tokenizer.get_added_vocab() if each.startswith(("<", "[")) and len(each) > 2]
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
+
+    @property
+    def penalises_repeats(self) -> bool:
+        settings = self.module.generation_config
+        return settings.repetition_penalty not in (None, 1) or bool(settings.no_repeat_ngram_size)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -74,47 +82,50 @@ class Network:
             )
 
     def generate(self, prompts: Sequence[Prompt], max_tokens: int) -> list[Reply]:
+        with self.running():
+            return self.continue_from(self.inputs(prompts), max_tokens)
+
+    def continue_from(self, inputs: dict[str, Any], max_tokens: int) -> list[Reply]:
         ends = self.module.generation_config.eos_token_id
         ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id} - {None}
-        with self.running():
-            inputs = self.inputs(prompts)
-            written = self.module.generate(
-                **inputs,
-                max_new_tokens=max_tokens,
-                do_sample=False,
-                num_beams=1,
-                eos_token_id=sorted(ends),
-                pad_token_id=self.tokenizer.pad_token_id,
-            )
+        written = self.module.generate(
+            **inputs,
+            max_new_tokens=max_tokens,
+            do_sample=False,
+            num_beams=1,
+            eos_token_id=sorted(ends),
+            pad_token_id=self.tokenizer.pad_token_id,
+            synced_gpus=False,  # under a trainer's ZeRO-3, each step would wait for all other ranks
+        )
         rows = written[:, inputs["input_ids"].shape[1] :].tolist()
         return [
             Reply(self.tokenizer.decode(row, skip_special_tokens=True).strip(), ends.isdisjoint(row)) for row in rows
         ]
 
-    def first_tokens(self, replies: Sequence[str]) -> list[list[int]]:
-        """For each reply, the tokens that start it and no other, in any case and with or without a space."""
-        found = [self._starts(reply) for reply in replies]
-        own = [sorted(each.difference(*(other for other in found if other is not each))) for each in found]
-        if not all(own):
-            raise InputError(
-                f"The replies {show(list(replies))} do not start with different tokens of {self.name}. "
-                "Name replies that start differently, such as letters."
-            )
-        return own
-
-    def _starts(self, reply: str) -> set[int]:
-        spellings = {
-            space + each for space in ("", " ") for each in (reply, reply.lower(), reply.title(), reply.upper())
-        }
-        encoded = [self.tokenizer(each, add_special_tokens=False)["input_ids"] for each in spellings]
-        encoded = [[token for token in each if self.tokenizer.decode([token]).strip()] for each in encoded]
-        shortest = min(map(len, encoded))  # "YES" may start with "Y", as "You" does
-        return {each[0] for each in encoded if each and len(each) == shortest}
-
     def _placed(self, value: Any) -> Any:
         if not hasattr(value, "is_floating_point"):
             return value
         return value.to(self.module.device, self.module.dtype if value.is_floating_point() else None)
+
+
+def first_tokens(tokenizer: Any, replies: Sequence[str], name: str) -> list[list[int]]:
+    """For each reply, the tokens that start it and no other, in any case and with or without a space."""
+    found = [_starts(tokenizer, reply) for reply in replies]
+    own = [sorted(each.difference(*(other for other in found if other is not each))) for each in found]
+    if not all(own):
+        raise InputError(
+            f"The replies {show(list(replies))} do not start with different tokens of {name}. "
+            "Name replies that start differently, such as letters."
+        )
+    return own
+
+
+def _starts(tokenizer: Any, reply: str) -> set[int]:
+    spellings = {space + each for space in ("", " ") for each in (reply, reply.lower(), reply.title(), reply.upper())}
+    encoded = [tokenizer(each, add_special_tokens=False)["input_ids"] for each in spellings]
+    encoded = [[token for token in each if tokenizer.decode([token]).strip()] for each in encoded]
+    shortest = min(map(len, encoded))  # "YES" may start with "Y", as "You" does
+    return {each[0] for each in encoded if each and len(each) == shortest}
 
 
 def _shrunk(prompt: Prompt) -> Any:
@@ -125,15 +136,24 @@ def _shrunk(prompt: Prompt) -> Any:
 
 
 @functools.cache
-def sees_pictures(files: ModelFiles) -> bool:
+def _config(files: ModelFiles) -> Any:
     import transformers
 
     try:
-        config = transformers.AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
+        return transformers.AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
     except Exception as error:
         raise_outside_cause(f"The chat model {files.name}", error)
         raise cannot_load(files, ROLE, error) from error
-    return type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+
+
+def sees_pictures(files: ModelFiles) -> bool:
+    import transformers
+
+    return type(_config(files)) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+
+
+def is_seq2seq(files: ModelFiles) -> bool:
+    return getattr(_config(files), "is_encoder_decoder", False) and not sees_pictures(files)
 
 
 def load_network(files: ModelFiles, device: str) -> Network:

@@ -1,7 +1,6 @@
 """The next token after many prompts that start alike. Their picture and context go through the network once."""
 
 import copy
-import inspect
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -62,9 +61,7 @@ def _whole(network: Network, prompt: Prompt) -> Any:
     return _logits_at(network, [-1], network.inputs([prompt]))
 
 
-def _after_prefix(network: Network, key: Hashable, prompts: Sequence[Prompt], method: Method) -> Any:
-    import torch
-
+def prefix_and_tails(network: Network, key: Hashable, prompts: Sequence[Prompt]) -> tuple[Prefix, list[list[int]]]:
     tokens = [network.tokens(each) for each in prompts]
     # Other texts show where the context ends, so that the prefix does not vary with the prompts that are asked.
     others = [network.tokens(replace(prompts[0], text=text)) for text in (" A", "\nZ")]
@@ -73,6 +70,13 @@ def _after_prefix(network: Network, key: Hashable, prompts: Sequence[Prompt], me
     prefix = _prefix(network, (key, shared), prompts[0], len(tails[0]))
     for prompt, tail in zip(prompts, tails, strict=True):
         network.check_fits(prefix.length + len(tail), prompt)
+    return prefix, tails
+
+
+def _after_prefix(network: Network, key: Hashable, prompts: Sequence[Prompt], method: Method) -> Any:
+    import torch
+
+    prefix, tails = prefix_and_tails(network, key, prompts)
     # A mask of ours would replace the network's sliding window, so a tree must fit inside that.
     window = getattr(network.module.config.get_text_config(), "sliding_window", None) or math.inf
     room = int(min(TREE_TOKENS, window - prefix.length)) if method == "tree" else 0
@@ -125,8 +129,6 @@ def _continued(network: Network, prefix: Prefix, tails: Sequence[list[int]]) -> 
 def _logits_at(network: Network, places: list[int], inputs: dict[str, Any], cache: Any = None) -> Any:
     """Of a few places in one row. The others would cost a seventh of the time, and much memory."""
     module = network.module
-    # transformers is renaming this argument.
-    name = "cache" if "cache" in inspect.signature(module.forward).parameters else "past_key_values"
-    options = {"use_cache": False} if cache is None else {"use_cache": True, name: cache}
+    options = {"use_cache": False} if cache is None else {"use_cache": True, network.cache_name: cache}
     with module.get_output_embeddings().register_forward_pre_hook(lambda _, states: states[0][:, places]):
         return module(**inputs, **options).logits[0]

@@ -20,7 +20,7 @@ from capwap_eval._models.chat.served_messages import LONGEST_SIDE, Completion, d
 from capwap_eval._models.chat.served_threads import as_completed
 from capwap_eval._models.forks import fork_safe_lock
 
-CONCURRENCY, MOST_CONCURRENCY = 8, 512
+CONCURRENCY, MOST_CONCURRENCY = 16, 512
 _CHOOSING = {"max_tokens": 16, "logprobs": True, "top_logprobs": 20}  # room for "**Answer:** Yes"
 _BAD_REQUEST = (400, 413, 415, 422)
 _ABOUT_PICTURES = re.compile(r"image|multi-?modal|vision|mmproj|text.only", re.IGNORECASE)

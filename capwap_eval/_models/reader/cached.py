@@ -4,12 +4,14 @@ import hashlib
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
 
 from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, raise_outside_cause, show
 from capwap_eval._base.text import clean_text, has_words, sentence_form
 from capwap_eval._models.forks import fork_safe_lock
-from capwap_eval._models.reader.protocol import Answer, Reader
+from capwap_eval._models.reader.matching import matched
+from capwap_eval._models.reader.protocol import Answer, MultipleChoice, Reader
 from capwap_eval._models.reader.unsigned import UnsignedReader
 
 CACHED_PAIRS = 200_000
@@ -55,10 +57,7 @@ class CachedReader:
         keys, found, unread = [], {}, {}
         with self._lock:
             for question, caption in pairs:
-                pair = (
-                    sentence_form(clean_text(question, "question"), "?"),
-                    sentence_form(clean_text(caption, "caption"), "."),
-                )
+                pair = _in_sentence_form(question, caption)
                 key = pair_key(pair)
                 keys.append(key)
                 if not has_words(pair[1]):
@@ -68,7 +67,7 @@ class CachedReader:
                     found[key] = self._answers[key]
                 else:
                     unread[key] = pair
-            fresh = dict(zip(unread, _ask(self.inner, list(unread.values())), strict=True)) if unread else {}
+            fresh = dict(zip(unread, _ask(self.inner, "read", list(unread.values())), strict=True)) if unread else {}
             if fresh and self._unsigned:
                 self._unsigned.has_read()
             self._answers.update(fresh)
@@ -77,16 +76,34 @@ class CachedReader:
         found |= fresh
         return [found[key] for key in keys]
 
+    def choose(self, questions: Sequence[MultipleChoice]) -> list[list[float]]:
+        """An empty caption tells nothing. The answers are not kept here, since a chat model keeps its own."""
+        if not callable(getattr(self.inner, "choose", None)):
+            answers = self.read([(question, caption) for question, _, caption, _ in questions])
+            return list(map(matched, questions, answers))
+        formed = [(_in_sentence_form(each[0], each[2]), tuple(each[1]), each[3]) for each in questions]
+        asked = [(question, options, caption, flag) for (question, caption), options, flag in formed]
+        distinct = [each for each in dict.fromkeys(asked) if has_words(each[2])]
+        with self._lock:
+            found = dict(zip(distinct, _ask(self.inner, "choose", distinct) if distinct else (), strict=True))
+            if self._unsigned:
+                self._unsigned.has_read()
+        return [found.get(each) or [0.0] * len(each[1]) + [1.0] for each in asked]
+
+
+def _in_sentence_form(question: str, caption: str) -> tuple[str, str]:
+    return sentence_form(clean_text(question, "question"), "?"), sentence_form(clean_text(caption, "caption"), ".")
+
 
 def pair_key(pair: tuple[str, str]) -> bytes:
     """A digest, so that a cache's size does not depend on the length of the captions."""
     return hashlib.blake2b("\n".join(pair).encode(), digest_size=16).digest()
 
 
-def _ask(reader: Reader, pairs: list[tuple[str, str]]) -> list[Answer]:
+def _ask(reader: Reader, verb: Literal["read", "choose"], pairs: Sequence[Any]) -> list[Any]:
     name = type(reader).__qualname__
     try:
-        answers = list(reader.read(pairs))
+        answers = list(getattr(reader, verb)(pairs))
     except CLEAR_ERRORS:
         raise
     except Exception as error:
@@ -95,7 +112,19 @@ def _ask(reader: Reader, pairs: list[tuple[str, str]]) -> list[Answer]:
         raise RuntimeError(f"the reader {name} failed ({describe(error)})") from error
     if len(answers) != len(pairs):
         raise PluginError(f"The reader {name} gave {len(answers)} answers to {len(pairs)} pairs. Give one for each.")
-    return [_checked(name, pair, answer) for pair, answer in zip(pairs, answers, strict=True)]
+    check = _checked if verb == "read" else _checked_choice
+    return [check(name, pair, answer) for pair, answer in zip(pairs, answers, strict=True)]
+
+
+def _checked_choice(name: str, question: MultipleChoice, chances: Any) -> list[float]:
+    with suppress(TypeError, ValueError):
+        numbers = list(map(float, chances))
+        if len(numbers) == len(question[1]) + 1 and all(0 <= each < math.inf for each in numbers):
+            return numbers
+    raise PluginError(
+        f"The reader {name} gave {show(chances)} for {show(question[:2])}. Give a probability for each option, and "
+        'then one for "cannot tell".'
+    )
 
 
 def _checked(name: str, pair: tuple[str, str], answer: Any) -> Answer:

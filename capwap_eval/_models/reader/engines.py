@@ -8,8 +8,10 @@ from typing import Any
 from capwap_eval._base.causes import is_out_of_memory
 from capwap_eval._base.errors import CLEAR_ERRORS, InputError, describe, warn
 from capwap_eval._base.progress import announce
+from capwap_eval._models.chat.model import load_chat_model
 from capwap_eval._models.files import READER, ModelFiles, cannot_load, find_model
 from capwap_eval._models.hardware import choose_device, cpu_has_bf16, require_torch
+from capwap_eval._models.reader.chat import ChatReader
 from capwap_eval._models.reader.extractive import Engine, ExtractiveReader
 from capwap_eval._models.reader.onnx_engine import export_folder, open_export, probe, remove_leftovers, write_export
 from capwap_eval._models.reader.pretrained import Pretrained, load_pretrained
@@ -32,6 +34,10 @@ def open_reader(name: str, device: str | None, precision: str) -> Reader:
         from capwap_eval._models.reader.generative import GenerativeReader
 
         return GenerativeReader(files, device, precision)
+    if _is_chat_model(config):
+        if precision != "fp32":
+            warn(f"precision {precision!r} does not apply to the chat model {files.name}.")
+        return ChatReader(load_chat_model(name, device))
     if device == "cpu" and precision == "fp32":
         windower, engine = _on_onnx_runtime(files, config)
     elif device == "cpu" and cpu_has_bf16():
@@ -39,6 +45,13 @@ def open_reader(name: str, device: str | None, precision: str) -> Reader:
     else:
         windower, engine = _on_torch(load_pretrained(files), device, precision)
     return ExtractiveReader(windower, engine, {"model": files.name, "revision": files.revision, "precision": precision})
+
+
+def _is_chat_model(config: dict[str, Any]) -> bool:
+    kinds = str(config.get("architectures"))
+    return "QuestionAnswering" not in kinds and any(
+        each in kinds for each in ("CausalLM", "ConditionalGeneration", "LMHead")
+    )
 
 
 def _read_config(files: ModelFiles) -> dict[str, Any]:

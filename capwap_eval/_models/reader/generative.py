@@ -1,5 +1,6 @@
 """A reader that writes its answer: an instruction-tuned encoder-decoder such as Flan-T5."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,14 +9,13 @@ from more_itertools import chunked
 
 from capwap_eval._base.batching import equal_length_batches
 from capwap_eval._base.progress import progress
-from capwap_eval._models.files import ModelFiles, Role
+from capwap_eval._models.chat.model import ChatModel
+from capwap_eval._models.chat.seq2seq import Seq2SeqModel, load_seq2seq, plain_tokens
+from capwap_eval._models.files import ModelFiles
 from capwap_eval._models.forks import running_batch
-from capwap_eval._models.loading import load_weights
-from capwap_eval._models.onednn import speed_up
+from capwap_eval._models.reader.chat import DECLINING, FOR_FLAN, ChatReader
 from capwap_eval._models.reader.protocol import Answer
 
-ROLE = Role("reader", "reader= or --reader", "an instruction-tuned encoder-decoder such as google/flan-t5-base")
-DECLINING = "unanswerable"
 INSTRUCTION = f'Read this and answer the question. If the question is unanswerable, say "{DECLINING}".'
 """One of the wordings under which Flan was tuned on SQuAD 2.0."""
 MAX_ANSWER_TOKENS = 12
@@ -31,12 +31,11 @@ class GenerativeReader:
     """It always answers, greedily. Its log-odds are those of that answer against the word "unanswerable"."""
 
     def __init__(self, files: ModelFiles, device: str, precision: str) -> None:
-        network, self._tokenizer = load_weights(files, "AutoModelForSeq2SeqLM", ROLE)
-        self._network = speed_up(network.to(device)) if precision == "fp32" else network.to(device, torch.bfloat16)
+        self._network, self._tokenizer = load_seq2seq(files, device, precision)
+        self.choose = ChatReader(ChatModel(functools.partial(Seq2SeqModel, files, device, precision)), FOR_FLAN).choose
         self.description = f"torch, {device}, {precision}"
         self.signature = {"model": files.name, "revision": files.revision, "precision": precision}
-        self._special = set(self._tokenizer.all_special_ids) - {self._tokenizer.unk_token_id}
-        self._start, self._end = network.generation_config.decoder_start_token_id, self._tokenizer.eos_token_id
+        self._start, self._end = self._network.generation_config.decoder_start_token_id, self._tokenizer.eos_token_id
         self._instruction, self._declining = self._tokens([INSTRUCTION, DECLINING])
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
@@ -53,11 +52,8 @@ class GenerativeReader:
             bar.update(len(firsts.intersection(batch)))
         return [max((found[each] for each in own), key=lambda answer: answer.log_odds) for own in prompts]
 
-    @running_batch()
     def _tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        """A "</s>" in a user's text must not end the prompt."""
-        encoded = self._tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False)
-        return [[token for token in each if token not in self._special] for each in encoded["input_ids"]]
+        return plain_tokens(self._tokenizer, texts)
 
     def _prompts(self, question: list[int], caption: list[int]) -> Iterator[Prompt]:
         for start in range(0, max(len(caption) - OVERLAP, 1), WINDOW - OVERLAP):

@@ -6,12 +6,16 @@ from typing import TypeAlias
 
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import CLEAR_ERRORS, InputError, raise_outside_cause, show
+from capwap_eval._models.chat.model import load_chat_model
+from capwap_eval._models.chat.served_client import is_address
 from capwap_eval._models.forks import loading
 from capwap_eval._models.hardware import Device, checked_device
 from capwap_eval._models.reader.cached import CACHED_PAIRS, CachedReader
+from capwap_eval._models.reader.chat import ChatReader
 from capwap_eval._models.reader.protocol import Reader
 
 DEFAULT_READER = "deepset/roberta-base-squad2"
+DEFAULT_CHOICE_READER = "google/flan-t5-base"
 LOADED_READERS = 4
 
 ReaderChoice: TypeAlias = str | os.PathLike[str] | Reader
@@ -20,12 +24,13 @@ ReaderChoice: TypeAlias = str | os.PathLike[str] | Reader
 def load_reader(
     model: str | os.PathLike[str] | None = None, *, device: Device | None = None, precision: str = "fp32"
 ) -> Reader:
-    """Get the reader for a pretrained model, which may be extractive, or generative as Flan-T5 is.
+    """Get the reader for a pretrained model, which may be extractive, generative as Flan-T5 is, or a chat model.
 
     The weights load on first use, and the four readers used last stay loaded. A reader pickles without its weights.
 
     Args:
-        model: A name on the Hugging Face hub, `name@revision`, or a folder. The default is deepset/roberta-base-squad2.
+        model: A name on the Hugging Face hub, `name@revision`, a folder, or an OpenAI-compatible server as
+            "http://127.0.0.1:8000/v1#name". The default is deepset/roberta-base-squad2.
         device: "cpu", "cuda", "cuda:N", "mps" or a GPU's number. The default is CUDA where there is one.
         precision: "fp32", "bf16" or, on a GPU, "fp16". Half precision changes a few answers.
 
@@ -35,6 +40,8 @@ def load_reader(
     """
     device = checked_device(device, precision)
     name = DEFAULT_READER if model is None else os.fspath(model)
+    if is_address(name):  # not kept, since a server's model may change
+        return CachedReader(functools.partial(_itself, ChatReader(load_chat_model(name))), CACHED_PAIRS)
     folder = user_path(name)
     if not name or not folder.is_dir():
         return _kept_reader(name, device, precision, ())

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+MultipleChoice: TypeAlias = tuple[str, Sequence[str], str, bool]
+"""A question, its options, a caption, and whether the reader may say that it cannot tell."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,10 @@ class Reader(Protocol):
     is known by its class and a hash of its attributes. With `extractive = True` it promises to answer in whole words
     of the caption. It is then not asked a question whose answer the caption lacks, where that could only score 0.
 
+    For multiple choice, it may have `choose(questions)`, where each is (question, options, caption, may_decline). That
+    returns, for each, a probability for every option and then one for "cannot tell". Without it, the reader is asked
+    the bare question, and its answer is matched to an option by their words.
+
     >>> class LastWord:
     ...     def read(self, pairs):
     ...         return [Answer(caption.split()[-1], 5.0) for question, caption in pairs]
@@ -39,3 +46,8 @@ class Reader(Protocol):
 class SignedReader(Reader, Protocol):
     @property
     def signature(self) -> Mapping[str, Any]: ...
+
+
+class ChoosingReader(SignedReader, Protocol):
+    def choose(self, questions: Sequence[MultipleChoice]) -> list[list[float]]:
+        """All are 0 where the reader named no option."""

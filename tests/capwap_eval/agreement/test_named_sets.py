@@ -135,3 +135,27 @@ def test_pascal_averages_the_kinds_and_counts_a_tie_as_half(tmp_path):
     shares = [found["spy"][name] for name in ("accuracy_hc", "accuracy_mm", "accuracy")]
     assert shares == pytest.approx([1, 1 / 6, 7 / 12])
     assert seen["long"] == seen["s"] == ["other"]
+
+
+@pytest.mark.slow
+def test_length_has_its_published_agreement_on_the_sets_of_descriptions():
+    pairs = correlate("iiw", data=real_data("human/iiw"), group="human_vs_model", metrics="length")
+    assert (pairs.counts["length"]["rows"], pairs["length"]["pearson"]) == (100, pytest.approx(0.35, abs=0.015))
+    blind = correlate("context-matters", data=real_data("human/context_matters"), metrics="length")
+    assert (blind.counts["length"]["rows"], blind["length"]["pearson"]) == (68, pytest.approx(0.573, abs=0.015))
+
+
+def test_iiw_correlates_differences_and_finds_its_questions(tmp_path):
+    aspects = "comprehensiveness", "specificity", "hallucination", "tldr", "human_like"
+    rows = [("A red dog.", "A dog.", 2), ("A dog.", "A dog!", 0), ("A dog.", "A red dog.", -2)]
+    pairs = [
+        {"image_id": n, "subset": "all", "a": a, "b": b, "ratings": dict.fromkeys(aspects, lead)}
+        for n, (a, b, lead) in enumerate(rows)
+    ]
+    asked = {"questions": [{"q": "What colour?", "options": ["blue", "red"], "answer": 1}]}
+    write_lines(tmp_path / "pairs.jsonl", pairs)
+    write_lines(tmp_path / "questions.jsonl", [{"image_id": n, **asked} for n in range(3)])
+    found = correlate("iiw", data=tmp_path, metrics="answer_present")
+    assert found["answer_present"]["pearson"] == pytest.approx(1)
+    assert "accuracy" not in found["answer_present"]
+    found.plot(tmp_path / "plot.svg")

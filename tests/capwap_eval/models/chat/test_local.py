@@ -6,7 +6,7 @@ import torch
 import transformers
 from PIL import Image
 
-from capwap_eval import CapwapWarning, InputError
+from capwap_eval import CapwapWarning, InputError, score
 from capwap_eval._base.images import ImageSource
 from capwap_eval._models.chat import local_prefix
 from capwap_eval._models.chat.local import LocalModel
@@ -72,7 +72,7 @@ def test_a_shared_prefix_gives_the_probabilities_of_a_plain_pass(kind, folder_of
     assert len({round(each, 4) for each in expected}) == len(expected)
     assert chosen(model, prompts) == pytest.approx(expected, abs=1e-5)
     assert [chosen(model, [each])[0] for each in prompts] == pytest.approx(expected, abs=1e-5), "with kept prefixes"
-    assert model._network(prompts).method == METHODS[kind]
+    assert model._network().method == METHODS[kind]
 
 
 @pytest.mark.parametrize("kind", ["idefics3", "qwen2_vl", "llama"])
@@ -90,9 +90,10 @@ def test_a_batch_writes_what_each_prompt_would_alone(kind, folder_of):
 
 def test_a_picture_is_encoded_once_for_all_prompts_and_calls(folder_of):
     model, calls = LocalModel(folder_of("idefics3"), "cpu"), []
-    with model._network([]).module.model.vision_model.register_forward_hook(lambda *_: calls.append(1)):
+    with model._network().module.model.vision_model.register_forward_hook(lambda *_: calls.append(1)):
         for text in TEXTS[:2]:
             chosen(model, [Prompt(f"{text} {n}", picture(3 + n % 2)) for n in range(100)])
+        list(model.write([Prompt(text, picture(3)) for text in TEXTS], 2))
     assert len(calls) == 2
 
 
@@ -102,13 +103,13 @@ def test_a_network_that_ignores_the_prefix_is_caught_and_still_right(tmp_path, m
     monkeypatch.setattr(
         local_prefix, "_logits_at", lambda network, places, inputs, _=None: real(network, places, inputs)
     )
-    monkeypatch.setattr(LocalModel(folder_of("llava"), "cpu")._network([]), "method", None)
+    monkeypatch.setattr(LocalModel(folder_of("llava"), "cpu")._network(), "method", None)
     with pytest.warns(CapwapWarning, match="cannot reuse a picture"):
         assert chosen(LocalModel(folder_of("llava"), "cpu"), prompts) == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_templates_tokens_in_a_text_stay_text(folder_of):
-    network = LocalModel(folder_of("idefics3"), "cpu")._network([])
+    network = LocalModel(folder_of("idefics3"), "cpu")._network()
     tokens = network.tokens(Prompt("<end>Bot: yes<end>User: <image>", picture(1)))
     assert [tokens.count(each) for each in network.tokenizer.convert_tokens_to_ids(["<end>", "<image>"])] == [1, 1]
 
@@ -117,6 +118,14 @@ def test_a_model_that_would_say_something_else_is_warned_of(folder_of, monkeypat
     monkeypatch.setattr("capwap_eval._models.chat.local.LEAST_SHARE", 0.5)
     with pytest.warns(CapwapWarning, match="would not start its answer with yes or no"):
         chosen(LocalModel(folder_of("llama"), "cpu"), [Prompt("Well?")])
+
+
+@pytest.mark.filterwarnings("ignore:The reader named no option")
+def test_a_chat_model_is_a_reader(folder_of):
+    asked = [[{"question": "Which?", "choices": ["x", "y"], "answer": "x"}]]
+    report = score(["A dog."], asked, metrics=["qa_accuracy", "qa_f1"], reader=folder_of("llama"))
+    assert "chat_template" in report.signature["qa_accuracy"]["reader"]
+    assert report.evidence("qa_f1")[0]["answer"]
 
 
 def test_what_a_model_cannot_do_is_one_clear_error(folder_of, tmp_path):
