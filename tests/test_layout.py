@@ -20,6 +20,7 @@ FEATURES = {
     "_fit",
     "_inspector",
     "_leaderboard",
+    "_questions",
     "_study",
 }
 LAYERS = [{"_base"}, {"_inputs", "_models", "_report", "_tokenizer"}, {"_core"}, FEATURES, FACES]

@@ -50,7 +50,7 @@ SIGNATURES = {
     "Reward.parts": BATCH,
     "Reward.check_images": "image_ids",
     "Corpus.chat_model": "name=None",
-    "QAPair": "question, answers, group=None, question_id=None",
+    "QAPair": "question, answers, group=None, question_id=None, choices=(), correct_choice=None",
     "QAPair.words": "text",
     "Answer": "text, log_odds",
     "adapters.TRLReward": "metrics, *, columns=None, extract=None, name=None, skip_missing=False",
@@ -103,6 +103,7 @@ SIGNATURES = {
 ADAPTERS = "TRLReward TorchMetric Scorer PTBTokenizer Bleu Rouge Cider Meteor Spice COCOEvalCap"
 OPTIONS = {
     "qa_f1": "no_answer_threshold",
+    "qa_accuracy": "cannot_tell",
     **{f"bleu_{order}": "smooth tokenizer" for order in range(1, 5)},
     "rouge_l": "tokenizer",
     "cider": "idf eos tokenizer",
@@ -129,10 +130,10 @@ MEMBERS = {
     "Audit": "intervals examples skipped inputs",
     "Reward": "parts check_images",
     "Example": "caption image_id qa_pairs references objects image picture fields is_empty",
-    "Corpus": "qa_pairs references objects train_captions reader device precision chat_model",
+    "Corpus": "qa_pairs references objects train_captions reader device precision choice_reader chat_model",
     "Metric": "name version needs optional direction bounds scale default set_level english_only added_options "
     "prepare measure value caption_values evidence provenance note",
-    "QAPair": "question answers group question_id words",
+    "QAPair": "question answers group question_id choices correct_choice right_choices words",
     "Reader": "read",
     "Answer": "text log_odds",
     "toolkit.Model": "network tokenizer signature image_processor",
@@ -151,18 +152,21 @@ ERRORS = {
 }
 READER_FLAGS = "--reader --device --precision --format"
 FILE_FLAGS = "--questions --references --objects --train-captions --fields --images --columns --extract"
-INPUT_FLAGS = f"{FILE_FLAGS} --strict --metrics --judge --max-requests {READER_FLAGS}"
+INPUT_FLAGS = f"{FILE_FLAGS} --strict --metrics --plugin --judge --max-requests {READER_FLAGS}"
 FLAGS = {
     "score": f"{INPUT_FLAGS} --per-caption --save --html --limit",
     "caption": "--model --out --prompt --max-tokens --limit --strict --device --max-requests",
+    "questions": "--out --references --model --purpose --examples --per-image --limit --judge --reader --columns "
+    "--strict --plugin --device --max-requests --format",
+    "compare": "--plugin --format",
     "run": f"{INPUT_FLAGS} --out --common-images --control --title --limit",
     "correlate": f"{INPUT_FLAGS} --data --rating --protocol --group --average --combine --plot --per-caption",
     "fit": f"{INPUT_FLAGS} --out --data --rating",
     "audit": f"{INPUT_FLAGS} --captions --train-questions --attacks --limit --combine",
-    "convert": "--out --split --split-file --visual-genome --coco-ids --format",
+    "convert": "--out --split --split-file --visual-genome --coco-ids --keep --plugin --format",
     "ab page": "--out --questions --images --tasks --items --seed --common-images --title --columns --extract",
     "ab results": "--format",
-    "metrics": "--format",
+    "metrics": "--plugin --format",
     "doctor": READER_FLAGS,
     "setup": "--format",
     "demo": READER_FLAGS,
@@ -243,7 +247,7 @@ def flags_by_command(parser, words=()):
 def test_the_datasets_and_the_sets_of_ratings():
     assert " ".join(registry.extensions(Dataset)) == "vqa gqa visual7w vizwiz okvqa aokvqa"
     assert {name: " ".join(each.protocols) for name, each in NAMED_SETS.items()} == {
-        **dict.fromkeys(("flickr8k-expert", "flickr8k-cf", "pascal-50s"), "standard"),
+        **dict.fromkeys(("flickr8k-expert", "flickr8k-cf", "pascal-50s", "iiw", "context-matters"), "standard"),
         "composite": "standard rairl",
         "thumb": "standard with-human",
     }

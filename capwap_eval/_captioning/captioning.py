@@ -33,11 +33,11 @@ def caption(
         raise InputError(f"--max-tokens is {max_tokens}. Give 1 or more.")
     check_limit(limit)
     reading = Reading.checked(strict=strict)
-    pictures = _load(images, reading)
+    pictures = load_pictures(images, reading)
     with opened(out) as output:
         output.check_written_by({"prompt": prompt})
         unchanged = _unchanged(pictures, output, images)
-        chosen = _sample(pictures, limit)
+        chosen = sampled_names(pictures, limit)
         wanted = [name for name in chosen if name not in unchanged or _is_unfinished(output.records[name], max_tokens)]
         faults = PictureCheck().faults([pictures[name] for name in wanted])
         report_unreadable(faults, len(faults) == len(chosen), "They get no caption.", reading)
@@ -51,7 +51,7 @@ def caption(
     return len(output.records), len(new)
 
 
-def _load(images: str, reading: Reading) -> dict[str, ImageSource]:
+def load_pictures(images: str, reading: Reading) -> dict[str, ImageSource]:
     table = load_images(images, True, reading)
     if not table or not table.values:
         raise InputError(f"There is no picture in {images}. Name a folder of JPEG, PNG or other image files.")
@@ -63,7 +63,7 @@ def _load(images: str, reading: Reading) -> dict[str, ImageSource]:
     return {name: ImageSource(image_id, files[name]) for name, image_id in ids_of(sorted(files)).items()}
 
 
-def _sample(pictures: Pictures, limit: int | None) -> list[str]:
+def sampled_names(pictures: Pictures, limit: int | None) -> list[str]:
     """The same as `score` takes."""
     keys = {name: image_key(each.image_id) for name, each in pictures.items()}
     keys = keys if len(set(keys.values())) == len(keys) else {x: str(pictures[x].image_id) for x in keys}

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ REASONS = {
     "not_in_coco": "The image is not in COCO",
     "other_split": "In another split",
 }
+KEEPABLE = ("yes-no", "digits", "unanswerable", "repeats", "choices")
 _REFUSED = {"yes": "yes_no", "no": "yes_no", **dict.fromkeys(("none", "unanswerable", "unsuitable"), "unanswerable")}
 
 
@@ -42,6 +43,7 @@ def convert(
     split_file: Sequence[Path] | None,
     visual_genome: Path | None,
     coco_ids: bool,
+    keep: Collection[str] = (),
 ) -> dict[str, Any]:
     """Write a dataset's questions to `out`, and return how many were kept and dropped."""
     datasets = registry.extensions(Dataset)
@@ -61,7 +63,8 @@ def convert(
     split = split and SPLIT_NAMES[split]
     karpathy = load_karpathy(split_file, split) if split and split_file else None
     id_map = _load_coco_ids(visual_genome) if visual_genome else {}
-    conversion = Conversion(dataset, files, split, karpathy, id_map, coco_ids)
+    also = {each.replace("-", "_") for each in (KEEPABLE if "all" in keep else keep)}
+    conversion = Conversion(dataset, files, split, karpathy, id_map, coco_ids, also)
     write_records(out, conversion.questions())
     return conversion.counts()
 
@@ -74,6 +77,7 @@ class Conversion:
     karpathy: Karpathy | None
     coco_ids: Mapping[str, int | None]  # by Visual Genome id
     writes_coco_ids: bool
+    keep: Collection[str]  # what the paper drops and this run does not
     dropped: Counter[str] = field(default_factory=Counter)
     kept: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """For each split, or for "all", the number of questions on each image."""
@@ -115,8 +119,11 @@ class Conversion:
 
     def _reason_to_drop(self, record: dict[str, Any], question: Mapping[str, Any]) -> str | None:
         """None for a question that is written. It also filters the answers, and maps the image id."""
-        record["answers"], fault = usable_answers(record["answers"], bool(question.get("count_repeats")))
-        fault, own_split = question.get("drop_reason") or fault, question.get("split")
+        passed, fault = usable_answers(record["answers"], bool(question.get("count_repeats")), self.keep)
+        if "repeats" not in self.keep:
+            record["answers"] = passed
+        marked, own_split = question.get("drop_reason"), question.get("split")
+        fault = marked if marked and marked not in self.keep else fault
         if fault or not has_words(record["question"]):
             return fault or "no_words"
         key = image_key(record["image_id"])
@@ -159,13 +166,18 @@ class Conversion:
                 "question_id": None if identity is None else as_image_id(identity),
                 "group": group_name(question.get("group")),
             }
+            if "choices" in self.keep and question.get("correct_choice") is not None:
+                record["choices"] = answer_texts(question["choices"])
+                [record["correct_choice"]] = answer_texts([question["correct_choice"]])
         except InputError as error:
             place = f"number {number:,}" if identity is None else show(identity)
             raise InputError(f"{self._names}, question {place}: {error}") from None
         return {name: value for name, value in record.items() if value is not None}
 
 
-def usable_answers(answers: Sequence[str], count_repeats: bool = False) -> tuple[list[str], str | None]:
+def usable_answers(
+    answers: Sequence[str], count_repeats: bool = False, keep: Collection[str] = ()
+) -> tuple[list[str], str | None]:
     """The distinct answers that pass; and unless they are the majority, the commonest fault of the rest.
 
     As in the paper, each of VizWiz's ten answers has a vote, and elsewhere each distinct answer has one.
@@ -173,8 +185,9 @@ def usable_answers(answers: Sequence[str], count_repeats: bool = False) -> tuple
     distinct: dict[str, str] = {}
     for answer in answers:
         distinct.setdefault(answer.casefold(), answer)
-    passed = [answer for answer in distinct.values() if _fault(answer) is None]
-    votes = list(map(_fault, answers if count_repeats else distinct.values()))
+    faults = {answer: None if _fault(answer) in keep else _fault(answer) for answer in answers}
+    passed = [answer for answer in distinct.values() if faults[answer] is None]
+    votes = [faults[each] for each in (answers if count_repeats else distinct.values())]
     if 2 * votes.count(None) > len(votes):
         return passed, None
     return passed, Counter(filter(None, votes)).most_common(1)[0][0] if votes else "no_answer"

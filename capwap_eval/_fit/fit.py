@@ -55,7 +55,7 @@ class Measured:
         """The values of better captions, and of worse ones to set against them."""
         ratings = np.array([fmean(item.ratings[self.found.ratings[0]]) for item in self.found.items])
         kept = kept & ~np.isnan(self.values).any(axis=1)
-        if self.found.statistic == "accuracy":
+        if self.found.in_pairs:
             first = 2 * np.flatnonzero(kept[::2] & kept[1::2])
             second = first + 1
         else:

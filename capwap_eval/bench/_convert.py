@@ -6,8 +6,8 @@ from typing import Any
 
 from capwap_eval._base.disk import user_path
 from capwap_eval._base.tables import Table
-from capwap_eval._conversion.conversion import REASONS, convert
-from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag
+from capwap_eval._conversion.conversion import KEEPABLE, REASONS, convert
+from capwap_eval.bench._flags import SEVERAL, Once, add_format_flag, add_plugin_flag
 from capwap_eval.bench._output import formatted
 
 
@@ -26,11 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--visual-genome", metavar="FILE", type=user_path, action=Once, help="image_data.json, for gqa and visual7w")
     add("--coco-ids", action="store_true", help="keep only COCO's images, under their COCO ids, to score COCO captions")
+    kinds = f"keep what the paper drops: {', '.join(KEEPABLE)}, or all"
+    add("--keep", metavar="KIND", choices=(*KEEPABLE, "all"), default=[], help=kinds, **SEVERAL)
+    add_plugin_flag(parser)
     add_format_flag(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    flags = ("out", "split", "split_file", "visual_genome", "coco_ids")
+    flags = ("out", "split", "split_file", "visual_genome", "coco_ids", "keep")
     counts = convert(arguments.dataset, arguments.files, **{name: getattr(arguments, name) for name in flags})
     print(formatted(arguments.format, lambda: counts, lambda: _rows(counts), lambda: _tables(counts)))
     return 0

@@ -15,6 +15,8 @@ from capwap_eval._base.version import __version__
 from capwap_eval._core.extensions import Resource
 from capwap_eval._core.registry import registry
 from capwap_eval._models import hardware
+from capwap_eval._models.chat.model import load_chat_model
+from capwap_eval._models.chat.served_client import is_address
 from capwap_eval._models.files import NotDownloaded, find_model
 from capwap_eval._models.hardware import checked_device
 from capwap_eval._models.reader.loading import DEFAULT_READER, load_reader
@@ -131,6 +133,8 @@ def _device(requested: str | None) -> Finding:
 
 
 def _reader(name: str, device: str | None, precision: str) -> Finding:
+    if is_address(name):
+        return "ok", f"{load_chat_model(name).signature['model']} is served. No prompt was sent."
     try:
         files = find_model(name, download=False)
     except NotDownloaded:

@@ -8,7 +8,7 @@ from capwap_eval._base.errors import InputError
 from capwap_eval._core.chat_models import DEFAULT_JUDGE
 from capwap_eval._inputs.reading import parse_columns
 from capwap_eval._models.hardware import PRECISIONS
-from capwap_eval._models.reader.loading import DEFAULT_READER
+from capwap_eval._models.reader.loading import DEFAULT_CHOICE_READER, DEFAULT_READER
 
 FORMATS = ("table", "json", "csv", "markdown")
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
@@ -61,10 +61,16 @@ def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False
         help="names or presets, with options as in qa_f1:no_answer_threshold=2 (default: what the inputs allow)",
         **SEVERAL,
     )
+    add_plugin_flag(parser)
     add_reader_flags(parser)
     judging = parser.add_argument_group("judge")
     judging.add_argument("--judge", metavar="MODEL", action=Once, help=f"{CHAT_MODEL} (default: {DEFAULT_JUDGE})")
     add_max_requests_flag(judging)
+
+
+def add_plugin_flag(parser: argparse.ArgumentParser) -> None:
+    meaning = "run this Python file first, for the metrics or the reader that it defines; may be repeated"
+    parser.add_argument("--plugin", metavar="FILE.py", type=user_path, action="append", help=meaning)
 
 
 def add_max_requests_flag(parser: Any) -> None:
@@ -119,7 +125,8 @@ def input_files(arguments: argparse.Namespace, *others: str) -> list[tuple[str, 
 def add_reader_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reader")
     add = group.add_argument
-    add("--reader", metavar="MODEL", help=f"a hub name, name@revision or folder (default: {DEFAULT_READER})")
+    default = f"default: {DEFAULT_READER}, and {DEFAULT_CHOICE_READER} for qa_accuracy"
+    add("--reader", metavar="MODEL", help=f"a hub name, name@revision, a folder or a server ({default})")
     add_device_flag(group)
     add("--precision", choices=PRECISIONS, default="fp32", help="bf16 and fp16 are faster, and change a few answers")
 

@@ -1,26 +1,46 @@
 """The capwap-bench command. Each subcommand is the module of its name, whose docstring is its help."""
 
 import argparse
+import functools
 from collections.abc import Sequence
+from types import ModuleType
 
 from capwap_eval._base.command import run_command
 from capwap_eval._base.version import __version__
+from capwap_eval._core.plugin_files import chosen_reader, load_plugin_files
 from capwap_eval.bench import (
     _ab,
     _audit,
     _caption,
+    _compare,
     _convert,
     _correlate,
     _demo,
     _doctor,
     _fit,
     _metrics,
+    _questions,
     _run,
     _score,
     _setup,
 )
 
-_COMMANDS = (_score, _caption, _run, _correlate, _fit, _audit, _convert, _ab, _metrics, _doctor, _setup, _demo)
+_COMMANDS = (
+    _score,
+    _caption,
+    _questions,
+    _compare,
+    _run,
+    _correlate,
+    _fit,
+    _audit,
+    _convert,
+    _ab,
+    _metrics,
+    _doctor,
+    _setup,
+    _demo,
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -34,8 +54,16 @@ def build_parser() -> argparse.ArgumentParser:
         name = module.__name__.rpartition("._")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        command.set_defaults(run=functools.partial(_with_plugins, module))
     return parser
+
+
+def _with_plugins(command: ModuleType, arguments: argparse.Namespace) -> int:
+    if getattr(arguments, "plugin", None):
+        readers = load_plugin_files(arguments.plugin)
+        if "reader" in arguments:
+            arguments.reader = chosen_reader(readers, arguments.reader)
+    return int(command.run(arguments))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

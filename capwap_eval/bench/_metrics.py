@@ -9,10 +9,13 @@ from capwap_eval._core.extensions import Attack
 from capwap_eval._core.options import option_parameters
 from capwap_eval._core.registry import registry
 from capwap_eval._report.plain import plain
-from capwap_eval.bench._flags import add_format_flag
+from capwap_eval.bench._flags import add_format_flag, add_plugin_flag
 from capwap_eval.bench._output import description_of, formatted
 
-add_arguments = add_format_flag
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_plugin_flag(parser)
+    add_format_flag(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

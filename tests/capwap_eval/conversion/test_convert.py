@@ -7,7 +7,7 @@ import pytest
 from capwap_eval import CapwapWarning, score
 from capwap_eval._conversion.conversion import usable_answers
 from capwap_eval._core.registry import registry
-from capwap_eval.toolkit import Dataset
+from capwap_eval.toolkit import Dataset, load_annotations
 from support import real_data
 
 OUT = ["--out", "out.jsonl"]
@@ -154,6 +154,35 @@ def test_aokvqa_counts_hidden_answers_and_repeats(json_of):
     save("val.json", [asked | {"question_id": "a", "direct_answers": ["rain"]}, asked | {"question_id": "b"}])
     assert dropped(json_of("convert", "aokvqa", "val.json", "val.json", *OUT)) == {"no_answer": 1, "repeated": 2}
     assert written("answers") == [["rain"]]
+
+
+def test_what_the_paper_drops_can_be_kept(json_of):
+    answers = [["yes"] * 7 + ["no"] * 3, ["12/05"] * 10, ["unanswerable"] * 9 + ["soup"]]
+    kinds = ["yes/no", "number", "unanswerable"]
+    records = [
+        {"image": f"{kind[:3]}.jpg", "question": "What?", "answer_type": kind, "answers": [{"answer": x} for x in own]}
+        for kind, own in zip(kinds, answers, strict=True)
+    ]
+    counts = json_of("convert", "vizwiz", save("val.json", records), *OUT, "--keep", "digits", "yes-no")
+    assert (dropped(counts), written("answers")) == ({"unanswerable": 1}, [["yes", "no"], ["12/05"]])
+    json_of("convert", "vizwiz", "val.json", *OUT, "--keep", "all")
+    assert written("answers") == answers
+
+
+def test_vqas_repeats_are_kept_on_request(json_of, vqa):
+    json_of("convert", "vqa", *vqa, *OUT, "--keep", "repeats")
+    assert written("answers")[0] == ["dog", "dog", "cat"]
+
+
+def test_choices_are_kept_on_request_and_read_back_without_doubt(json_of):
+    pair = {"question": "How many?", "answer": "2", "multiple_choices": ["3", "1", "0"], "type": "how"}
+    save("visual7w.json", {"images": [{"image_id": 1, "qa_pairs": [pair]}]})
+    asked = {"image_id": 1, "question_id": "a", "question": "Why?", "choices": ["0", "1", "2", "3"]}
+    save("aokvqa.json", [asked | {"correct_choice_idx": 2, "direct_answers": ["3", "2"]}])
+    for name in ("visual7w", "aokvqa"):
+        json_of("convert", name, f"{name}.json", *OUT, "--keep", "choices", "digits")
+        [[found]] = load_annotations("qa_pairs", "out.jsonl").values()
+        assert (found.choices, found.right_choices) == (("0", "1", "2", "3"), ("2",))
 
 
 def test_vizwiz_skips_what_it_marks_and_votes_over_all_ten_answers(json_of):

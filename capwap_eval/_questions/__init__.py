@@ -1,0 +1,1 @@
+"""Write a set of questions about pictures, for people who have none."""

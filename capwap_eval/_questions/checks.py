@@ -1,0 +1,73 @@
+"""The tests that a question must pass. Each gives the drafts that do."""
+
+from collections.abc import Sequence
+
+from more_itertools import map_reduce, sliced
+
+from capwap_eval._base.text import normalise_answer
+from capwap_eval._models.chat.model import ChatModel
+from capwap_eval._models.chat.protocol import Prompt
+from capwap_eval._models.reader.protocol import ChoosingReader
+from capwap_eval._questions.drafts import Draft, content_words, overlap
+
+BLANK = "This is a picture."
+ALIKE = 0.75  # the share of their content words that two questions have in common
+MOST_GUESSED = 1
+
+
+def distinct(drafts: Sequence[Draft]) -> list[Draft]:
+    """Of an image's questions that ask the same, the first."""
+    kept: list[Draft] = []
+    for own in map_reduce(drafts, lambda each: each.subject).values():
+        start = len(kept)
+        for each in own:
+            kept += [each] * (not any(_ask_the_same(each, other) for other in kept[start:]))
+    return kept
+
+
+def _ask_the_same(one: Draft, other: Draft) -> bool:
+    shared = overlap(content_words(one.question), content_words(other.question))
+    if one.answer and other.answer:
+        return one.answer == other.answer and shared > 0
+    return shared >= ALIKE and normalise_answer(one.question)[:2] == normalise_answer(other.question)[:2]
+
+
+def answered_briefly(drafts: Sequence[Draft]) -> list[Draft]:
+    """An answer that only repeats the question is none."""
+    return [
+        each
+        for each in drafts
+        if normalise_answer(each.answer) and not content_words(each.answer) <= content_words(each.question)
+    ]
+
+
+def not_guessed(drafts: Sequence[Draft], reader: ChoosingReader) -> list[Draft]:
+    """With no caption, the reader must choose, once with the right option in each place."""
+    tries = [(each, each.options[turn:] + each.options[:turn]) for each in drafts for turn in range(len(each.options))]
+    chances = reader.choose([(each.question, options, BLANK, False) for each, options in tries])
+    guessed = [each for (each, options), own in zip(tries, chances, strict=True) if _picks(own, options, each)]
+    return [each for each in drafts if guessed.count(each) <= MOST_GUESSED]
+
+
+def shown_by_picture(drafts: Sequence[Draft], judge: ChatModel) -> list[Draft]:
+    """The judge is asked of each option alone, so that no place in a list is favoured."""
+    prompts = [
+        Prompt(f'Answer yes or no. To the question "{each.question}", is the right answer "{option}"?', picture)
+        for each in drafts
+        for option, picture in ((option, each.subject.picture) for option in each.options)
+    ]
+    yeses = iter([yes for yes, _ in judge.choose(prompts, ["yes", "no"])])
+    found = [(each, [next(yeses) for _ in each.options]) for each in drafts]
+    return [each for each, own in found if _picks(own, each.options, each) and max(own) > 0.5]
+
+
+def shown_by_references(drafts: Sequence[Draft], reader: ChoosingReader) -> list[Draft]:
+    """In two orders of the options."""
+    tries = [(each, each.options[::step]) for each in drafts for step in (1, -1)]
+    chances = reader.choose([(each.question, options, each.subject.description, True) for each, options in tries])
+    right = [_picks(own, options, each) for (each, options), own in zip(tries, chances, strict=True)]
+    return [each for each, own in zip(drafts, sliced(right, 2), strict=True) if all(own)]
+
+
+def _picks(chances: Sequence[float], options: Sequence[str], draft: Draft) -> bool:
+    return chances[options.index(draft.answer)] == max(chances) and chances.count(max(chances)) == 1

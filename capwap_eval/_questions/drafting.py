@@ -1,0 +1,109 @@
+"""Ask a model for questions and their answers. Each prompt asks for one small thing, which a small model can do too."""
+
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from more_itertools import unique_everseen
+
+from capwap_eval._base.text import NUMBER_WORDS, clean_text
+from capwap_eval._models.asking import answer_spans, ask_about
+from capwap_eval._models.chat.model import ChatModel
+from capwap_eval._models.chat.protocol import Prompt
+from capwap_eval._questions.drafts import Draft, Subject
+
+ASPECTS = (
+    "Write one short question about the main subject of this picture.",
+    "Write one short question about what is happening in this picture.",
+    'Write one short question about this picture that starts with "What color".',
+    'Write one short question about this picture that starts with "Where".',
+    "Write one short question about an object in the background of this picture.",
+    'Write one short question about this picture that starts with "How many".',
+    'Write one short question about this picture that starts with "What kind".',
+    "Write one short question about a small detail of this picture.",
+)
+QUESTION_TOKENS, ANSWER_TOKENS, LONGEST_ANSWER = 24, 10, 5
+EXAMPLES_SHOWN = 6
+
+_QUESTION = re.compile(r"(?:^|(?<=[?.:)] ))[-*\u2022\"\s]*([^\W\d_][^?\n:]{5,200}\?)", re.MULTILINE)
+_NO_ANSWER = re.compile(r"(?i)\b(?:unanswerable|unknown|unclear|nothing|no one|nobody|not|cannot|can't|don't)\b")
+
+
+@dataclass(frozen=True)
+class Steering:
+    count: int
+    purpose: str = ""
+    examples: tuple[str, ...] = ()
+
+
+def draft_questions(subjects: Sequence[Subject], model: ChatModel, steering: Steering) -> list[Draft]:
+    """Where the model wrote no question, a draft has none."""
+    is_steered = steering.purpose or steering.examples
+    if subjects[0].references and not is_steered:
+        return _about_phrases(subjects, model, steering.count)
+    if is_steered or steering.count > len(ASPECTS):
+        asked, each_gives = [(each, _list_request(each, steering)) for each in subjects], steering.count
+    else:
+        texts = [f"{aspect} Write only the question." for aspect in ASPECTS[: steering.count]]
+        asked, each_gives = [(each, text) for each in subjects for text in texts], 1
+    replies = written(model, [subject.prompt(text) for subject, text in asked], QUESTION_TOKENS * each_gives)
+    return [
+        Draft(subject, question)
+        for (subject, _), reply in zip(asked, replies, strict=True)
+        for question in questions_in(reply)[:each_gives] or [""]
+    ]
+
+
+def add_answers(drafts: Sequence[Draft], model: ChatModel) -> None:
+    open_ones = [each for each in drafts if not each.answer]
+    prompts = [each.subject.prompt(f"{each.question}\nGive a very brief answer.") for each in open_ones]
+    replies = dict(model._replies(prompts, ANSWER_TOKENS))
+    for index, each in enumerate(open_ones):
+        each.answer = "" if replies[index].is_cut else tidied(replies[index].text)
+
+
+def written(model: ChatModel, prompts: Sequence[Prompt], max_tokens: int) -> list[str]:
+    """Without a warning for an empty reply, which is counted with the questions that fell."""
+    replies = dict(model._replies(prompts, max_tokens))
+    return [replies[index].text for index in range(len(prompts))]
+
+
+def questions_in(reply: str) -> list[str]:
+    return [clean_text(each.rpartition(". ")[2].lstrip('"*'), "question") for each in _QUESTION.findall(reply)]
+
+
+def tidied(answer: str) -> str:
+    """In one form, so that no option stands out by its capitals or its article. Empty if it is no short answer."""
+    text = re.sub(r"^(?:answer: )?(?:an? |the )?", "", clean_text(answer, "answer").lower().strip(" *.!\"'"))
+    text = re.sub(r"^(yes|no)[,.].*", r"\1", text)
+    if len(text.split()) > LONGEST_ANSWER or _NO_ANSWER.search(text):
+        return ""
+    return NUMBER_WORDS.get(text, text)
+
+
+def _list_request(subject: Subject, steering: Steering) -> str:
+    lines = [f"Write {steering.count} short questions about this picture, one on each line."]
+    if steering.purpose:
+        lines.append(f"They are for this purpose: {steering.purpose}")
+    if steering.examples:
+        chance, examples = random.Random(str(subject.image_id)), steering.examples
+        lines += ["People asked these about other pictures. Ask the same kind:"]
+        lines += chance.sample(examples, min(EXAMPLES_SHOWN, len(examples)))
+    lines.append("The picture must answer each in a few words. Write only the questions.")
+    return "\n".join(lines)
+
+
+def _about_phrases(subjects: Sequence[Subject], model: ChatModel, count: int) -> list[Draft]:
+    """As the trainer does: a phrase of a reference is the answer, and the model writes the question to it."""
+    chosen = []
+    for subject in subjects:
+        sentences = [each for text in subject.references for each in re.split(r"(?<=[.!?]) (?=[A-Z])", text)]
+        pairs = [(sentence, span) for sentence in sentences for span in answer_spans(sentence)]
+        random.Random(str(subject.image_id)).shuffle(pairs)
+        chosen += [(subject, each) for each in list(unique_everseen(pairs, lambda pair: tidied(pair[1])))[:count]]
+    replies = ask_about(model, [pair for _, pair in chosen])
+    return [
+        Draft(subject, next(iter(questions_in(reply)), ""), tidied(answer))
+        for (subject, (_, answer)), reply in zip(chosen, replies, strict=True)
+    ]
