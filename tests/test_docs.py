@@ -9,7 +9,7 @@ from capwap_eval.bench._main import main
 from support import ROOT
 
 DOCS = ROOT / "docs"
-OWN_PICTURES = DOCS / "guides" / "own-pictures.md"
+OWN_PICTURES, LONG_CAPTIONS = DOCS / "guides" / "own-pictures.md", DOCS / "guides" / "long-captions.md"
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(DOCS.glob("**/*.md"))]}
 
 
@@ -22,6 +22,18 @@ def links(text):
     return re.findall(r"\]\(([^):#]*)(?:#([^)]+))?\)", text)
 
 
+def run_guide(text):
+    """Its Python and its commands, in order. Returns the Python's variables."""
+    names = {"__name__": "example"}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text.replace("\\\n", ""), re.DOTALL):
+        if language == "python":
+            exec(compile(code, "guide", "exec"), names)
+        else:
+            for line in code.splitlines():
+                assert main(shlex.split(line.removeprefix("capwap-bench "))) == 0, line
+    return names
+
+
 def anchors_of(text):
     prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"^#+ (.*)", prose, re.M)}
@@ -30,7 +42,7 @@ def anchors_of(text):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page, text in PAGES.items() if "```python" in text and page != OWN_PICTURES],
+    [page for page, text in PAGES.items() if "```python" in text and page not in (OWN_PICTURES, LONG_CAPTIONS)],
     ids=lambda page: page.name,
 )
 def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
@@ -59,16 +71,15 @@ def test_the_guide_to_ones_own_pictures_runs_from_top_to_bottom(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     chat_server.models = [{"id": "my-model"}]
     chat_server.answer = lambda request: {"Yes": 0.75, "No": 0.25} if request.body.get("logprobs") else "A shape."
-    text = PAGES[OWN_PICTURES].replace("http://127.0.0.1:8000/v1", chat_server.url).replace("\\\n", "")
-    names = {"__name__": "example"}
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
-        if language == "python":
-            exec(compile(code, OWN_PICTURES.name, "exec"), names)
-        else:
-            for line in code.splitlines():
-                assert main(shlex.split(line.removeprefix("capwap-bench "))) == 0, line
+    names = run_guide(PAGES[OWN_PICTURES].replace("http://127.0.0.1:8000/v1", chat_server.url))
     assert list(names["small"]) == ["image_match", "faithfulness", "supported_claims", "length"]
     assert "data:image/" in Path("small.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_the_guide_to_long_captions_runs_from_top_to_bottom(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len(run_guide(PAGES[LONG_CAPTIONS])["careful"].evidence("qa_accuracy")) >= 3
 
 
 @pytest.mark.slow
