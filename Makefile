@@ -63,6 +63,7 @@ benchmark: setup browser
 	$(BIN)/python -m benchmarks.agreement.audit $(DATA) --pictures
 	$(BIN)/python -m benchmarks.speed.judge_speed $(DATA)
 	$(BIN)/python -m benchmarks.agreement.choices $(DATA)
+	$(BIN)/python -m benchmarks.agreement.choices $(DATA) --people
 	$(BIN)/python -m benchmarks.agreement.written_questions $(DATA) dist/questions
 	$(BIN)/python -m benchmarks.speed.choice_speed $(DATA)
 	$(BIN)/python -m benchmarks.reproductions.leaderboard $(DATA) dist/leaderboard

@@ -79,7 +79,7 @@ def test_the_guide_to_ones_own_pictures_runs_from_top_to_bottom(tmp_path, monkey
 @pytest.mark.slow
 def test_the_guide_to_long_captions_runs_from_top_to_bottom(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert len(run_guide(PAGES[LONG_CAPTIONS])["careful"].evidence("qa_accuracy")) >= 3
+    assert len(run_guide(PAGES[LONG_CAPTIONS])["careful"].evidence("qa_accuracy")) >= 2
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """`qa_accuracy` on multiple-choice questions about ImageInWords' descriptions, and its agreement with people there.
 
-    python -m benchmarks.agreement.choices DATA_FOLDER [--split dev]
+    python -m benchmarks.agreement.choices DATA_FOLDER [--split dev | --people]
 
 It reads `human/iiw`. The wording of the prompt is chosen on dev, a quarter of the images that are in no rated pair. The
 reader's answers are cached, so a second run goes on from the first.
@@ -82,10 +82,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=QUESTIONS, default="test")
+    parser.add_argument("--people", action="store_true", help="measure the agreement with people's ratings instead")
     arguments = parser.parse_args()
     keep_freed_memory()
     warnings.simplefilter("ignore", CapwapWarning)
     folder = arguments.data / "human/iiw"
+    if arguments.people:
+        record({"comprehensiveness": agreement(folder)}, "_people")
+        return
     descriptions, questions = sample(folder, arguments.split)
     others = {key: descriptions[other] for key, other in shuffled(list(descriptions)).items()}
     figures = {
@@ -96,8 +100,7 @@ def main() -> None:
         "answer_first": accuracy(descriptions, with_answer_at(0, questions)),
         "answer_last": accuracy(descriptions, with_answer_at(-1, questions)),
     }
-    is_test = arguments.split == "test"
-    record(figures | ({"comprehensiveness": agreement(folder)} if is_test else {}), "" if is_test else "_dev")
+    record(figures, "_dev" * (arguments.split == "dev"))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from capwap_plugins.pictures.claims import split_claims
 from capwap_plugins.pictures.faithfulness import QUESTION, asked_of
 from capwap_plugins.scene_graphs.parser import SpacyModel
 
-CAPTIONS = 3
+CAPTIONS = 2
 Captioned = list[tuple[Path, str]]
 
 

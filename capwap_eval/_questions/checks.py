@@ -1,13 +1,15 @@
 """The tests that a question must pass. Each gives the drafts that do."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
-from more_itertools import map_reduce, sliced
+from more_itertools import map_reduce
 
 from capwap_eval._base.text import normalise_answer
 from capwap_eval._models.chat.model import ChatModel
 from capwap_eval._models.chat.protocol import Prompt
 from capwap_eval._models.reader.protocol import ChoosingReader
+from capwap_eval._questions.drafting import tidied
 from capwap_eval._questions.drafts import Draft, content_words, overlap
 
 BLANK = "This is a picture."
@@ -42,11 +44,22 @@ def answered_briefly(drafts: Sequence[Draft]) -> list[Draft]:
 
 
 def not_guessed(drafts: Sequence[Draft], reader: ChoosingReader) -> list[Draft]:
-    """With no caption, the reader must choose, once with the right option in each place."""
-    tries = [(each, each.options[turn:] + each.options[:turn]) for each in drafts for turn in range(len(each.options))]
+    """With no caption, the reader must choose, once with the right option in each place; or else must answer."""
+    turns = [(each, turn) for each in drafts if each.wrong for turn in range(len(each.options))]
+    tries = [(each, each.options[turn:] + each.options[:turn]) for each, turn in turns]
     chances = reader.choose([(each.question, options, BLANK, False) for each, options in tries])
-    guessed = [each for (each, options), own in zip(tries, chances, strict=True) if _picks(own, options, each)]
-    return [each for each in drafts if guessed.count(each) <= MOST_GUESSED]
+    guessed = Counter(each for (each, options), own in zip(tries, chances, strict=True) if _picks(own, options, each))
+    given = _read_rightly(drafts, reader, lambda _: BLANK)
+    return [each for each in drafts if guessed[each] <= MOST_GUESSED and each not in given]
+
+
+def _read_rightly(drafts: Sequence[Draft], reader: ChoosingReader, text_of: Callable[[Draft], str]) -> set[Draft]:
+    """Of the open questions."""
+    asked = [each for each in drafts if not each.wrong]
+    answers = reader.read([(each.question, text_of(each)) for each in asked])
+    return {
+        x for x, own in zip(asked, answers, strict=True) if content_words(tidied(own.text)) == content_words(x.answer)
+    }
 
 
 def shown_by_picture(drafts: Sequence[Draft], judge: ChatModel) -> list[Draft]:
@@ -63,10 +76,11 @@ def shown_by_picture(drafts: Sequence[Draft], judge: ChatModel) -> list[Draft]:
 
 def shown_by_references(drafts: Sequence[Draft], reader: ChoosingReader) -> list[Draft]:
     """In two orders of the options."""
-    tries = [(each, each.options[::step]) for each in drafts for step in (1, -1)]
+    tries = [(each, each.options[::step]) for each in drafts if each.wrong for step in (1, -1)]
     chances = reader.choose([(each.question, options, each.subject.description, True) for each, options in tries])
-    right = [_picks(own, options, each) for (each, options), own in zip(tries, chances, strict=True)]
-    return [each for each, own in zip(drafts, sliced(right, 2), strict=True) if all(own)]
+    right = Counter(each for (each, options), own in zip(tries, chances, strict=True) if _picks(own, options, each))
+    given = _read_rightly(drafts, reader, lambda each: each.subject.description)
+    return [each for each in drafts if right[each] == 2 or each in given]
 
 
 def _picks(chances: Sequence[float], options: Sequence[str], draft: Draft) -> bool:

@@ -56,10 +56,9 @@ def draft_questions(subjects: Sequence[Subject], model: ChatModel, steering: Ste
 
 
 def add_answers(drafts: Sequence[Draft], model: ChatModel) -> None:
-    open_ones = [each for each in drafts if not each.answer]
-    prompts = [each.subject.prompt(f"{each.question}\nGive a very brief answer.") for each in open_ones]
+    prompts = [each.subject.prompt(f"{each.question}\nGive a very brief answer.") for each in drafts]
     replies = dict(model._replies(prompts, ANSWER_TOKENS))
-    for index, each in enumerate(open_ones):
+    for index, each in enumerate(drafts):
         each.answer = "" if replies[index].is_cut else tidied(replies[index].text)
 
 
@@ -95,7 +94,7 @@ def _list_request(subject: Subject, steering: Steering) -> str:
 
 
 def _about_phrases(subjects: Sequence[Subject], model: ChatModel, count: int) -> list[Draft]:
-    """As the trainer does: a phrase of a reference is the answer, and the model writes the question to it."""
+    """As the trainer does, about a phrase of a reference. The question often strays, so it is answered afresh."""
     chosen = []
     for subject in subjects:
         sentences = [each for text in subject.references for each in re.split(r"(?<=[.!?]) (?=[A-Z])", text)]
@@ -104,6 +103,5 @@ def _about_phrases(subjects: Sequence[Subject], model: ChatModel, count: int) ->
         chosen += [(subject, each) for each in list(unique_everseen(pairs, lambda pair: tidied(pair[1])))[:count]]
     replies = ask_about(model, [pair for _, pair in chosen])
     return [
-        Draft(subject, next(iter(questions_in(reply)), ""), tidied(answer))
-        for (subject, (_, answer)), reply in zip(chosen, replies, strict=True)
+        Draft(subject, next(iter(questions_in(reply)), "")) for (subject, _), reply in zip(chosen, replies, strict=True)
     ]

@@ -12,6 +12,7 @@ from capwap_eval._questions.drafting import ANSWER_TOKENS, tidied, written
 from capwap_eval._questions.drafts import Draft, content_words, overlap
 
 WRONG = 3
+MANY = 20  # among fewer answers, those to questions with no word in common would stand out
 REMEMBERED = 500  # answers for each way of starting a question
 FAMILIES = [
     ("yes", "no"),
@@ -26,7 +27,7 @@ class WrongOptions:
         self._answers: dict[str, deque[tuple[frozenset[str], str]]] = defaultdict(lambda: deque(maxlen=REMEMBERED))
 
     def add_to(self, drafts: Sequence[Draft]) -> None:
-        """Where too few can be borrowed, the model is asked. A draft gets none unless it gets all."""
+        """Where too few can be borrowed, the model is asked. A draft that still lacks some stays an open question."""
         true = defaultdict[object, set[str]](set)
         for each in drafts:
             self._answers[_kind(each)].append((content_words(each.question), each.answer))
@@ -42,7 +43,8 @@ class WrongOptions:
     def _alike(self, draft: Draft) -> list[str]:
         others, words = list(self._answers[_kind(draft)]), content_words(draft.question)
         _chance(draft).shuffle(others)
-        return [answer for _, answer in sorted(others, key=lambda each: -overlap(each[0], words))]
+        alike = [each for each in others if not words.isdisjoint(each[0]) or len(others) >= MANY]
+        return [answer for _, answer in sorted(alike, key=lambda each: -overlap(each[0], words))]
 
 
 def _chance(draft: Draft) -> random.Random:

@@ -1,4 +1,4 @@
-"""From pictures or references to a file of multiple-choice questions, with a count of what fell at each step."""
+"""From pictures or references to a file of questions, with a count of what fell at each step."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,6 @@ STEPS = {
     "no_question": "The model wrote no question",
     "duplicate": "It asks the same as another",
     "no_answer": "It got no short answer",
-    "no_options": "It got too few wrong options",
     "guessed": "A reader with no caption gets it right",
     "not_shown": "The picture, or the references, do not answer it",
 }
@@ -68,7 +67,6 @@ class Writing:
                 drafts = self._step("no_answer", drafts, checks.answered_briefly(drafts))
                 drafts = self._step("duplicate", drafts, checks.distinct(drafts))
                 options.add_to(drafts)
-                drafts = self._step("no_options", drafts, [each for each in drafts if each.wrong])
                 drafts = self._step("guessed", drafts, checks.not_guessed(drafts, self.reader))
                 if self.judge:
                     yield from self._step("not_shown", drafts, checks.shown_by_picture(drafts, self.judge))
@@ -95,5 +93,5 @@ class Writing:
 
 
 def _record(draft: Draft) -> dict[str, Any]:
-    asked = {"question": draft.question, "choices": draft.options, "answers": [draft.answer]}
+    asked = {"question": draft.question, "choices": draft.options if draft.wrong else None, "answers": [draft.answer]}
     return {"image_id": draft.subject.image_id, **asked}

@@ -11,14 +11,14 @@ from support import MODEL_FREE, run
 
 pytestmark = pytest.mark.slow
 
-WITH_A_READER = ["qa_em", "qa_f1", "qa_supported", "qa_gain"]
+WITH_A_READER = ["qa_em", "qa_f1", "qa_supported", "qa_accuracy", "qa_gain"]
 INSTALL = {
     "[java]": "meteor spice",
-    "[nlp]": "spice_fast adjective_rate",
+    "[nlp]": "spice_fast adjective_rate faithfulness supported_claims",
     "[grammar]": "grammar_errors grammar_redundancy grammar_agreement grammar_article grammar_incomplete",
     "[train]": "airl",
     "": """fluency disfluency semantic_similarity alignment_precision alignment_recall entailment contradiction
-        clip_score blend image_match image_blend faithfulness supported_claims""",
+        clip_score blend image_match image_blend""",
 }
 SCRIPT = """
 import contextlib, io, json, sys, warnings

@@ -33,6 +33,7 @@ class Wording:
     cannot_tell: str
     window: int  # the most characters of a caption that are read at once
     is_grounded: bool = False
+    yes_or_no: str = ""  # one whole prompt, for a model that gets these wrong by letter or with the caption read apart
 
 
 FOR_CHAT = Wording(
@@ -43,7 +44,12 @@ FOR_CHAT = Wording(
     window=16_000,
 )
 FOR_FLAN = Wording(
-    "{caption}\n\n", "Question: {question}\n{options}\nAnswer:", "not enough information", 2400, is_grounded=True
+    "{caption}\n\n",
+    "Question: {question}\n{options}\nAnswer:",
+    "not enough information",
+    2400,
+    is_grounded=True,
+    yes_or_no=f'{{caption}}\n\n{{question}} (If the question is unanswerable, say "{DECLINING}")',
 )
 
 
@@ -68,15 +74,19 @@ class ChatReader:
     def choose(self, questions: Sequence[MultipleChoice]) -> list[list[float]]:
         """Of a long caption's parts, the one that gives an option the highest probability decides."""
         asked = [(number, each) for number, question in enumerate(questions) for each in self._prompts(*question)]
-        by_width = map_reduce(asked, lambda each: max(len(questions[each[0]][1]) + 1, USUAL_LETTERS))
         found: list[list[list[float]]] = [[] for _ in questions]
-        for width, own in by_width.items():
-            chances = self._model.choose([prompt for _, prompt in own], list(string.ascii_uppercase[:width]))
-            for (number, _), each in zip(own, chances, strict=True):
+        for replies, own in map_reduce(asked, lambda each: self._replies(questions[each[0]][1])).items():
+            for (number, _), each in zip(own, self._model.choose([x for _, x in own], replies), strict=True):
                 _, options, _, may_decline = questions[number]
-                found[number].append(_of_options(each, len(options), may_decline))
+                found[number].append(_of_options(each, len(options), may_decline, replies[-1] == DECLINING))
         best = [max(own, key=lambda each: max(each[:-1])) for own in found]
         return list(map(grounded, questions, best)) if self._wording.is_grounded else best
+
+    def _replies(self, options: Sequence[str]) -> tuple[str, ...]:
+        words = tuple(each.lower().rstrip(".") for each in options)
+        if self._wording.yes_or_no and sorted(words) == ["no", "yes"]:
+            return *words, DECLINING
+        return tuple(string.ascii_uppercase[: max(len(options) + 1, USUAL_LETTERS)])
 
     def _parts(self, caption: str) -> list[str]:
         parts = math.ceil(len(caption) / self._wording.window)
@@ -84,15 +94,18 @@ class ChatReader:
 
     def _prompts(self, question: str, options: Sequence[str], caption: str, may_decline: bool) -> list[Prompt]:
         wording = self._wording
+        if self._replies(options)[-1] == DECLINING:
+            return [Prompt(wording.yes_or_no.format(caption=part, question=question)) for part in self._parts(caption)]
         shown = zip(string.ascii_uppercase, [*options, *[wording.cannot_tell] * may_decline], strict=False)
         text = wording.question.format(question=question, options="\n".join(f"{a}. {b}" for a, b in shown))
         return [Prompt(text, None, wording.context.format(caption=part)) for part in self._parts(caption)]
 
 
-def _of_options(chances: Sequence[float], count: int, may_decline: bool) -> list[float]:
-    """All 0 if the reply named no letter, or one past the last."""
+def _of_options(chances: Sequence[float], count: int, may_decline: bool, in_words: bool) -> list[float]:
+    """All 0 if the reply named no option, or a letter past the last."""
     own = [*chances[:count], chances[count] * may_decline]
-    return [each / sum(own) if 0 < max(own) == max(chances) else 0.0 for each in own]
+    is_clear = any(own) and (in_words or max(own) == max(chances))
+    return [each / sum(own) if is_clear else 0.0 for each in own]
 
 
 def _answer(reply: str) -> Answer:

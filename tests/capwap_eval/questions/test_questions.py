@@ -30,7 +30,9 @@ def colour_of(picture):
 
 def model(request):
     """It writes, answers, judges and reads, and each of its drafts meets another fate."""
-    text, colour = request.text, request.picture and colour_of(request.picture)
+    text = request.text
+    described = (colour for colour, thing in THINGS.items() if thing in text)
+    colour = colour_of(request.picture) if request.picture else next(described, None)
     if "Write one" in text:
         return next(draft for aspect, draft in DRAFTS.items() if aspect in text)
     if "one on each line" in text:
@@ -69,7 +71,7 @@ def ask(chat_server, tmp_path, monkeypatch, capsys):
 
 def test_each_draft_is_kept_or_counted_where_it_fell(ask, chat_server):
     counts = ask("photos", "--per-image", "7")
-    fell = {"no_question": 5, "duplicate": 5, "no_answer": 5, "no_options": 0, "guessed": 5, "not_shown": 5}
+    fell = {"no_question": 5, "duplicate": 5, "no_answer": 5, "guessed": 5, "not_shown": 5}
     assert counts == {"images": 5, "images_with_questions": 5, "drafted": 35, "dropped": fell, "written": 10}
     records = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
     assert {(each["model_written"], each["written_by"], each["written_from"]) for each in records} == {
@@ -115,6 +117,16 @@ def test_from_references(ask, chat_server, pictures):
     found = load_annotations("qa_pairs", "out.parquet")
     assert {key: pair.right_choices for key, [pair] in found.items()} == {key: (x,) for key, x in THINGS.items()}
     assert any(each.picture for each in chat_server.requests) == bool(pictures)
+
+
+def test_a_question_with_no_wrong_options_stays_open(ask, chat_server):
+    def answer(request):
+        return "Sorry." if "commas" in request.text or "short phrase" in request.text else model(request)
+
+    chat_server.answer = answer
+    assert ask("photos", "--limit", "1", "--per-image", "3")["written"] == 2
+    [found] = load_annotations("qa_pairs", "out.jsonl").values()
+    assert [len(each.choices) for each in found] == [0, 4]
 
 
 def test_bad_input_is_one_error_and_nothing_is_lost(ask, chat_server):

@@ -98,7 +98,8 @@ def test_the_blend_uses_references_where_a_caption_has_them():
     captions, references = {"red": RED, "blue": BLUE}, {"red": ["A red dot."]}
     alone = values("image_blend", captions, images=PICTURES)
     assert values("image_blend:references=false", captions, images=PICTURES) == alone
-    report = score(captions, images=PICTURES, references=references, metrics="image_blend")
+    with pytest.warns(CapwapWarning, match="no references"):
+        report = score(captions, images=PICTURES, references=references, metrics="image_blend")
     with_reference, without = (row["image_blend"] for row in report.per_caption)
     assert without == alone[1]
     assert with_reference > of_red("image_blend", RED, references={"red": ["A giraffe eats a pizza."]})[0] + 0.1
