@@ -24,7 +24,10 @@ def choices_in(record: Mapping[Any, Any], source: Source) -> dict[str, Any]:
         value = printed_value(value) or list_cell(value, short_items=True)
         value = value[0].split(",") if isinstance(value, list) and len(value) == 1 and type(value[0]) is str else value
     elif is_missing(value):  # a column for each
-        columns = {(match[1] or match[2]).upper(): key for key in record if (match := _COLUMN.fullmatch(str(key)))}
+        answer = source.value(record, "answers")
+        is_letter = isinstance(answer, str) and len(answer.strip()) == 1 and answer.strip().isalpha()
+        names = {key: str(key).upper() if is_letter else str(key) for key in record}  # "a" and "b" may be anything
+        columns = {(match[1] or match[2]).upper(): key for key in record if (match := _COLUMN.fullmatch(names[key]))}
         value = {letter: record[columns[letter]] for letter in sorted(columns)} if {"A", "B"} <= columns.keys() else {}
     if isinstance(value, Mapping) and "text" not in value:
         labelled = {str(key).upper(): each for key, each in value.items()}

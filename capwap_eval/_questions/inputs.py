@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from capwap_eval._base.decoding import read_text
-from capwap_eval._base.errors import InputError, counted, warn
+from capwap_eval._base.errors import InputError, counted, errors_about, warn
 from capwap_eval._base.records import format_of
+from capwap_eval._base.text import clean_text
 from capwap_eval._captioning.captioning import load_pictures, sampled_names
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.columns import QUESTIONS, Schema
@@ -58,7 +59,8 @@ def load_examples(path: Path) -> tuple[str, ...]:
         found = [source.value(each, "question") if isinstance(each, Mapping) else each for each in source.entries]
     else:
         found = list(read_text(path).splitlines())
-    texts = [" ".join(each.split()) for each in found if isinstance(each, str) and each.strip()]
+    with errors_about(path):
+        texts = [clean_text(each, "question") for each in found if isinstance(each, str) and each.strip()]
     if not texts:
         raise InputError(f"{path} has no example question. Write one on each line, or give a column question.")
     return tuple(dict.fromkeys(texts))

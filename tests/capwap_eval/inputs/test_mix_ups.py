@@ -180,6 +180,7 @@ def test_stray_quotes_swallow_no_rows(tmp_path):
         {"choices": {"label": ["A", "B"], "text": ["blue", "red"]}, "answer": "B"},
         {"choices": {"1": "red", "2": "blue"}, "answer": "1"},
         {"choices": [{"label": "A", "text": "blue"}, {"label": "B", "text": "red"}, None], "answer": "B"},
+        {"a": "blue", "b": "red", "answer": "B"},
         {"option_a": "blue", "option_b": "red", "answer": "B"},
         {"A": "blue", "B": "red", "C": float("nan"), "answer": "B"},
         {"choices": ["blue", "red"], "correct_choice_idx": 1},
