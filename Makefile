@@ -60,6 +60,8 @@ benchmark: setup browser
 	$(BIN)/python -m benchmarks.agreement.audit $(DATA)
 	$(BIN)/python -m benchmarks.agreement.picture_ratings $(DATA)
 	$(BIN)/python -m benchmarks.agreement.claims $(DATA)
+	$(BIN)/python -m benchmarks.agreement.claims $(DATA) --sets faithscore --metrics asked_whole
+	$(BIN)/python -m benchmarks.agreement.claims $(DATA) --sets dfoil sugarcrepe context_matters --metrics supported_claims
 	$(BIN)/python -m benchmarks.agreement.audit $(DATA) --pictures
 	$(BIN)/python -m benchmarks.speed.judge_speed $(DATA)
 	$(BIN)/python -m benchmarks.agreement.choices $(DATA)

@@ -84,7 +84,7 @@ def measure(data: Path, name: str, metric: str) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=[each for each in SETS if each != "dev"])
     parser.add_argument("--metrics", nargs="+", default=["faithfulness", "image_match", "length"])
     arguments = parser.parse_args()
     keep_freed_memory()

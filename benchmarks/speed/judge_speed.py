@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
     os.environ["CAPWAP_CACHE_ANSWERS"] = "0"
-    written = load_captions(data / "systems_long/llava.json")
+    written = [(key, " ".join(text.split())) for key, text in load_captions(data / "systems_long/llava.json")]
     captions = [(data / "photos/images" / f"{int(key):012d}.jpg", text) for key, text in written]
     first, *timed = [each for each in captions if each[0].exists() and 95 <= len(each[1].split()) <= 105]
     timed = timed[:CAPTIONS]
