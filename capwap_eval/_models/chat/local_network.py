@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import mmap
 import re
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -177,8 +178,14 @@ def _kept(files: ModelFiles, device: str) -> Network:
 
 def _in_fp32(module: Any) -> Any:
     """In this order, memory never holds more than the weights in fp32."""
-    for parameter in module.parameters():
-        parameter.data = parameter.data.clone()  # so that the file is no longer mapped
+    import torch
+
+    for weights in (
+        each for each in module.parameters() if each.is_cpu and each.dtype != torch.float32 and each.numel()
+    ):
+        # The file is then no longer mapped. Unlike the heap's, these pages are given back as soon as they are freed.
+        pages = torch.frombuffer(mmap.mmap(-1, weights.nbytes), dtype=weights.dtype)
+        weights.data = pages.view(weights.shape).copy_(weights.data)
     if module.config.model_type in TESTED:
         speed_up(module, keep_weights=False)
     return module.float()
