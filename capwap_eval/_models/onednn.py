@@ -1,6 +1,7 @@
 """Run a network's linear layers on oneDNN. Whether that beats torch's own product depends on the processor."""
 
 import contextlib
+import mmap
 import platform
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +29,15 @@ def speed_up(network: Any, keep_weights: bool = True) -> Any:
     return network
 
 
+def off_the_heap(tensor: Any, dtype: Any) -> Any:
+    """A passing copy, in pages that are given back once it is freed. On the heap, it would leave a hole."""
+    import torch
+
+    return (
+        torch.frombuffer(mmap.mmap(-1, tensor.numel() * dtype.itemsize), dtype=dtype).view(tensor.shape).copy_(tensor)
+    )
+
+
 def packed_linear(weight: Any, bias: Any, rows: int, activation: str = "none") -> Callable[[Any], Any]:
     """A linear layer whose weight is laid out once, for inputs of about `rows` rows, and not on every call."""
     import torch
@@ -40,7 +50,8 @@ def packed_linear(weight: Any, bias: Any, rows: int, activation: str = "none") -
 def _pack(layer: Any, weight: Any) -> None:
     import torch
 
-    product = packed_linear(weight.float(), None if layer.bias is None else layer.bias.detach().float(), _TYPICAL_ROWS)
+    weight = weight if weight.dtype == torch.float32 else off_the_heap(weight, torch.float32)
+    product = packed_linear(weight, None if layer.bias is None else layer.bias.detach().float(), _TYPICAL_ROWS)
     plain = layer.forward
 
     def forward(x: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import mmap
 import re
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ from capwap_eval._models.chat.protocol import Prompt, Reply
 from capwap_eval._models.files import ModelFiles, Role, cannot_load
 from capwap_eval._models.forks import fork_safe_lock, loading, running_batch
 from capwap_eval._models.loading import load_image_processor, load_weights, quiet_transformers
-from capwap_eval._models.onednn import speed_up
+from capwap_eval._models.onednn import off_the_heap, speed_up
 
 ROLE = Role("chat model", "judge=, reader= or --model", "an instruction-tuned model that has a chat template")
 LONGEST_SIDE = 1024
@@ -178,14 +177,9 @@ def _kept(files: ModelFiles, device: str) -> Network:
 
 def _in_fp32(module: Any) -> Any:
     """In this order, memory never holds more than the weights in fp32."""
-    import torch
-
-    for weights in (
-        each for each in module.parameters() if each.is_cpu and each.dtype != torch.float32 and each.numel()
-    ):
-        # The file is then no longer mapped. Unlike the heap's, these pages are given back as soon as they are freed.
-        pages = torch.frombuffer(mmap.mmap(-1, weights.nbytes), dtype=weights.dtype)
-        weights.data = pages.view(weights.shape).copy_(weights.data)
+    for weights in module.parameters():
+        if weights.is_cpu and weights.dtype.itemsize < 4 and weights.numel():
+            weights.data = off_the_heap(weights.data, weights.dtype)  # so that the file is no longer mapped
     if module.config.model_type in TESTED:
         speed_up(module, keep_weights=False)
     return module.float()
