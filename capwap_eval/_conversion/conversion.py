@@ -185,7 +185,7 @@ def usable_answers(
     distinct: dict[str, str] = {}
     for answer in answers:
         distinct.setdefault(answer.casefold(), answer)
-    faults = {answer: None if _fault(answer) in keep else _fault(answer) for answer in answers}
+    faults = {answer: None if (fault := _fault(answer)) in keep else fault for answer in set(answers)}
     passed = [answer for answer in distinct.values() if faults[answer] is None]
     votes = [faults[each] for each in (answers if count_repeats else distinct.values())]
     if 2 * votes.count(None) > len(votes):

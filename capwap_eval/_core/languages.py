@@ -71,11 +71,9 @@ class LanguageCheck:
 
     def _reads_only_english(self, metric: Metric) -> bool:
         """Nothing is known of a reader that the user chose."""
-        if "reader" not in metric.needs:
+        if "reader" not in metric.needs or self._settings.has_default_readers:
             return True
         with suppress(*CLEAR_ERRORS):  # a reader that does not load is reported by the metric that needs it
-            if self._settings.has_default_readers:
-                return True
             return str(self._settings.reader.signature.get("model")).partition("@")[0] == DEFAULT_READER
         return False
 

@@ -50,8 +50,7 @@ def ask_about(model: ChatModel, pairs: Sequence[tuple[str, str]], prompt: str = 
         return Prompt(re.sub(r"\{(text|answer)\}", lambda match: blanks[match[1]], prompt))
 
     prompts = [filled({"text": sentence_form(sentence), "answer": answer}) for sentence, answer in pairs]
-    replies = dict(model._replies(prompts, MAX_QUESTION_TOKENS))
-    return [replies[index].text for index in range(len(pairs))]
+    return [each.text for each in model._replies_in_order(prompts, MAX_QUESTION_TOKENS)]
 
 
 def round_trip(reader: Reader, examples: Sequence[tuple[str, str, str]]) -> list[bool]:

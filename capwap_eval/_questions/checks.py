@@ -47,10 +47,16 @@ def not_guessed(drafts: Sequence[Draft], reader: ChoosingReader) -> list[Draft]:
     """With no caption, the reader must choose, once with the right option in each place; or else must answer."""
     turns = [(each, turn) for each in drafts if each.wrong for turn in range(len(each.options))]
     tries = [(each, each.options[turn:] + each.options[:turn]) for each, turn in turns]
-    chances = reader.choose([(each.question, options, BLANK, False) for each, options in tries])
-    guessed = Counter(each for (each, options), own in zip(tries, chances, strict=True) if _picks(own, options, each))
+    guessed = _times_chosen(tries, reader, lambda _: BLANK, may_decline=False)
     given = _read_rightly(drafts, reader, lambda _: BLANK)
     return [each for each in drafts if guessed[each] <= MOST_GUESSED and each not in given]
+
+
+def _times_chosen(
+    tries: Sequence[tuple[Draft, list[str]]], reader: ChoosingReader, text_of: Callable[[Draft], str], may_decline: bool
+) -> Counter[Draft]:
+    chances = reader.choose([(each.question, options, text_of(each), may_decline) for each, options in tries])
+    return Counter(each for (each, options), own in zip(tries, chances, strict=True) if _picks(own, options, each))
 
 
 def _read_rightly(drafts: Sequence[Draft], reader: ChoosingReader, text_of: Callable[[Draft], str]) -> set[Draft]:
@@ -65,9 +71,12 @@ def _read_rightly(drafts: Sequence[Draft], reader: ChoosingReader, text_of: Call
 def shown_by_picture(drafts: Sequence[Draft], judge: ChatModel) -> list[Draft]:
     """The judge is asked of each option alone, so that no place in a list is favoured."""
     prompts = [
-        Prompt(f'Answer yes or no. To the question "{each.question}", is the right answer "{option}"?', picture)
+        Prompt(
+            f'Answer yes or no. To the question "{each.question}", is the right answer "{option}"?',
+            each.subject.picture,
+        )
         for each in drafts
-        for option, picture in ((option, each.subject.picture) for option in each.options)
+        for option in each.options
     ]
     yeses = iter([yes for yes, _ in judge.choose(prompts, ["yes", "no"])])
     found = [(each, [next(yeses) for _ in each.options]) for each in drafts]
@@ -77,8 +86,7 @@ def shown_by_picture(drafts: Sequence[Draft], judge: ChatModel) -> list[Draft]:
 def shown_by_references(drafts: Sequence[Draft], reader: ChoosingReader) -> list[Draft]:
     """In two orders of the options."""
     tries = [(each, each.options[::step]) for each in drafts if each.wrong for step in (1, -1)]
-    chances = reader.choose([(each.question, options, each.subject.description, True) for each, options in tries])
-    right = Counter(each for (each, options), own in zip(tries, chances, strict=True) if _picks(own, options, each))
+    right = _times_chosen(tries, reader, lambda each: each.subject.description, may_decline=True)
     given = _read_rightly(drafts, reader, lambda each: each.subject.description)
     return [each for each in drafts if right[each] == 2 or each in given]
 

@@ -10,7 +10,6 @@ from more_itertools import unique_everseen
 from capwap_eval._base.text import NUMBER_WORDS, clean_text
 from capwap_eval._models.asking import answer_spans, ask_about
 from capwap_eval._models.chat.model import ChatModel
-from capwap_eval._models.chat.protocol import Prompt
 from capwap_eval._questions.drafts import Draft, Subject
 
 ASPECTS = (
@@ -47,25 +46,18 @@ def draft_questions(subjects: Sequence[Subject], model: ChatModel, steering: Ste
     else:
         texts = [f"{aspect} Write only the question." for aspect in ASPECTS[: steering.count]]
         asked, each_gives = [(each, text) for each in subjects for text in texts], 1
-    replies = written(model, [subject.prompt(text) for subject, text in asked], QUESTION_TOKENS * each_gives)
+    replies = model._replies_in_order([subject.prompt(text) for subject, text in asked], QUESTION_TOKENS * each_gives)
     return [
         Draft(subject, question)
         for (subject, _), reply in zip(asked, replies, strict=True)
-        for question in questions_in(reply)[:each_gives] or [""]
+        for question in questions_in(reply.text)[:each_gives] or [""]
     ]
 
 
 def add_answers(drafts: Sequence[Draft], model: ChatModel) -> None:
     prompts = [each.subject.prompt(f"{each.question}\nGive a very brief answer.") for each in drafts]
-    replies = dict(model._replies(prompts, ANSWER_TOKENS))
-    for index, each in enumerate(drafts):
-        each.answer = "" if replies[index].is_cut else tidied(replies[index].text)
-
-
-def written(model: ChatModel, prompts: Sequence[Prompt], max_tokens: int) -> list[str]:
-    """Without a warning for an empty reply, which is counted with the questions that fell."""
-    replies = dict(model._replies(prompts, max_tokens))
-    return [replies[index].text for index in range(len(prompts))]
+    for each, reply in zip(drafts, model._replies_in_order(prompts, ANSWER_TOKENS), strict=True):
+        each.answer = "" if reply.is_cut else tidied(reply.text)
 
 
 def questions_in(reply: str) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from capwap_eval._base.text import normalise_answer
 from capwap_eval._models.chat.model import ChatModel
 from capwap_eval._models.chat.protocol import Prompt
-from capwap_eval._questions.drafting import ANSWER_TOKENS, tidied, written
+from capwap_eval._questions.drafting import ANSWER_TOKENS, tidied
 from capwap_eval._questions.drafts import Draft, content_words, overlap
 
 WRONG = 3
@@ -35,9 +35,9 @@ class WrongOptions:
         for each in drafts:
             each.wrong = _of_family(each) or _distinct(self._alike(each), true[each.subject])
         lacking = [each for each in drafts if not each.wrong]
-        replies = written(self._model, list(map(_request, lacking)), WRONG * ANSWER_TOKENS)
+        replies = self._model._replies_in_order(list(map(_request, lacking)), WRONG * ANSWER_TOKENS)
         for each, reply in zip(lacking, replies, strict=True):
-            listed = map(tidied, re.split(r"[,;\n]|\b[0-9][.)] | and | or ", reply.rpartition(":")[2]))
+            listed = map(tidied, re.split(r"[,;\n]|\b[0-9][.)] | and | or ", reply.text.rpartition(":")[2]))
             each.wrong = _distinct([*listed, *self._alike(each)], true[each.subject])
 
     def _alike(self, draft: Draft) -> list[str]:

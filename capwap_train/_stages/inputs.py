@@ -122,7 +122,8 @@ class Inputs:
         if "train_captions" in wanted:
             arguments["train_captions"] = self.table("captions", user)
         if "reader" in wanted:
-            _, name = self.reader, self.recipe.reader.model  # by name, so that multiple choice has its own default
+            self.used.add("reader")
+            name = self.recipe.reader.model  # by name, so that multiple choice has its own default
             arguments |= {"reader": None if name == DEFAULT_READER else name}
             arguments |= {"max_requests": self.recipe.judge.max_requests}
         arguments["extract"] = "none"  # the files have been cut, and a captioner writes nothing but its caption

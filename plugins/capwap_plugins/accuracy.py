@@ -30,13 +30,23 @@ _UNREADABLE = re.compile(
 Finding = dict[str, Any]
 
 
+def labels_of(pair: QAPair) -> dict[str, Any]:
+    """What every finding says of its question."""
+    labels = {"question": pair.question, "question_id": pair.question_id, "group": pair.group}
+    return {name: label for name, label in labels.items() if label is not None}
+
+
+def _is_multiple_choice(pair: QAPair) -> bool:
+    return len(pair.choices) > 1 and bool(pair.right_choices)
+
+
 def is_closed(pair: QAPair) -> bool:
-    return bool(pair.right_choices and len(pair.choices) > 1) or is_yes_or_no(pair)
+    return _is_multiple_choice(pair) or is_yes_or_no(pair)
 
 
 def options_of(pair: QAPair) -> list[str]:
     """In an order that depends on the question alone, and not on the file's order or on the batch."""
-    if not pair.right_choices or len(pair.choices) < 2:
+    if not _is_multiple_choice(pair):
         return ["yes", "no"]
     if len(pair.choices) > MOST_CHOICES:
         raise InputError(
@@ -100,10 +110,8 @@ def judged_questions(examples: Sequence[Example], reader: Any, cannot_tell: str)
     found |= {each: _judge_open(*each, answer) for each, answer in zip(open_ones, answers, strict=True)}
 
     def finding(pair: QAPair, example: Example) -> Finding:
-        labels = {"question_id": pair.question_id, "group": pair.group}
         return {
-            "question": pair.question,
-            **{name: label for name, label in labels.items() if label is not None},
+            **labels_of(pair),
             "best_gold": next(iter(pair.right_choices), None) or max(pair.answers, key=pair.answers.count),
             **found[pair, example.caption],
             **({"score": 0.0} if example.is_empty else {}),

@@ -10,7 +10,7 @@ from typing import Any
 from capwap_eval import Answer, Corpus, Example, Metric, QAPair, Reader, hookimpl, shared
 from capwap_eval.toolkit import sentence_form, tokenize
 from capwap_plugins._cautions import CONFIDENT, cautions_for
-from capwap_plugins.accuracy import Accuracy
+from capwap_plugins.accuracy import Accuracy, labels_of
 
 # Apostrophes, hyphens, and the dash of a range: these stand inside a word, as their ASCII forms do.
 _INSIDE_A_WORD = re.compile(r"[\u2018\u2019\u02bc\u00b4\u2032\uff07\u2010\u2011]|(?<=\d)[\u2012\u2013\u2212](?=\d)")
@@ -95,10 +95,8 @@ class QuestionMetric(Metric):
 
     def judge(self, pair: QAPair, words: Words) -> dict[str, Any]:
         matches = [self.match(words, self.words(gold)) for gold in pair.answers]
-        labels = {"question_id": pair.question_id, "group": pair.group}
         return {
-            "question": pair.question,
-            **{name: label for name, label in labels.items() if label is not None},
+            **labels_of(pair),
             "best_gold": pair.answers[matches.index(max(matches))],
             "score": max(matches),
         }

@@ -87,12 +87,17 @@ class ChatModel:
 
     def write(self, prompts: Sequence[Prompt], max_tokens: int = 256) -> list[str]:
         """Write a reply of at most `max_tokens` to each of the `prompts`. A warning counts the empty ones."""
-        found = {index: reply.text for index, reply in self._replies(prompts, max_tokens)}
-        if empty := sum(not text for text in found.values()):
+        found = [each.text for each in self._replies_in_order(prompts, max_tokens)]
+        if empty := found.count(""):
             warn(
                 f"The model {self.signature['model']} wrote nothing for {empty:,} of {counted(len(found), 'prompt')}. "
                 "It may have refused, or spent its tokens on reasoning."
             )
+        return found
+
+    def _replies_in_order(self, prompts: Sequence[Prompt], max_tokens: int) -> list[Reply]:
+        """For a caller that counts the empty ones itself."""
+        found = dict(self._replies(prompts, max_tokens))
         return [found[index] for index in range(len(found))]
 
     def _replies(self, prompts: Sequence[Prompt], max_tokens: int) -> Iterator[tuple[int, Reply]]:

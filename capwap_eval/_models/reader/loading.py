@@ -41,7 +41,7 @@ def load_reader(
     device = checked_device(device, precision)
     name = DEFAULT_READER if model is None else os.fspath(model)
     if is_address(name):  # not kept, since a server's model may change
-        return CachedReader(functools.partial(_itself, ChatReader(load_chat_model(name))), CACHED_PAIRS)
+        return reader_for_run(ChatReader(load_chat_model(name)), device, precision, CACHED_PAIRS)
     folder = user_path(name)
     if not name or not folder.is_dir():
         return _kept_reader(name, device, precision, ())
