@@ -141,8 +141,9 @@ def test_pascal_averages_the_kinds_and_counts_a_tie_as_half(tmp_path):
 def test_length_has_its_published_agreement_on_the_sets_of_descriptions():
     pairs = correlate("iiw", data=real_data("human/iiw"), group="human_vs_model", metrics="length")
     assert (pairs.counts["length"]["rows"], pairs["length"]["pearson"]) == (100, pytest.approx(0.35, abs=0.015))
-    blind = correlate("context-matters", data=real_data("human/context_matters"), metrics="length")
-    assert (blind.counts["length"]["rows"], blind["length"]["pearson"]) == (68, pytest.approx(0.573, abs=0.03))
+    in_characters = {"length": lambda caption: len(caption)}  # as it was published
+    blind = correlate("context-matters", data=real_data("human/context_matters"), metrics=in_characters)
+    assert (blind.counts["length"]["rows"], blind["length"]["pearson"]) == (68, pytest.approx(0.573, abs=0.002))
 
 
 def test_iiw_correlates_differences_and_finds_its_questions(tmp_path):
