@@ -15,6 +15,7 @@ from capwap_eval._questions.drafts import Draft, content_words, overlap
 BLANK = "This is a picture."
 ALIKE = 0.75  # the share of their content words that two questions have in common
 MOST_GUESSED = 1
+LEAST_YES, LEAD = 0.25, 2  # a small judge is slow to say yes to a colour, but puts the options in the right order
 
 
 def distinct(drafts: Sequence[Draft]) -> list[Draft]:
@@ -69,7 +70,7 @@ def _read_rightly(drafts: Sequence[Draft], reader: ChoosingReader, text_of: Call
 
 
 def shown_by_picture(drafts: Sequence[Draft], judge: ChatModel) -> list[Draft]:
-    """The judge is asked of each option alone, so that no place in a list is favoured."""
+    """The judge is asked of each option alone, so that no place in a list is favoured. Two good ones are too many."""
     prompts = [
         Prompt(
             f'Answer yes or no. To the question "{each.question}", is the right answer "{option}"?',
@@ -79,8 +80,8 @@ def shown_by_picture(drafts: Sequence[Draft], judge: ChatModel) -> list[Draft]:
         for option in each.options
     ]
     yeses = iter([yes for yes, _ in judge.choose(prompts, ["yes", "no"])])
-    found = [(each, [next(yeses) for _ in each.options]) for each in drafts]
-    return [each for each, own in found if _picks(own, each.options, each) and max(own) > 0.5]
+    found = [(each, {option: next(yeses) for option in each.options}) for each in drafts]
+    return [each for each, own in found if own[each.answer] > max([LEAST_YES, *(LEAD * own[x] for x in each.wrong)])]
 
 
 def shown_by_references(drafts: Sequence[Draft], reader: ChoosingReader) -> list[Draft]:

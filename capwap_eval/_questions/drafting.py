@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from more_itertools import unique_everseen
+from more_itertools import partition, unique_everseen
 
 from capwap_eval._base.text import NUMBER_WORDS, clean_text
 from capwap_eval._models.asking import answer_spans, ask_about
@@ -13,15 +13,17 @@ from capwap_eval._models.chat.model import ChatModel
 from capwap_eval._questions.drafts import Draft, Subject
 
 ASPECTS = (
-    "Write one short question about the main subject of this picture.",
+    "What is the main subject of the picture?",
     "Write one short question about what is happening in this picture.",
     'Write one short question about this picture that starts with "What color".',
+    "What kind of place is this?",
     'Write one short question about this picture that starts with "Where".',
-    "Write one short question about an object in the background of this picture.",
-    'Write one short question about this picture that starts with "How many".',
+    "What is in the background?",
     'Write one short question about this picture that starts with "What kind".',
+    'Write one short question about this picture that starts with "How many".',
     "Write one short question about a small detail of this picture.",
 )
+"""A question here suits any picture, and is asked as it stands. A small model's own would give its answer away."""
 QUESTION_TOKENS, ANSWER_TOKENS, LONGEST_ANSWER = 24, 10, 5
 EXAMPLES_SHOWN = 6
 
@@ -42,10 +44,13 @@ def draft_questions(subjects: Sequence[Subject], model: ChatModel, steering: Ste
     if subjects[0].references and not is_steered:
         return _about_phrases(subjects, model, steering.count)
     if is_steered or steering.count > len(ASPECTS):
-        asked, each_gives = [(each, _list_request(each, steering)) for each in subjects], steering.count
-    else:
-        texts = [f"{aspect} Write only the question." for aspect in ASPECTS[: steering.count]]
-        asked, each_gives = [(each, text) for each in subjects for text in texts], 1
+        return _written([(each, _list_request(each, steering)) for each in subjects], model, steering.count)
+    requests, standing = map(list, partition(lambda each: each.endswith("?"), ASPECTS[: steering.count]))
+    asked = [(each, f"{request} Write only the question.") for each in subjects for request in requests]
+    return [Draft(each, question) for each in subjects for question in standing] + _written(asked, model, 1)
+
+
+def _written(asked: Sequence[tuple[Subject, str]], model: ChatModel, each_gives: int) -> list[Draft]:
     replies = model._replies_in_order([subject.prompt(text) for subject, text in asked], QUESTION_TOKENS * each_gives)
     return [
         Draft(subject, question)

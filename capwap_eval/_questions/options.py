@@ -14,11 +14,8 @@ from capwap_eval._questions.drafts import Draft, content_words, overlap
 WRONG = 3
 MANY = 20  # among fewer answers, those to questions with no word in common would stand out
 REMEMBERED = 500  # answers for each way of starting a question
-FAMILIES = [
-    ("yes", "no"),
-    ("one", "two", "three", "four", "five", "six"),
-    ("black", "white", "red", "blue", "green", "yellow", "brown", "gray", "orange", "pink"),
-]
+COLOURS = ("black", "white", "red", "blue", "green", "yellow", "brown", "gray", "orange", "pink")
+FAMILIES = [("yes", "no"), ("one", "two", "three", "four", "five", "six"), COLOURS]
 
 
 class WrongOptions:
@@ -59,7 +56,11 @@ def _kind(draft: Draft) -> str:
 
 
 def _of_family(draft: Draft) -> tuple[str, ...]:
-    others = [other for each in FAMILIES if draft.answer in each for other in each if other != draft.answer]
+    is_colour = draft.question.lower().startswith(("what color ", "what colour "))
+    family = next(
+        (each for each in FAMILIES if draft.answer in each), COLOURS * (is_colour and " " not in draft.answer)
+    )
+    others = [each for each in family if each != draft.answer.replace("grey", "gray")]
     return tuple(_chance(draft).sample(others, min(WRONG, len(others))))
 
 
