@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from more_itertools import map_reduce, sliced
+from more_itertools import sliced
 
 from capwap_eval._base.errors import InputError, SetupError, show
 from capwap_eval._models.chat.local_network import first_tokens
 from capwap_eval._models.chat.protocol import Prompt, Reply
-from capwap_eval._models.chat.t5 import EncodedText
+from capwap_eval._models.chat.t5 import first_logits
 from capwap_eval._models.files import ModelFiles, Role
 from capwap_eval._models.forks import loading, running_batch
 from capwap_eval._models.hardware import choose_device
@@ -18,7 +18,7 @@ from capwap_eval._models.loading import load_weights
 from capwap_eval._models.onednn import speed_up
 
 ROLE = Role("model", "reader=, --reader or --model", "an instruction-tuned encoder-decoder such as google/flan-t5-base")
-WRITING_BATCH = 64
+WRITING_BATCH = CHOOSING_BATCH = 64
 LONGEST_PROMPT = 2048  # in tokens. Memory grows as its square.
 
 
@@ -26,6 +26,10 @@ LONGEST_PROMPT = 2048  # in tokens. Memory grows as its square.
 def load_seq2seq(files: ModelFiles, device: str, precision: str) -> tuple[Any, Any]:
     """The network and its tokenizer, which a reader and a writer of questions share."""
     network, tokenizer = load_weights(files, "AutoModelForSeq2SeqLM", ROLE)
+    if files.adapter:
+        from capwap_eval._models.chat.adapters import merged
+
+        network = merged(network, files.adapter)
     return speed_up(network.to(device)) if precision == "fp32" else network.to(device, torch.bfloat16), tokenizer
 
 
@@ -47,7 +51,7 @@ class Seq2SeqModel:
 
     def write(self, prompts: Sequence[Prompt], max_tokens: int) -> Iterator[tuple[int, Reply]]:
         network, tokenizer = self._loaded
-        rows = [[*each, tokenizer.eos_token_id] for each in self._tokens([x.context + x.text for x in prompts])]
+        rows = self._rows(prompts)
         for batch in sliced(sorted(range(len(rows)), key=lambda index: len(rows[index])), WRITING_BATCH):
             with running_batch(), torch.inference_mode(), torch.autocast(network.device.type, enabled=False):
                 inputs = tokenizer.pad({"input_ids": [rows[each] for each in batch]}, return_tensors="pt")
@@ -60,10 +64,10 @@ class Seq2SeqModel:
     def choose(self, prompts: Sequence[Prompt], replies: Sequence[str]) -> Iterator[tuple[int, list[float]]]:
         network, tokenizer = self._loaded
         tokens = first_tokens(tokenizer, replies, self._files.name)
-        for context, indices in map_reduce(range(len(prompts)), lambda index: prompts[index].context).items():
-            head, *tails = self._tokens([context, *(prompts[each].text for each in indices)])
+        for indices in sliced(range(len(prompts)), CHOOSING_BATCH):
+            rows = self._rows([prompts[each] for each in indices])
             with running_batch(), torch.inference_mode(), torch.autocast(network.device.type, enabled=False):
-                logits = _first_logits(network, head, [[*each, tokenizer.eos_token_id] for each in tails]).float()
+                logits = _first_logits(network, rows).float()
                 named = torch.stack([logits[:, each].logsumexp(1) for each in tokens], dim=1)
             if named.isnan().any():
                 raise SetupError(f"The model {self._files.name} gives NaN. Use another precision, device or model.")
@@ -74,20 +78,21 @@ class Seq2SeqModel:
         with loading:
             return load_seq2seq(self._files, choose_device(self._device), self._precision)
 
-    def _tokens(self, texts: Sequence[str]) -> list[list[int]]:
-        found = plain_tokens(self._loaded[1], texts)
+    def _rows(self, prompts: Sequence[Prompt]) -> list[list[int]]:
+        texts, tokenizer = [each.context + each.text for each in prompts], self._loaded[1]
+        found = plain_tokens(tokenizer, texts)
         for text, tokens in zip(texts, found, strict=True):
             if len(tokens) > LONGEST_PROMPT:
                 raise InputError(
                     f"The prompt {show(text)} has {len(tokens):,} tokens, and {self._files.name} is given at most "
                     f"{LONGEST_PROMPT:,}. Shorten it, or name a chat model with a longer window."
                 )
-        return found
+        return [[*each, tokenizer.eos_token_id] for each in found]
 
 
-def _first_logits(network: Any, head: list[int], tails: Sequence[list[int]]) -> Any:
-    if head and network.config.model_type == "t5":
-        return EncodedText(network, head).first_logits(tails)
+def _first_logits(network: Any, rows: Sequence[list[int]]) -> Any:
+    if network.config.model_type == "t5":
+        return first_logits(network, rows)
     start = torch.tensor([[network.generation_config.decoder_start_token_id]], device=network.device)
-    rows = (torch.tensor([head + each], device=network.device) for each in tails)
-    return torch.cat([network(input_ids=each, decoder_input_ids=start).logits[:, 0] for each in rows])
+    inputs = (torch.tensor([each], device=network.device) for each in rows)
+    return torch.cat([network(input_ids=each, decoder_input_ids=start).logits[:, 0] for each in inputs])

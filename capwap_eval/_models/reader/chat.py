@@ -11,6 +11,7 @@ from more_itertools import map_reduce
 
 from capwap_eval._models.chat.model import ChatModel
 from capwap_eval._models.chat.protocol import Prompt
+from capwap_eval._models.reader.excerpts import excerpt
 from capwap_eval._models.reader.grounding import grounded
 from capwap_eval._models.reader.protocol import Answer, MultipleChoice
 
@@ -32,8 +33,8 @@ class Wording:
     question: str
     cannot_tell: str
     window: int  # the most characters of a caption that are read at once
-    is_grounded: bool = False
-    yes_or_no: str = ""  # one whole prompt, for a model that gets these wrong by letter or with the caption read apart
+    is_small: bool = False  # it reads an excerpt for each question, and its choice is weighed by the caption's words
+    yes_or_no: str = ""  # one whole prompt, for a model that gets these wrong by letter
 
 
 FOR_CHAT = Wording(
@@ -48,7 +49,7 @@ FOR_FLAN = Wording(
     "Question: {question}\n{options}\nAnswer:",
     "not enough information",
     2400,
-    is_grounded=True,
+    is_small=True,
     yes_or_no=f'{{caption}}\n\n{{question}} (If the question is unanswerable, say "{DECLINING}")',
 )
 
@@ -80,7 +81,7 @@ class ChatReader:
                 _, options, _, may_decline = questions[number]
                 found[number].append(_of_options(each, len(options), may_decline, replies[-1] == DECLINING))
         best = [max(own, key=lambda each: max(each[:-1])) for own in found]
-        return list(map(grounded, questions, best)) if self._wording.is_grounded else best
+        return list(map(grounded, questions, best)) if self._wording.is_small else best
 
     def _replies(self, options: Sequence[str]) -> tuple[str, ...]:
         words = tuple(each.lower().rstrip(".") for each in options)
@@ -94,11 +95,13 @@ class ChatReader:
 
     def _prompts(self, question: str, options: Sequence[str], caption: str, may_decline: bool) -> list[Prompt]:
         wording = self._wording
+        parts = [excerpt(caption, question, options)] if wording.is_small else self._parts(caption)
         if self._replies(options)[-1] == DECLINING:
-            return [Prompt(wording.yes_or_no.format(caption=part, question=question)) for part in self._parts(caption)]
+            return [Prompt(wording.yes_or_no.format(caption=part, question=question)) for part in parts]
         shown = zip(string.ascii_uppercase, [*options, *[wording.cannot_tell] * may_decline], strict=False)
         text = wording.question.format(question=question, options="\n".join(f"{a}. {b}" for a, b in shown))
-        return [Prompt(text, None, wording.context.format(caption=part)) for part in self._parts(caption)]
+        contexts = [wording.context.format(caption=part) for part in parts]
+        return [Prompt(each + text) if wording.is_small else Prompt(text, None, each) for each in contexts]
 
 
 def _of_options(chances: Sequence[float], count: int, may_decline: bool, in_words: bool) -> list[float]:

@@ -26,8 +26,8 @@ _STEM = 6
 
 def grounded(question: MultipleChoice, chances: Sequence[float]) -> list[float]:
     text, options, caption, _ = question
-    said, asked = _stems(caption), _stems(text)
-    own = [_stems(each) - asked for each in options]
+    said, asked = stems(caption), stems(text)
+    own = [stems(each) - asked for each in options]
     common = frozenset.intersection(*own)
     odds = [OPTION_WEIGHT * _share(each - common, said, 0) for each in own]
     odds.append(DOUBT - QUESTION_WEIGHT * _share(asked, said, 0.5))
@@ -40,6 +40,6 @@ def _share(words: frozenset[str], said: frozenset[str], if_none: float) -> float
 
 
 @functools.lru_cache(maxsize=64)  # a caption's questions come one after another
-def _stems(text: str) -> frozenset[str]:
+def stems(text: str) -> frozenset[str]:
     words = (NUMBER_WORDS.get(each, each) for each in re.findall(r"[^\W_]+", text.lower()) if each not in _UNTELLING)
     return frozenset(_ENDING.sub("", each)[:_STEM] for each in words)
