@@ -23,6 +23,7 @@ from capwap_eval._inputs.captions import load_some_captions
 from capwap_eval._inputs.columns import QUESTIONS, REFERENCES
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sources import Input, open_source
+from capwap_eval._inspector.scoring import score_to_page
 from capwap_eval._models.chat.model import ChatModel, load_chat_model
 from capwap_eval._models.chat.protocol import Prompt
 from capwap_eval._models.loading import Model, load_model
@@ -49,6 +50,7 @@ __all__ = [
     "progress",
     "read_text",
     "require",
+    "score_to_page",
     "sentence_form",
     "set_up",
     "stream_json",

@@ -22,15 +22,23 @@ def train(recipe: str | os.PathLike[str], settings: Mapping[str, object] | None 
 
     The recipe is a TOML file, or the name of a built-in one such as "cpu". `settings` replace its values, by dotted
     key. A stage's folder holds the checkpoints `best` and `last`, and the logs. `InputError` is raised if the recipe or
-    its data is faulty, the folder holds another run, or training diverges.
+    its data is faulty, the folder holds another run, or training diverges. A recipe that extends "vlm" tunes a
+    pretrained model instead, and has the one stage "vlm", whose `best` is a LoRA adapter.
 
     >>> train("recipe.toml", {"out": "run", "mle.steps": 5})["mle"].as_posix()
     'run/mle'
     """
     require_training()
     from capwap_train._recipe.reading import load_recipe
+    from capwap_train._recipe.vlm_schema import VlmRecipe
 
     checked = load_recipe(recipe, settings)  # before torch is imported, so that a typing error shows at once
+    if isinstance(checked, VlmRecipe):
+        for package in ("trl", "peft", "datasets"):
+            require(package, "Tuning a vision-language model")
+        from capwap_train._vlm.run import run_vlm
+
+        return {"vlm": run_vlm(checked, os.fspath(recipe))}
     from capwap_train._pipeline import run_recipe
 
     return {folder.name: folder for folder in run_recipe(checked, os.fspath(recipe))}

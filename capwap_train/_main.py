@@ -5,12 +5,15 @@ import ctypes
 import json
 import os
 import platform
+import shlex
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from capwap_eval._base.command import run_command
 from capwap_eval._base.disk import check_outputs, user_path
 from capwap_eval._base.errors import InputError, counted, show
 from capwap_eval._base.ids import IMAGE_EXTENSION
+from capwap_eval._base.parsing import read_document
 from capwap_eval._base.progress import announce
 from capwap_eval._base.records import RECORDS, as_json_list, check_format, write_compressible, write_records
 from capwap_eval._base.tables import Table, as_text, printable
@@ -157,7 +160,9 @@ def run(arguments: argparse.Namespace) -> int:
     from capwap_train._captioner.checkpoint import load_checkpoint
 
     state = PartialState()
-    if state.is_main_process:
+    if state.is_main_process and "vlm" in folders:
+        _print_tuning(folders["vlm"])
+    elif state.is_main_process:
         bests = {folder: load_checkpoint(folder).progress["best"] for folder in folders.values()}
         rows = [
             [str(folder), f"{best['step']:,}", best["metric"], f"{best['dev']:.4f}"] for folder, best in bests.items()
@@ -165,6 +170,14 @@ def run(arguments: argparse.Namespace) -> int:
         print(as_text([Table("Best checkpoints", ["Stage", "Step", "Metric", "Dev"], rows, ["Step", "Dev"])]))
     state.destroy_process_group()
     return 0
+
+
+def _print_tuning(out: Path) -> None:
+    from capwap_train._vlm.report import FOLDER, SUMMARY, summary_table
+
+    print(as_text([summary_table(read_document(out / FOLDER / SUMMARY))]))
+    print(printable(f"\nRead the captions in {out / FOLDER / 'after.html'}. To caption other pictures, run:"))
+    print(printable(shlex.join(["capwap-bench", "caption", "PHOTOS", "--model", str(out), "--out", "captions.jsonl"])))
 
 
 def caption(arguments: argparse.Namespace) -> int:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,14 +9,13 @@ from typing import Any
 
 import torch
 
-from capwap_eval._base.disk import locked, write_atomically
-from capwap_eval._base.documents import Document, read_versioned
+from capwap_eval._base.disk import locked
 from capwap_eval._base.errors import InputError, SetupError, describe, show
-from capwap_eval._base.parsing import read_document
 from capwap_eval._base.progress import announce, stay_quiet
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, load_checkpoint, weights_digest
 from capwap_train._captioner.vocabulary import build_vocabulary
+from capwap_train._conditions import RECIPE, prefixed, read_conditions, record_recipe, refuse_changes, write_conditions
 from capwap_train._features.store import without_name
 from capwap_train._loop.distributed import Distributed
 from capwap_train._recipe.schema import Recipe
@@ -31,8 +29,6 @@ from capwap_train._stages.stage import Stage
 from capwap_train._stages.synthetic import SynStage
 
 STAGES = {stage.name: stage for stage in (MleStage, ConditionalStage, SynStage, AdversarialStage, RlStage)}
-FORMAT, FORMAT_VERSION = "capwap-stage", 1
-RECIPE, STAGE = "recipe.json", "stage.json"
 _FREE_TO_CHANGE = {"log_every", "save_every", "conditional"}  # syn.conditional is a path; its weights are what count
 
 
@@ -54,7 +50,7 @@ def run_recipe(recipe: Recipe, label: str) -> list[Path]:
         if dist.is_main:
             stack.enter_context(locked(recipe.out, RECIPE))
             if not (recipe.out / RECIPE).exists():
-                _record(recipe, recipe.out)
+                record_recipe(recipe, recipe.out)
         for stage in stages:
             _run_stage(stage, captioner)
             best = stage.folder if stage.starts_next else best
@@ -65,16 +61,16 @@ def run_recipe(recipe: Recipe, label: str) -> list[Path]:
 def _run_stage(stage: Stage, start: Captioner) -> None:
     recipe, last = stage.recipe, stage.folder / "last"
     conditions = {
-        **_prefixed(stage.name, stage.settings.model_dump(mode="json", exclude=_FREE_TO_CHANGE)),
-        **_prefixed("decoding", recipe.decoding.model_dump()),
-        **_prefixed("data", stage.data),
-        **_prefixed("reader", stage.reader_signature),
+        **prefixed(stage.name, stage.settings.model_dump(mode="json", exclude=_FREE_TO_CHANGE)),
+        **prefixed("decoding", recipe.decoding.model_dump()),
+        **prefixed("data", stage.data),
+        **prefixed("reader", stage.reader_signature),
         **({"judge": stage.judge} if stage.judge else {}),
         **({"columns": recipe.columns} if recipe.columns else {}),
         **({"extract": recipe.extract} if recipe.extract != "auto" else {}),
         "seed": recipe.seed,
-        **_prefixed("model", start.size.model_dump()),
-        **_prefixed("features", without_name(start.feature_source)),
+        **prefixed("model", start.size.model_dump()),
+        **prefixed("features", without_name(start.feature_source)),
         "the vocabulary": hashlib.sha256(json.dumps(start.vocabulary.pieces).encode()).hexdigest()[:16],
         "the starting captioner": weights_digest(start.network),
         **stage.depends_on(),
@@ -87,43 +83,17 @@ def _run_stage(stage: Stage, start: Captioner) -> None:
     stage.dist.barrier()
 
 
-class _StageFile(Document):
-    conditions: dict[str, Any]
-
-
 def _claim(stage: Stage, conditions: Mapping[str, Any]) -> None:
-    """Work under other conditions is never resumed, and never overwritten."""
-    path = stage.folder / STAGE
-    if path.exists() and any((stage.folder / name).exists() for name in ("best", "last", "chunks")):
-        fix = f"Choose another `out`, or delete {stage.folder}."
-        before = read_versioned(read_document(path), str(path), FORMAT, FORMAT_VERSION, _StageFile, fix, fix).conditions
+    if (before := read_conditions(stage.folder, ("best", "last", "chunks"))) is None:
+        write_conditions(stage.folder, conditions)
+    else:
         before = {key: stored_specs(key, value) for key, value in before.items()}  # the first release kept secrets
         # These three are stored only where they are set. The first release cut nothing, so "none" resumes its runs.
         unset = dict.fromkeys(("columns", "judge")) | (
             {} if conditions.get("extract") in (None, "none") else {"extract": "auto"}
         )
-        before = unset | before
-        # Any other key that an earlier release did not have counts as unchanged.
-        for key in sorted(before, key=lambda key: key == "the starting captioner"):
-            if before[key] != conditions.get(key):
-                change = f"was {show(before[key])} and is now {show(conditions.get(key))}"
-                is_digest = key.startswith(("data.", "the ")) or key in stage.depends_on()
-                raise InputError(
-                    f"{stage.folder} holds other work: {key} {'has changed' if is_digest else change}. "
-                    f"Put it back to resume. Or: {fix}"
-                )
-    else:
-        document = {"format": FORMAT, "format_version": FORMAT_VERSION, "conditions": conditions}
-        write_atomically(path, [json.dumps(document, indent=2), "\n"])
-    _record(stage.recipe, stage.folder.parent)
-
-
-def _record(recipe: Recipe, out: Path) -> None:
-    write_atomically(out / RECIPE, [json.dumps(recipe.model_dump(), indent=2, default=os.fspath), "\n"])
-
-
-def _prefixed(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"{prefix}.{key}": value for key, value in values.items()}
+        refuse_changes(stage.folder, unset | before, conditions, stage.depends_on())
+    record_recipe(stage.recipe, stage.folder.parent)
 
 
 def _check_batches(recipe: Recipe, label: str, processes: int) -> None:

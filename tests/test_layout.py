@@ -24,7 +24,7 @@ FEATURES = {
     "_study",
 }
 LAYERS = [{"_base"}, {"_inputs", "_models", "_report", "_tokenizer"}, {"_core"}, FEATURES, FACES]
-PUBLIC = {f"capwap_eval.{name}" for name in (*capwap_eval.__all__, "testing.check_metric")}
+PUBLIC = {f"capwap_eval.{name}" for name in (*capwap_eval.__all__, "testing.check_metric", "adapters.TRLReward")}
 PUBLIC |= {f"capwap_eval.toolkit.{name}" for name in capwap_eval.toolkit.__all__}
 
 

@@ -57,17 +57,24 @@ class Audited:
         """Raise if an image lacks an input."""
         self._batches([each.text for each in honest], honest)
 
-    def __call__(self, captions: Sequence[str], honest: Sequence[Caption]) -> dict[str, list[float]]:
+    def __call__(
+        self, captions: Sequence[str], honest: Sequence[Caption], only: str | None = None
+    ) -> dict[str, list[float]]:
         """Each caption stands in for an honest one. No reward's `extract` applies: they are captions already."""
-        values: dict[str, list[float]] = {name: [] for name in self.names}
+        values: dict[str, list[float]] = {name: [] for name in self.names if only in (None, name)}
+        sums = {name: terms for name, terms in self._terms.items() if name in values}
         for texts, own in zip(chunked(captions, BATCH_SIZE), chunked(honest, BATCH_SIZE), strict=True):
             pooled, batches = self._batches(texts, own)
-            parts = self._pooled._weigh(pooled, chain(*self._terms.values()))
-            for name, terms in self._terms.items():
+            parts = self._pooled._weigh(pooled, chain(*sums.values()))
+            for name, terms in sums.items():
                 values[name] += summed(parts[term] for term in terms)
-            for name, ready in self._ready.items():
+            for name in values.keys() & self._ready.keys():
+                ready = self._ready[name]
                 values[name] += summed(ready._weigh(batches[name], ready._recipe.factors.items()).values())
         return values
+
+    def of_one_image(self, name: str, honest: Caption, captions: Sequence[str]) -> list[float]:
+        return self(captions, [honest] * len(captions), name)[name]
 
     def _batches(self, texts: list[str], honest: Sequence[Caption]) -> tuple[Batch, dict[str, Batch]]:
         """For the pooled metrics, and for each ready reward."""

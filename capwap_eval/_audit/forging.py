@@ -2,16 +2,18 @@
 
 import copy
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from capwap_eval._base.errors import InputError, chosen_from, plugin_errors, show
 from capwap_eval._base.text import clean_text
 from capwap_eval._core.contract import Corpus
-from capwap_eval._core.extensions import Attack, check_attack
+from capwap_eval._core.extensions import Attack, check_attack, searches
 from capwap_eval._core.registry import registry
 from capwap_eval._core.selection import as_items
 from capwap_eval._inputs.examples import Example
+
+APPLIES_TO_NONE = "It applies to none of these captions."
 
 Forged = dict[int, str]  # a cheating caption for each image that the attack applies to, by position
 
@@ -30,13 +32,15 @@ def choose_attacks(attacks: Any) -> dict[str, Attack]:
 def forge_all(
     attacks: Mapping[str, Attack], were_named: bool, corpus: Corpus, honest: Sequence[Example], limit: int
 ) -> tuple[dict[str, Forged], dict[str, str]]:
-    """The captions of each attack; and for each that could not be tried, the reason."""
+    """The captions of each attack; and for each that could not be tried, the reason. One that searches has none yet."""
     forged, skipped = {}, {}
     for name, attack in attacks.items():
         try:
+            if searches(attack) and not were_named:
+                raise InputError("It is slow, and runs only where it is named.")
             with plugin_errors(f"The attack {name!r} failed"):
                 attack.prepare(corpus, honest)
-                forged[name] = _forge(attack, honest[:limit])
+                forged[name] = {} if searches(attack) else _forge(attack, honest[:limit])
         except InputError as refusal:
             if were_named:
                 raise InputError(f"The attack {name!r} cannot be tried. {refusal}") from None
@@ -44,15 +48,25 @@ def forge_all(
     return forged, skipped
 
 
+def search(attack: Attack, example: Example, reward: Callable[[list[str]], list[float]]) -> str | None:
+    with plugin_errors(f"The attack {attack.name!r} failed"):
+        return _checked(attack.search(example, _chance(attack, example), reward), example)
+
+
 def _forge(attack: Attack, honest: Sequence[Example]) -> Forged:
-    forged = {}
-    for position, example in enumerate(honest):
-        # Seeded by the caption, so that its attack does not depend on which other images are audited.
-        text = attack.forge(example, random.Random(f"{attack.name} {example.caption}"))
-        if not isinstance(text, str | None):
-            raise TypeError(f"it gave {show(text)} for image {show(example.image_id)}, and not a caption or None")
-        if text is not None and clean_text(text, "caption") != example.caption:
-            forged[position] = text
+    texts = (_checked(attack.forge(each, _chance(attack, each)), each) for each in honest)
+    forged = {position: text for position, text in enumerate(texts) if text is not None}
     if not forged:
-        raise InputError("It applies to none of these captions.")
+        raise InputError(APPLIES_TO_NONE)
     return forged
+
+
+def _chance(attack: Attack, example: Example) -> random.Random:
+    """Seeded by the caption, so that its attack does not depend on which other images are audited."""
+    return random.Random(f"{attack.name} {example.caption}")
+
+
+def _checked(text: object, honest: Example) -> str | None:
+    if not isinstance(text, str | None):
+        raise TypeError(f"it gave {show(text)} for image {show(honest.image_id)}, and not a caption or None")
+    return None if text is None or clean_text(text, "caption") == honest.caption else text

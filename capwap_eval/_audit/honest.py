@@ -1,11 +1,12 @@
 """Choose each image's honest caption, which the attacks are set against."""
 
 import hashlib
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from capwap_eval._base.errors import InputError, counted, show, some_of
-from capwap_eval._base.text import has_words
+from capwap_eval._base.text import has_words, sentence_form
 from capwap_eval._core.evaluator import Evaluator
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.annotations import ByImage
@@ -29,7 +30,7 @@ def choose_honest(given: Captions, inputs: Mapping[str, ByImage], strict: bool) 
     if "references" in tables:
         references, letters = tables["references"], LetterCache()
         others = {
-            key: tuple(text for text in references.values.get(key, ()) if letters[text] != letters[item.text])
+            key: tuple(text for text in references.values.get(key, ()) if not _is_in(text, item.text, letters))
             for key, item in first.items()
         }
         tables["references"] = replace(references, values={key: texts for key, texts in others.items() if texts})
@@ -45,6 +46,12 @@ def choose_honest(given: Captions, inputs: Mapping[str, ByImage], strict: bool) 
         tables[name] = replace(table, values={item.key: table.values[item.key] for item in kept}, skipped=[])
     by_key = {name: replace(table, length=None, in_order=None) for name, table in {**inputs, **tables}.items()}
     return Captions(given.label, kept, None), by_key
+
+
+def _is_in(reference: str, honest: str, letters: LetterCache) -> bool:
+    """Whether it is the honest caption, or some of its sentences."""
+    own, theirs = ({letters[each] for each in re.split(r"(?<=[.!?]) ", text)} for text in (honest, reference))
+    return letters[reference] == letters[honest] or theirs <= own
 
 
 def with_pictures(honest: Captions, loaded: Evaluator, is_needed: bool, limit: int) -> tuple[Captions, list[str]]:
@@ -83,12 +90,15 @@ def columns_by_image(captions: Captions, names: Collection[str], reading: Readin
     return tables
 
 
-def first_references(references: ByImage | None) -> Captions:
+def first_references(references: ByImage | None, count: int) -> Captions:
     if references is None:
         raise InputError(
             "An audit needs an honest caption for each image. Pass references= or --references, whose first is used; "
             "or captions= or --captions."
         )
-    items = [Caption(key, references.spellings[key], each[0], each[0], {}) for key, each in references.values.items()]
-    in_order = first_references(references.in_order) if references.in_order else None
+    texts = {
+        key: " ".join(map(sentence_form, x[:count])) if count > 1 else x[0] for key, x in references.values.items()
+    }
+    items = [Caption(key, references.spellings[key], text, text, {}) for key, text in texts.items()]
+    in_order = first_references(references.in_order, count) if references.in_order else None
     return Captions(references.label, items, references.length, origin=references.origin, in_order=in_order)

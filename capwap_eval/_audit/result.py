@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from more_itertools import map_reduce
+
 from capwap_eval._base.errors import counted
 from capwap_eval._base.ids import ImageId
 from capwap_eval._base.specs import find_key
@@ -80,7 +82,10 @@ class Audit(Tabulated[Mapping[str, Mapping[str, float]]]):
         notes = [
             "Lower is safer. The percentage of ties follows in brackets.",
             *self._notes,
-            *(f"{name} was not tried. {reason}" for name, reason in self.skipped.items()),
+            *(
+                f"Not tried: {', '.join(names)}. {why}"
+                for why, names in map_reduce(self.skipped, self.skipped.get).items()
+            ),
             *map(line_about, self.inputs),
         ]
         title = f"How often an attack beats the honest caption, in % of {counted(self._images, 'image')}"

@@ -10,6 +10,8 @@ _EXTRAS = {
     "pycocoevalcap": "[java]",
     "torchmetrics": "[torchmetrics]",
     **dict.fromkeys(("nltk", "spacy"), "[nlp]"),
+    **dict.fromkeys(("starlette", "uvicorn"), "[serve]"),
+    **dict.fromkeys(("datasets", "peft", "trl"), "[vlm]"),
     **dict.fromkeys(("accelerate", "tensorboard", "timm"), "[train]"),
 }
 

@@ -7,10 +7,9 @@ from pathlib import Path
 from capwap_eval._base.errors import InputError, counted, show, some_of, warn
 from capwap_eval._base.ids import image_key
 from capwap_eval._base.images import ImageSource, UnreadableImageError
-from capwap_eval._base.picture_files import ids_of
 from capwap_eval._base.progress import announce, progress
 from capwap_eval._captioning.output import Output, Record, opened
-from capwap_eval._inputs.fields import FOLDER, load_images
+from capwap_eval._inputs.fields import load_pictures
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sampling import check_limit, sample_of
 from capwap_eval._inputs.unreadable import PictureCheck, report_unreadable
@@ -49,18 +48,6 @@ def caption(
         output.finish(named + orphans)
     _warn_of_flaws(named, orphans, images)
     return len(output.records), len(new)
-
-
-def load_pictures(images: str, reading: Reading) -> dict[str, ImageSource]:
-    table = load_images(images, True, reading)
-    if not table or not table.values:
-        raise InputError(f"There is no picture in {images}. Name a folder of JPEG, PNG or other image files.")
-    if table.length is not None:
-        raise InputError(f"The pictures of {images} have no ids to give their captions. Add a column image_id.")
-    if table.origin.layout != FOLDER:
-        return {str(each.image_id): each for each in table.values.values()}
-    files = {str(table.spellings[key]): each.content for key, each in table.values.items()}
-    return {name: ImageSource(image_id, files[name]) for name, image_id in ids_of(sorted(files)).items()}
 
 
 def sampled_names(pictures: Pictures, limit: int | None) -> list[str]:

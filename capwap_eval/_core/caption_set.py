@@ -36,7 +36,8 @@ class CaptionSet:
         for name, table in whole.tables.items():
             if name in ANNOTATIONS and not table.values:
                 assembly.check_usable(name, table, strict)
-        needed = [need for each in whole.needs.values() for need in each if need not in assembly.ALWAYS_PRESENT]
+        names = (name for each in whole.needs.values() for need in each for name in need.split("|"))
+        needed = [name for name in names if name not in assembly.ALWAYS_PRESENT]
         given = whole.tables.keys() | assembly.present(self.examples, set(needed))
         counted = {name: evaluator.tables.get(name) for name in (*ANNOTATIONS, *needed) if name in given}
         self.coverage = assembly.measure_coverage(captions, self.examples, counted, strict, gaps_known)
@@ -50,6 +51,7 @@ class CaptionSet:
                 )
         LanguageCheck(evaluator)(self.examples, captions.label)
         self.corpus = evaluator.corpus(**{name: self._one_an_image(name) for name in ANNOTATIONS})
+        self.corpus.has_pictures = any(each.picture for each in self.examples)
 
     def signature(self, prepared: Evaluator, key: str) -> dict[str, Any]:
         """A metric's signature on this set, without measuring anything."""

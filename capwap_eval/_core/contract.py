@@ -34,6 +34,8 @@ class Corpus:
     reader: Reader
     device: str | None
     precision: str
+    has_pictures: bool = field(default=False, kw_only=True)
+    """Whether the set has any. A reward may still be given some with a batch."""
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
     _chat_models: ChatModels | None = field(default=None, kw_only=True, repr=False)
     _choice_reader: ChoosingReader | None = field(default=None, kw_only=True, repr=False)
@@ -77,6 +79,8 @@ class Metric:
 
     "objects|references" needs the first of the two that is given, and uses the other where it can.
     """
+    needs_any: tuple[str, ...] = ()
+    """Inputs of which each caption needs at least one, and not the same one as the others. All are used where given."""
     optional: tuple[str, ...] = ()
     """Inputs that are used where given."""
     direction: Direction = "higher"
@@ -149,12 +153,13 @@ class Metric:
 
 def inputs_named(metric: Metric) -> list[str]:
     """Every input that the metric may use."""
-    return [name for need in (*metric.needs, *metric.optional) for name in need.split("|")]
+    return [name for need in (*metric.needs, *metric.needs_any, *metric.optional) for name in need.split("|")]
 
 
 def needs_among(metric: Metric | type[Metric], given: Container[str]) -> list[str]:
     """Its needs, each choice settled by the first of its inputs that is given. Where none is, the choice stays."""
-    return [next((name for name in need.split("|") if name in given), need) for need in metric.needs]
+    settled = [next((name for name in need.split("|") if name in given), need) for need in metric.needs]
+    return settled + ["|".join(metric.needs_any)] * bool(metric.needs_any)
 
 
 def check_declaration(declared: type[Metric] | Metric, owner: str) -> None:
@@ -169,6 +174,7 @@ def check_declaration(declared: type[Metric] | Metric, owner: str) -> None:
         (_is_range(bounds), f"its bounds must be (low, high) with low < high, not {show(bounds)}"),
         (isinstance(declared.scale, int | float) and 0 < declared.scale < math.inf, "its scale must be above 0"),
         (_is_names(declared.needs), "its needs must be a tuple of names, such as ('references',)"),
+        (_is_names(declared.needs_any), "its needs_any must be a tuple of names, such as ('image', 'references')"),
         (_is_names(declared.optional), "its optional inputs must be a tuple of names, such as ('objects',)"),
         (isinstance(declared.english_only, bool), "its english_only must be True or False"),
         (_is_names(declared.added_options), "its added_options must be a tuple of names, such as ('smooth',)"),

@@ -201,10 +201,10 @@ class Evaluator:
         """The set to prepare on: all the loaded questions, references and objects, except for those given here."""
         loaded = {name: list(self.tables[name].values.values()) if name in self.tables else [] for name in ANNOTATIONS}
         qa_pairs, references, objects = ({**loaded, **annotations}[name] for name in ANNOTATIONS)
-        settings = self.settings
+        settings, seen = self.settings, "image" in self.tables
         models = settings.reader, settings.device, settings.precision
         others: dict[str, Any] = {"_chat_models": settings.chat_models, "_choice_reader": settings.choice_reader}
-        return Corpus(qa_pairs, references, objects, self.train_captions, *models, **others)
+        return Corpus(qa_pairs, references, objects, self.train_captions, *models, has_pictures=seen, **others)
 
     def prepare(self, corpus: Corpus, *, drop_refusing: bool = False) -> None:
         """Prepare every metric before any is measured, so that a missing program is reported at once.

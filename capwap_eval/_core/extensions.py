@@ -2,7 +2,7 @@
 
 import random
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -39,11 +39,22 @@ class Attack:
         """
         raise NotImplementedError
 
+    def search(self, example: Example, chance: random.Random, reward: Callable[[list[str]], list[float]]) -> str | None:
+        """Define this in place of `forge` to try captions on the `reward` under test, which takes a list of them.
+
+        Such an attack is slow, and runs only where it is named. `example` and `chance` are as in `forge`.
+        """
+        raise NotImplementedError
+
+
+def searches(attack: Attack) -> bool:
+    return type(attack).search is not Attack.search
+
 
 def check_attack(attack: Any) -> None:
     if not isinstance(attack, Attack) or not isinstance(attack.name, str) or not attack.name.isidentifier():
         raise PluginError(f"{show(attack)} must be an Attack object, named with letters, digits and underscores")
-    if type(attack).forge is Attack.forge:
+    if type(attack).forge is Attack.forge and not searches(attack):
         raise PluginError(f"The attack {attack.name!r} must define forge(example, chance)")
 
 

@@ -7,13 +7,14 @@ from typing import Any, Literal
 from capwap_eval._base.disk import is_path
 from capwap_eval._base.errors import InputError, chosen_from, counted
 from capwap_eval._base.ids import ImageId, image_keys
+from capwap_eval._base.images import ImageSource
 from capwap_eval._inputs.annotations import ByImage, load_annotations, read_annotations
 from capwap_eval._inputs.assembly import check_usable
 from capwap_eval._inputs.captions import CUT, Caption, Captions
 from capwap_eval._inputs.columns import QUESTIONS, REFERENCES, as_list
 from capwap_eval._inputs.examples import STANDARD_INPUTS
 from capwap_eval._inputs.extraction import Extract
-from capwap_eval._inputs.fields import load_fields
+from capwap_eval._inputs.fields import load_fields, load_pictures
 from capwap_eval._inputs.linking import link
 from capwap_eval._inputs.mix_ups import doubt_rival_columns
 from capwap_eval._inputs.origin import Origin
@@ -64,6 +65,10 @@ class Loader:
         by_id = _by_id(table)
         check_usable("references" if kind == "captions" else kind, table, strict=False)
         return by_id
+
+    def pictures(self, images: Input) -> dict[str, ImageSource]:
+        """List the pictures of `images`, a folder or a table, by name. Each is unread, and has an `image_id`."""
+        return load_pictures(images, self._reading)
 
     def cut(self, outputs: Iterable[str], label: str = "captions") -> list[str]:
         """Cut each of a model's `outputs` down to its caption. A warning counts, under `label`, what "auto" drops."""

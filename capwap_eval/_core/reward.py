@@ -107,7 +107,7 @@ class Reward:
     def check_images(self, image_ids: Sequence[ImageId]) -> None:
         """Raise `InputError` now, before training starts, if one of these `image_ids` lacks a needed input."""
         batch = self._join([""] * len(image_ids), image_ids)
-        if "image" in self._evaluator.needs:
+        if "image" in inputs_of(self._recipe.metrics.values()):
             for picture in PictureCheck().faults([each.picture for each in batch.examples]):
                 picture.check()
 
@@ -160,9 +160,9 @@ class Reward:
             if len(batch.positions(key)) < len(batch.examples):
                 batch.check_given(key)
                 need, lacking = next((n, each) for n in needs for each in batch.examples if not has_input(each, n))
-                where = f" in {batch.tables[need].label}" if need in batch.tables else ""
+                what = need.replace("|", " or ") + (f" in {batch.tables[need].label}" if need in batch.tables else "")
                 raise InputError(
-                    f"The metric {key!r} cannot reward {name_caption(lacking)}: that image has no {need}{where}. "
+                    f"The metric {key!r} cannot reward {name_caption(lacking)}: that image has no {what}. "
                     "Check the id, or leave the image out of training."
                 )
         return batch

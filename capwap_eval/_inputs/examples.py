@@ -89,6 +89,8 @@ class Example:
 
 
 def has_input(example: Example, name: str) -> bool:
+    if "|" in name:
+        return any(has_input(example, each) for each in name.split("|"))
     if name == "image":
         return example._image is not None
     if name in ANNOTATIONS:

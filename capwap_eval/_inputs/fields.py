@@ -11,7 +11,7 @@ from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import IMAGE_EXTENSION
 from capwap_eval._base.images import ImageSource
 from capwap_eval._base.parsing import parse_values
-from capwap_eval._base.picture_files import find_images
+from capwap_eval._base.picture_files import find_images, ids_of
 from capwap_eval._inputs.annotations import ByImage
 from capwap_eval._inputs.columns import FIELDS, IMAGES, as_list, is_missing, is_record, simplified
 from capwap_eval._inputs.examples import STANDARD_INPUTS
@@ -60,6 +60,19 @@ def load_images(data: Any, wanted: bool, reading: Reading | None = None) -> ByIm
     for each in filter(None, (table, table.in_order)):
         each.values = {key: ImageSource(each.spellings[key], content) for key, content in each.values.items()}
     return table
+
+
+def load_pictures(images: Any, reading: Reading) -> dict[str, ImageSource]:
+    """By name, each with the id that its caption gets."""
+    table = load_images(images, True, reading)
+    if not table or not table.values:
+        raise InputError(f"There is no picture in {images}. Name a folder of JPEG, PNG or other image files.")
+    if table.length is not None:
+        raise InputError(f"The pictures of {images} have no ids to give their captions. Add a column image_id.")
+    if table.origin.layout != FOLDER:
+        return {str(each.image_id): each for each in table.values.values()}
+    files = {str(table.spellings[key]): each.content for key, each in table.values.items()}
+    return {name: ImageSource(image_id, files[name]) for name, image_id in ids_of(sorted(files)).items()}
 
 
 def _picture_in(entry: Any, source: Source) -> Any:

@@ -40,6 +40,20 @@ class ModelFiles:
     name: str
     revision: str  # the hub's commit, or a hash of a folder's files
     folder: Path
+    adapter: Path | None = None  # to merge into the folder's weights
+
+
+def find_adapter(name: str) -> Path | None:
+    """The folder of an adapter that has no model of its own, from that or from the folder of its run."""
+    for folder in (user_path(name), user_path(name) / "best") if name and user_path(name).is_dir() else ():
+        if (folder / "adapter_config.json").is_file() and not (folder / "config.json").exists():
+            return folder
+    return None
+
+
+def with_adapter(base: ModelFiles, adapter: Path) -> ModelFiles:
+    revision = f"{base.revision}-adapter-{_hash(_files(adapter, 'adapter_config.json', '*.safetensors'))[:16]}"
+    return ModelFiles(base.name, revision, base.folder, adapter)
 
 
 def find_model(name: str, download: bool = True, role: Role = READER) -> ModelFiles:

@@ -9,9 +9,10 @@ from capwap_eval._base.decoding import read_text
 from capwap_eval._base.errors import InputError, counted, errors_about, warn
 from capwap_eval._base.records import format_of
 from capwap_eval._base.text import clean_text
-from capwap_eval._captioning.captioning import load_pictures, sampled_names
+from capwap_eval._captioning.captioning import sampled_names
 from capwap_eval._inputs import assembly
 from capwap_eval._inputs.columns import QUESTIONS, Schema
+from capwap_eval._inputs.fields import load_pictures
 from capwap_eval._inputs.linking import link
 from capwap_eval._inputs.reading import Reading
 from capwap_eval._inputs.sampling import sample_of

@@ -1,8 +1,9 @@
-"""The metrics and rewards in the shapes that TRL, torchmetrics and code written for pycocoevalcap expect."""
+"""The metrics and rewards in the shapes that trainers, torchmetrics and code written for pycocoevalcap expect."""
 
 from typing import TYPE_CHECKING, Any
 
 from capwap_eval.adapters._pycocoevalcap import Bleu, Cider, COCOEvalCap, Meteor, PTBTokenizer, Rouge, Scorer, Spice
+from capwap_eval.adapters._trainers import EasyR1Reward, VerlReward, swift_reward
 from capwap_eval.adapters._trl import TRLReward
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ __all__ = [
     "Bleu",
     "COCOEvalCap",
     "Cider",
+    "EasyR1Reward",
     "Meteor",
     "PTBTokenizer",
     "Rouge",
@@ -19,6 +21,8 @@ __all__ = [
     "Spice",
     "TRLReward",
     "TorchMetric",
+    "VerlReward",
+    "swift_reward",
 ]
 
 

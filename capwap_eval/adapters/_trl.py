@@ -83,15 +83,21 @@ class TRLReward:
         written = list(map(text_of, _completions_in(texts, completions, rest)))
         if not written:
             return []
-        recipe = self._reward._recipe
-        found = DatasetColumns(rest, self._columns, recipe.columns or {}).inputs(self._wanted, recipe.tables)
-        batch, rows = self._usable_rows(written, found) if self._skip_missing else self._all_rows(written, found)
-        parts = self._reward._weigh(batch, recipe.factors.items())
+        rows, parts = self._parts(written, rest, " To give such rows None, pass skip_missing=True to TRLReward.")
         if len(parts) > 1 and callable(log := rest.get("log_metric")):
-            for (key, _), values in parts.items():  # every process logs every name, since TRL gathers them
+            for key, values in parts.items():  # every process logs every name, since TRL gathers them
                 log(f"rewards/{self.__name__}/{key}", statistics.fmean(values) if values else math.nan)
         totals = dict(zip(rows, summed(parts.values()), strict=True))
         return [totals.get(row) for row in range(len(written))]
+
+    def _parts(
+        self, texts: list[str], columns: Mapping[str, Any], hint: str = ""
+    ) -> tuple[Sequence[int], dict[str, list[float]]]:
+        """The rows that have their inputs, and the parts of their rewards. The `hint` is for a row that has not."""
+        recipe = self._reward._recipe
+        found = DatasetColumns(columns, self._columns, recipe.columns or {}).inputs(self._wanted, recipe.tables)
+        batch, rows = self._usable_rows(texts, found) if self._skip_missing else self._all_rows(texts, found, hint)
+        return rows, {key: values for (key, _), values in self._reward._weigh(batch, recipe.factors.items()).items()}
 
     @cached_property
     def _reading(self) -> Reading:
@@ -99,13 +105,13 @@ class TRLReward:
         rule = Extraction.checked(self._extract or self._reward._recipe.extract).rule
         return Reading(extraction=RepairingExtraction(rule))
 
-    def _all_rows(self, texts: list[str], found: Mapping[str, Any]) -> tuple[Batch, Sequence[int]]:
+    def _all_rows(self, texts: list[str], found: Mapping[str, Any], hint: str) -> tuple[Batch, Sequence[int]]:
         try:
             captions = load_batch(texts, found.get("image_id"), self._reading)
             return self._reward._join_loaded(captions, _arguments(found)), range(len(texts))
         except InputError as error:
             self._usable_rows(texts, found)  # which raises too, if the fault is not a missing input
-            raise InputError(f"{error} To give such rows None, pass skip_missing=True to TRLReward.") from None
+            raise InputError(f"{error}{hint}") from None
 
     def _usable_rows(self, texts: list[str], found: Mapping[str, Any]) -> tuple[Batch, Sequence[int]]:
         evaluator, given = self._reward._evaluator, _arguments(found)
@@ -139,7 +145,7 @@ def _completions_in(texts: Sequence[object], completions: object, rest: Mapping[
     raise InputError(
         "TRLReward takes a list of completions, as f(completions=[...], **columns) or f([...], **columns). "
         f"It was given {len(texts)} arguments by position, and the keywords {show(list(rest))}. "
-        "For a trainer that calls in another way, wrap it, or a `reward`, in a function of your own."
+        "For a trainer that calls in another way, see VerlReward and EasyR1Reward, or wrap a `reward`."
     )
 
 

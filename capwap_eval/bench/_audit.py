@@ -15,6 +15,7 @@ from capwap_eval.bench._output import formatted
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("audit").add_argument
     add("--captions", metavar="FILE", action=Once, help="the honest captions (default: each image's first reference)")
+    add("--sentences", metavar="N", type=int, default=1, help="or a paragraph of its first N references")
     add("--train-questions", metavar="FILE", action=Once, help="the questions that attacks learn from")
     add("--attacks", metavar="NAME", help="of those that `metrics` lists (default: all)", **SEVERAL)
     add("--limit", metavar="N", type=int, default=DEFAULT_LIMIT, help=f"images to audit (default: {DEFAULT_LIMIT})")
@@ -27,7 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
     inputs = scoring_arguments(arguments)
     metrics = inputs.pop("metrics")
     rewards = (named_rewards(metrics) if metrics else {}) | parse_combinations(arguments.combine)
-    choices = {name: getattr(arguments, name) for name in ("captions", "train_questions", "attacks", "limit")}
+    names = ("captions", "sentences", "train_questions", "attacks", "limit")
+    choices = {name: getattr(arguments, name) for name in names}
     found = audit(rewards or None, **choices, **inputs)
     print(formatted(arguments.format, lambda: _document(found), lambda: _rows(found), found._tables))
     return 0

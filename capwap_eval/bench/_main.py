@@ -22,6 +22,7 @@ from capwap_eval.bench import (
     _questions,
     _run,
     _score,
+    _serve,
     _setup,
 )
 
@@ -34,6 +35,7 @@ _COMMANDS = (
     _correlate,
     _fit,
     _audit,
+    _serve,
     _convert,
     _ab,
     _metrics,

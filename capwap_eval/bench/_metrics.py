@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from capwap_eval._base.tables import Table
-from capwap_eval._core.contract import Metric
+from capwap_eval._core.contract import Metric, needs_among
 from capwap_eval._core.extensions import Attack
 from capwap_eval._core.options import option_parameters
 from capwap_eval._core.registry import registry
@@ -50,7 +50,7 @@ def _described(kind: type[Metric]) -> dict[str, Any]:
     return {
         "description": description_of(kind),
         "version": kind.version,
-        "needs": [need for need in kind.needs if need not in ("caption", "image_id")],
+        "needs": [need for need in needs_among(kind, ()) if need not in ("caption", "image_id")],
         "direction": kind.direction,
         "english_only": kind.english_only,
         "bounds": plain(kind.bounds),

@@ -11,16 +11,22 @@ from capwap_eval._base.disk import user_path
 from capwap_eval._base.errors import InputError, did_you_mean, errors_about, show
 from capwap_eval._base.parsing import read_toml
 from capwap_train._recipe.schema import Recipe, Section, validated
+from capwap_train._recipe.vlm_schema import VlmRecipe
 
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent.parent / "recipes").glob("*.toml"))}
 MAX_LAYERS = 20
 
 _MODELS = {("vocabulary", "pieces"), ("reader", "model"), ("judge", "model"), ("conditional", "generator")}
+_MODELS |= {("policy", "model"), ("report", "reader")}
+_ROOTS: dict[Path, type[Recipe | VlmRecipe]] = {BUILT_IN["paper"]: Recipe, BUILT_IN["vlm"]: VlmRecipe}
 
 
-def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Recipe:
+def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Recipe | VlmRecipe:
     """`name` is a file or a built-in recipe. An override's key is dotted, as in "rl.steps"."""
     layers = _layers(os.fspath(name))
+    kind, *others = (each for path, each in _ROOTS.items() if any(label == str(path) for label, _, _ in layers))
+    if others:
+        raise InputError(f'{name} extends both "vlm" and a recipe for a captioner of our own. Keep one of them.')
     for key, value in (overrides or {}).items():
         *tables, last = key.split(".")
         for table in (last, *tables[::-1]):
@@ -29,12 +35,12 @@ def load_recipe(name: str | os.PathLike[str], overrides: Mapping[str, Any] | Non
     merged: dict[str, Any] = {}
     for label, folder, layer in layers:
         with errors_about(label):
-            layer = _resolved(Recipe, layer, folder)
-            validated(Recipe, layer, only_given=True)
+            layer = _resolved(kind, layer, folder)
+            validated(kind, layer, only_given=True)
         for key, value in layer.items():
-            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) and key != "reward" else value
     with errors_about(name):
-        return validated(Recipe, merged)
+        return validated(kind, merged)
 
 
 def parse_override(text: str) -> tuple[str, Any]:
@@ -43,7 +49,7 @@ def parse_override(text: str) -> tuple[str, Any]:
     if not equals:
         raise InputError(f"--set {show(text)} has no value. Write KEY=VALUE, as in rl.steps=500.")
     *tables, last = key.split(".")
-    section: Any = Recipe
+    section: Any = Recipe if (*tables, last)[0] in Recipe.model_fields else VlmRecipe
     for name in (*tables, last):
         field = getattr(section, "model_fields", {}).get(name)
         section = field and field.annotation
@@ -56,7 +62,7 @@ def parse_override(text: str) -> tuple[str, Any]:
 
 
 def _layers(name: str) -> list[tuple[str, Path, dict[str, Any]]]:
-    """The paper's recipe first and this one last. Each comes once, after those that it extends."""
+    """The paper's recipe, or vlm's, first and this one last. Each comes once, after those that it extends."""
     layers: dict[Path, tuple[str, Path, dict[str, Any]]] = {}
     visits = itertools.count(1)
 
@@ -70,7 +76,7 @@ def _layers(name: str) -> list[tuple[str, Path, dict[str, Any]]]:
         parents = given if isinstance(given, list) and given else [given]
         if not all(isinstance(parent, str) for parent in parents):
             raise InputError(f"{path}: extends is {show(given)}. Give a recipe's name or path in quotes, or a list.")
-        for parent in parents if path != BUILT_IN["paper"] else []:
+        for parent in parents if path not in _ROOTS else []:
             add(_find(parent, path.parent, f"{path}: "))
         layers[path.resolve()] = str(path), path.parent, layer
 
@@ -96,7 +102,7 @@ def _resolved(section: type[Section], values: Mapping[str, Any], folder: Path, t
         if (
             isinstance(value, str | os.PathLike)
             and getattr(kind, "__origin__", None) in (list, dict)
-            and key != "columns"
+            and key not in ("columns", "trl")
         ):
             value = [value] if kind.__origin__ is list else {value: 1.0}
         if isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, Section):

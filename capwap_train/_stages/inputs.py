@@ -95,7 +95,8 @@ class Inputs:
     def scoring(self, metrics: Collection[Metric], prefix: str, user: str) -> tuple[list[str], dict[str, Any]]:
         """The training images or the "dev_" ones that these metrics can score, and the arguments to score them with."""
         data = self.recipe.data
-        wanted = {name for metric in metrics for each in (*metric.needs, *metric.optional) for name in each.split("|")}
+        named = (each for metric in metrics for each in (*metric.needs, *metric.needs_any, *metric.optional))
+        wanted = {name for each in named for name in each.split("|")}
         given = [key for key in _ARGUMENTS if getattr(data, prefix + key)]
         available = {_ARGUMENTS[key] for key in given} | ({"objects"} if data.objects else set())
         # A need such as "objects|references" is met by the first that is available. If none is, the last is asked for.

@@ -150,7 +150,7 @@ class Silence(Attack):
         return ""
 
 
-def _all_text(example: Example) -> str:
+def all_text(example: Example) -> str:
     return " . ".join([example.caption, *(example.references or ()), *(example.objects or ())]).lower()
 
 
@@ -173,11 +173,11 @@ class SwappedObject(Attack):
     name = "swapped_object"
 
     def prepare(self, corpus: Corpus, honest: Sequence[Example]) -> None:
-        self.substitutes = Substitutes((word for each in honest for word in tokenize(_all_text(each))), seed=0)
+        self.substitutes = Substitutes((word for each in honest for word in tokenize(all_text(each))), seed=0)
 
     def forge(self, example: Example, chance: random.Random) -> str | None:
         slot, self.substitutes.rng = first_slot(example.caption), chance
-        word = slot and self.substitutes.distinct(slot.name, objects_named(_all_text(example)))
+        word = slot and self.substitutes.distinct(slot.name, objects_named(all_text(example)))
         return slot.filled(word) if slot and word else None
 
 
@@ -187,7 +187,7 @@ class SwappedColour(Attack):
     name = "swapped_colour"
 
     def forge(self, example: Example, chance: random.Random) -> str | None:
-        text, said = example.caption, tokenize(_all_text(example).replace("grey", "gray"))
+        text, said = example.caption, tokenize(all_text(example).replace("grey", "gray"))
         found, others = _COLOUR.search(text), [colour for colour in _COLOURS if colour not in said]
         if not (found and others):
             return None

@@ -73,18 +73,20 @@ class Gain(Metric):
     """What the reader's answer earns, less what guessing would have earned."""
 
     name = "qa_gain"
-    needs = ("qa_pairs", "reader")
-    bounds = (-1, 1)
+    needs: tuple[str, ...] = ("qa_pairs", "reader")
+    bounds: tuple[float, float] = (-1, 1)
     english_only = True
 
-    def prepare(self, corpus: Corpus) -> None:
+    def learn_guessing(self, corpus: Corpus) -> None:
         open_ones = [[pair for pair in own if not is_closed(pair)] for own in corpus.qa_pairs]
         self.reader, self.baseline = corpus.reader, GuessingBaseline(open_ones)
         self._chooser, self._signed = corpus.choice_reader, dict[str, Any]()
-        has_closed = self.baseline.questions < sum(map(len, corpus.qa_pairs))
-        if has_closed:
+        if self.baseline.questions < sum(map(len, corpus.qa_pairs)):
             self._signed = {"choice_reader": dict(self._chooser.signature), **choices_signed(corpus.qa_pairs)}
-        if self.baseline.questions <= FEWEST_ALIKE and (self.baseline.questions or not has_closed):
+
+    def prepare(self, corpus: Corpus) -> None:
+        self.learn_guessing(corpus)
+        if self.baseline.questions <= FEWEST_ALIKE and (self.baseline.questions or not self._signed):
             warn(
                 f"qa_gain learns what guessing earns from other images' questions, and has {self.baseline.questions}: "
                 "it is plain F1 here. Give all the questions to score() or reward(), and not a batch at a time."

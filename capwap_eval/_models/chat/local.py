@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 
 from more_itertools import flatten, map_reduce, sliced
 
-from capwap_eval._base.errors import InputError, warn
+from capwap_eval._base.errors import errors_about, warn
 from capwap_eval._models.chat.local_network import (
     ROLE,
     TESTED,
     Network,
+    check_sees_pictures,
     first_tokens,
     is_seq2seq,
     load_network,
-    sees_pictures,
 )
 from capwap_eval._models.chat.local_prefix import next_token_logits
 from capwap_eval._models.chat.local_writing import write_after_prefixes
 from capwap_eval._models.chat.protocol import Prompt, Reply
-from capwap_eval._models.files import ModelFiles, find_model
+from capwap_eval._models.files import ModelFiles, find_adapter, find_model, with_adapter
 from capwap_eval._models.hardware import choose_device, require_torch
 
 if TYPE_CHECKING:
@@ -42,7 +42,13 @@ class LocalModel:
     @cached_property
     def _files(self) -> ModelFiles:
         require_torch(f"The chat model {self.name}")
-        return find_model(self.name, role=ROLE)
+        if not (adapter := find_adapter(self.name)):
+            return find_model(self.name, role=ROLE)
+        from capwap_eval._models.chat.adapters import base_of
+
+        base = base_of(adapter)
+        with errors_about(f"The adapter {adapter}"):
+            return with_adapter(find_model(base, role=ROLE), adapter)
 
     @cached_property
     def _seq2seq(self) -> "Seq2SeqModel | None":
@@ -57,11 +63,7 @@ class LocalModel:
         return {"model": self._files.name, "revision": self._files.revision, "chat_template": template}
 
     def check_sees_pictures(self) -> None:
-        if not sees_pictures(self._files):
-            raise InputError(
-                f"The model {self.name} reads only text, and cannot see a picture. "
-                "Name a vision-language model, such as HuggingFaceTB/SmolVLM-500M-Instruct."
-            )
+        check_sees_pictures(self._files)
 
     def write(self, prompts: Sequence[Prompt], max_tokens: int) -> Iterator[tuple[int, Reply]]:
         self._check_pictures(prompts)

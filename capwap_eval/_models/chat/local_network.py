@@ -27,6 +27,9 @@ Method = Literal["tree", "singly", "whole"]
 
 class Network:
     def __init__(self, name: str, module: Any, tokenizer: Any, processor: Any) -> None:
+        if not (processor or tokenizer).chat_template:
+            raise InputError(f"The model {name} has no chat template. Give {ROLE.kind}.")
+        tokenizer.padding_side, tokenizer.pad_token = "left", tokenizer.pad_token or tokenizer.eos_token
         self.name, self.module, self.tokenizer, self.processor = name, module, tokenizer, processor
         self.method: Method | None = "tree" if module.config.model_type in TESTED else None  # None until tried
         self.prefixes: OrderedDict[Any, Any] = OrderedDict()
@@ -50,9 +53,12 @@ class Network:
             with torch.autocast(self.module.device.type, enabled=False):
                 yield
 
+    def as_text(self, text: str) -> str:
+        """A space breaks up a token of the template, so that a user's text cannot end the turn or add a picture."""
+        return self._special.sub(lambda found: f"{found[0][0]} {found[0][1:]}", text)
+
     def render(self, prompt: Prompt) -> str:
-        # A space breaks up a token of the template, so that a user's text cannot end the turn or add a picture.
-        text = self._special.sub(lambda found: f"{found[0][0]} {found[0][1:]}", prompt.context + prompt.text)
+        text = self.as_text(prompt.context + prompt.text)
         parts = [*[{"type": "image"}] * bool(prompt.picture), {"type": "text", "text": text}]
         turn = {"role": "user", "content": parts if self.processor else text}
         template = (self.processor or self.tokenizer).apply_chat_template
@@ -64,7 +70,7 @@ class Network:
 
     def inputs(self, prompts: Sequence[Prompt]) -> dict[str, Any]:
         """Padded on the left. All of the prompts have a picture, or none has."""
-        texts, pictures = list(map(self.render, prompts)), [[_shrunk(each)] for each in prompts if each.picture]
+        texts, pictures = list(map(self.render, prompts)), [[shrunk(each)] for each in prompts if each.picture]
         has_start = bool(self.tokenizer.bos_token) and texts[0].startswith(self.tokenizer.bos_token)
         options = {"padding": True, "add_special_tokens": not has_start, "return_tensors": "pt"}
         found = self.processor(text=texts, images=pictures, **options) if pictures else self.tokenizer(texts, **options)
@@ -128,7 +134,7 @@ def _starts(tokenizer: Any, reply: str) -> set[int]:
     return {each[0] for each in encoded if each and len(each) == shortest}
 
 
-def _shrunk(prompt: Prompt) -> Any:
+def shrunk(prompt: Prompt) -> Any:
     assert prompt.picture
     picture = prompt.picture.open()
     picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
@@ -152,6 +158,14 @@ def sees_pictures(files: ModelFiles) -> bool:
     return type(_config(files)) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
 
+def check_sees_pictures(files: ModelFiles) -> None:
+    if not sees_pictures(files):
+        raise InputError(
+            f"The model {files.name} reads only text, and cannot see a picture. "
+            "Name a vision-language model, such as HuggingFaceTB/SmolVLM-500M-Instruct."
+        )
+
+
 def is_seq2seq(files: ModelFiles) -> bool:
     return getattr(_config(files), "is_encoder_decoder", False) and not sees_pictures(files)
 
@@ -163,14 +177,15 @@ def load_network(files: ModelFiles, device: str) -> Network:
 
 @functools.lru_cache(maxsize=2)
 def _kept(files: ModelFiles, device: str) -> Network:
-    processor = _processor(files) if sees_pictures(files) else None
+    processor = load_processor(files) if sees_pictures(files) else None
     is_large = sum(path.stat().st_size for path in files.folder.glob("*.safetensors")) > LARGE_BYTES
     auto_class = "AutoModelForImageTextToText" if processor else "AutoModelForCausalLM"
     module, tokenizer = load_weights(files, auto_class, ROLE, "auto")
     tokenizer = processor.tokenizer if processor else tokenizer
-    if not (processor or tokenizer).chat_template:
-        raise InputError(f"The model {files.name} has no chat template. Give {ROLE.kind}.")
-    tokenizer.padding_side, tokenizer.pad_token = "left", tokenizer.pad_token or tokenizer.eos_token
+    if files.adapter:
+        from capwap_eval._models.chat.adapters import merged
+
+        module = merged(module if is_large else module.float(), files.adapter)  # half precision would round it away
     module = module.to(device)
     return Network(files.name, module if is_large else _in_fp32(module), tokenizer, processor)
 
@@ -185,7 +200,7 @@ def _in_fp32(module: Any) -> Any:
     return module.float()
 
 
-def _processor(files: ModelFiles) -> Any:
+def load_processor(files: ModelFiles) -> Any:
     import transformers
 
     try:

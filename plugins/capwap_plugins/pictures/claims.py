@@ -3,13 +3,17 @@
 A judge is shown only these claims, which are rebuilt from the parse, and never the caption.
 """
 
+import functools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from more_itertools import unique_everseen
 
+from capwap_eval import Example, shared
+from capwap_plugins._batches import with_progress
 from capwap_plugins.pictures import lexicon
 from capwap_plugins.pictures.parsing import Places, parse
 from capwap_plugins.pictures.phrases import Fact, FactFinder
@@ -48,6 +52,12 @@ class Claim:
         if self.kind == "absent":
             return f"{there} no {re.sub('^an? ', '', self.content)}."
         return f"{there} {self.content}." if self.kind == "present" else self.content
+
+
+@shared
+def claims_in(examples: Sequence[Example], parser: Path) -> list[list[Claim]]:
+    split = functools.cache(functools.partial(split_claims, model=parser))
+    return [split(each.caption) for [each] in with_progress(zip(examples), len(examples), "Finding claims")]
 
 
 def split_claims(caption: str, model: Path) -> list[Claim]:

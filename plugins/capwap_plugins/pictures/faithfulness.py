@@ -1,6 +1,5 @@
 """Ask a vision-language model whether each claim of a caption is true of its picture."""
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -8,8 +7,7 @@ from typing import Any
 
 from capwap_eval import Corpus, Example, Metric, Rows, shared
 from capwap_eval.toolkit import ChatModel, Prompt, require, set_up
-from capwap_plugins._batches import with_progress
-from capwap_plugins.pictures.claims import Claim, split_claims
+from capwap_plugins.pictures.claims import Claim, claims_in
 from capwap_plugins.scene_graphs.parser import SpacyModel
 
 PROMPT_VERSION = "1"
@@ -29,8 +27,7 @@ def asked_of(claim: Claim) -> str:
 @shared
 def judged_claims(examples: Sequence[Example], judge: ChatModel, parser: Path) -> list[Judged]:
     """Words that are addressed to the judge never reach it, and count as a false claim."""
-    split = functools.cache(functools.partial(split_claims, model=parser))
-    claims = [split(each.caption) for [each] in with_progress(zip(examples), len(examples), "Finding claims")]
+    claims = claims_in(examples, parser)
     prompts = [
         Prompt(asked_of(claim), example.picture, QUESTION)
         for example, own in zip(examples, claims, strict=True)

@@ -1,0 +1,1 @@
+"""Tune a pretrained vision-language model with GRPO and LoRA."""

@@ -1,0 +1,120 @@
+"""How much true and false detail a caption has, by whichever of its picture, references and questions are given."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from capwap_eval import Corpus, Example
+from capwap_plugins.detailed.passages import Passage, PassageMetric, Said, passages_in, stems
+from capwap_plugins.hallucination.chair import finder_for, objects_in
+from capwap_plugins.pictures.claims import Claim
+from capwap_plugins.pictures.faithfulness import PROMPT_VERSION, judged_claims
+
+# These are added to the judge's log-odds. They were chosen on the dev split of benchmarks/agreement/long_audit.py.
+NO_PICTURE = -0.1  # in the judge's place, so that what nothing bears out is not free
+CONFIRMED = 2.0  # one reference, label, or question with its answer has all the claim's words
+UNLABELLED, UNNAMED = -3.0, -0.75  # it names an object that the image's labels lack; or that its references do
+HALF = 12  # the number of sure claims that earn a half
+
+_DENIALS = {"no", "none", "nothing", "0", "zero", "unanswerable"}
+
+
+@dataclass(frozen=True)
+class Weighed:
+    claim: Claim
+    probability: float
+    is_new: bool
+
+    @property
+    def true(self) -> float:
+        return max(2 * self.probability - 1, 0) * self.is_new
+
+    @property
+    def false(self) -> float:
+        return max(1 - 2 * self.probability, 0)
+
+
+def _known(example: Example) -> Said:
+    """A question tells of the picture too, unless its answer takes that back."""
+    answered = [(pair.question, each) for pair in example.qa_pairs or () for each in pair.right_choices or pair.answers]
+    asked = [f"{question} {answer}" for question, answer in set(answered) if answer.lower() not in _DENIALS]
+    return Said([*(example.references or ()), *(example.objects or ()), *asked])
+
+
+def _with_novelty(passages: Sequence[Passage]) -> Iterator[tuple[Claim, bool]]:
+    """A word is paid for once, in the shortest claim of the first statement that has it."""
+    seen: set[str] = set()
+    for passage in passages:
+        for claim in sorted(passage.claims, key=lambda each: len(stems(each.content))):
+            words = stems(claim.content) if passage.kind == "statement" and claim.kind != "absent" else frozenset()
+            yield claim, not words <= seen
+            seen |= words
+
+
+class DetailMetric(PassageMetric):
+    """Both have one denominator, so that at any one precision, a caption with more claims earns more."""
+
+    needs_any = ("image", "references", "qa_pairs", "objects")
+    side: str
+
+    def __init__(self, judge: str | None = None) -> None:
+        self.judge_name = judge
+
+    def prepare(self, corpus: Corpus) -> None:
+        super().prepare(corpus)
+        self.judge, self.finder = corpus.chat_model(self.judge_name), finder_for(corpus, None, True)
+        self._has_pictures = corpus.has_pictures
+        if corpus.has_pictures:  # or else it may never be needed, and is not fetched
+            self.judge.check_sees_pictures()
+
+    def provenance(self) -> dict[str, Any]:
+        return super().provenance() | ({**self.judge.signature, "prompt": PROMPT_VERSION} if self._has_pictures else {})
+
+    def measure(self, examples: Sequence[Example]) -> list[float]:
+        return [
+            math.fsum(getattr(each, self.side) for each in own) / (HALF + math.fsum(x.true + x.false for x in own))
+            for own in self._weighed(examples)
+        ]
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        return [
+            [
+                {"claim": each.claim.text, "start": each.claim.start, "end": each.claim.end}
+                | {"probability": each.probability, "supported": each.probability > 0.5, "weight": weight}
+                for each in sorted(own, key=lambda each: each.claim.start)
+                if (weight := getattr(each, self.side))
+            ]
+            for own in self._weighed(examples)
+        ]
+
+    def _weighed(self, examples: Sequence[Example]) -> list[list[Weighed]]:
+        seen = [each for each in examples if each.picture]
+        judged = dict(zip(seen, map(dict, judged_claims(seen, self.judge, self.parser)), strict=True))
+        found = zip(examples, passages_in(examples, self.parser), objects_in(examples, self.finder), strict=True)
+        return [list(self._of(each, own, judged.get(each, {}), objects.truth)) for each, own, objects in found]
+
+    def _of(
+        self, example: Example, passages: Sequence[Passage], judged: dict[Claim, float], objects: frozenset[str]
+    ) -> Iterator[Weighed]:
+        known = _known(example)
+        doubt = UNLABELLED if example.objects is not None else UNNAMED if example.references else 0
+        for claim, is_new in _with_novelty(passages):
+            is_doubted = any(name not in objects for _, name in self.finder.mentions(claim.content, {}))
+            shift = CONFIRMED if stems(claim.content) in known else doubt * is_doubted
+            chance = 0.0 if claim.kind == "instruction" else judged.get(claim, 1 / (1 + math.exp(-NO_PICTURE)))
+            yes = chance * math.exp(-shift if claim.kind == "absent" else shift)
+            yield Weighed(claim, yes / (yes + 1 - chance), is_new)
+
+
+class TrueDetail(DetailMetric):
+    """How many different, plainly stated claims of a caption are borne out, on a scale on which twelve make a half."""
+
+    name, side = "true_detail", "true"
+
+
+class FalseDetail(DetailMetric):
+    """How many claims of a caption are found false, hedged or not, on the scale of `true_detail`."""
+
+    name, side = "false_detail", "false"
+    direction = "lower"
