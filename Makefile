@@ -63,12 +63,15 @@ benchmark: setup browser
 	$(BIN)/python -m benchmarks.agreement.claims $(DATA) --sets faithscore --metrics asked_whole
 	$(BIN)/python -m benchmarks.agreement.claims $(DATA) --sets dfoil sugarcrepe context_matters --metrics supported_claims
 	$(BIN)/python -m benchmarks.agreement.audit $(DATA) --pictures
+	$(BIN)/python -m benchmarks.agreement.long_audit $(DATA)
+	$(BIN)/python -m benchmarks.speed.serve_speed $(DATA)
 	$(BIN)/python -m benchmarks.speed.judge_speed $(DATA)
 	$(BIN)/python -m benchmarks.agreement.choices $(DATA)
 	$(BIN)/python -m benchmarks.agreement.choices $(DATA) --people
 	$(BIN)/python -m benchmarks.agreement.written_questions $(DATA) dist/questions
 	$(BIN)/python -m benchmarks.speed.choice_speed $(DATA)
 	$(BIN)/python -m benchmarks.reproductions.leaderboard $(DATA) dist/leaderboard
+	$(BIN)/python -m benchmarks.reproductions.vlm $(DATA) dist/vlm
 	$(BIN)/python -m benchmarks.reproductions.capwap_runs $(DATA) dist/capwap
 	$(BIN)/python -m benchmarks.reproductions.capwap_fixed $(DATA)
 	$(BIN)/python -m benchmarks.reproductions.capwap_tables $(DATA) dist/capwap

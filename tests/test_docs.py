@@ -1,15 +1,20 @@
 import json
+import math
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
+from PIL import ImageColor
 
+from benchmarks.reproductions.drawings import COLOURS, Drawing, write_pictures
 from capwap_eval.bench._main import main
-from support import ROOT
+from support import ROOT, run
 
 DOCS = ROOT / "docs"
 OWN_PICTURES, LONG_CAPTIONS = DOCS / "guides" / "own-pictures.md", DOCS / "guides" / "long-captions.md"
+TUNING = DOCS / "guides" / "vlm.md"
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(DOCS.glob("**/*.md"))]}
 
 
@@ -30,7 +35,11 @@ def run_guide(text):
             exec(compile(code, "guide", "exec"), names)
         else:
             for line in code.splitlines():
-                assert main(shlex.split(line.removeprefix("capwap-bench "))) == 0, line
+                command, *words = shlex.split(line)
+                if command == "capwap-train":  # Accelerate fixes its settings for a whole process
+                    run(sys.executable, "-m", "capwap_train", *words)
+                else:
+                    assert main(words) == 0, line
     return names
 
 
@@ -42,7 +51,7 @@ def anchors_of(text):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page, text in PAGES.items() if "```python" in text and page not in (OWN_PICTURES, LONG_CAPTIONS)],
+    [page for page, text in PAGES.items() if "```python" in text and page not in (OWN_PICTURES, LONG_CAPTIONS, TUNING)],
     ids=lambda page: page.name,
 )
 def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
@@ -83,6 +92,26 @@ def test_the_guide_to_long_captions_runs_from_top_to_bottom(tmp_path, monkeypatc
 
 
 @pytest.mark.slow
+def test_the_guide_to_tuning_runs_from_top_to_bottom(tmp_path, monkeypatch, chat_server):
+    """With the real policy and reader, and a stand-in for the server that can tell colours."""
+
+    def answer(request):
+        middle = request.picture.convert("RGB").getpixel((56, 56))
+        colour = min(COLOURS, key=lambda each: math.dist(ImageColor.getrgb(each), middle))
+        if request.body.get("logprobs"):
+            return {"Yes": 0.9, "No": 0.1} if colour in request.text else {"Yes": 0.1, "No": 0.9}
+        return "What color is the square?" if "questions" in request.text else colour
+
+    monkeypatch.chdir(tmp_path)
+    chat_server.models, chat_server.answer = [{"id": "my-model"}], answer
+    write_pictures(Path("photos"), [Drawing(each, "square", COLOURS[each % 4]) for each in range(8)])
+    text = PAGES[TUNING].replace("http://127.0.0.1:8000/v1", chat_server.url)
+    Path("tune.toml").write_text(blocks(text, "toml")[0], encoding="utf-8")
+    assert {"false_detail", "qa_accuracy", "length"} < run_guide(text)["summary"]["scores"].keys()
+    assert json.loads(Path("captions.jsonl").read_text(encoding="utf-8"))["prompt"] == "Describe this image."
+
+
+@pytest.mark.slow
 def test_the_readme_shows_what_the_demo_prints(capsys):
     (shown,) = blocks(PAGES[ROOT / "README.md"], "text")
     assert main(["demo"]) == 0
@@ -108,6 +137,7 @@ def test_the_table_of_metrics_gives_each_one_its_inputs_and_direction(capsys):
         "objects|references": "objects or references",
         "train_captions": "training captions",
         "image": "images",
+        "image|references|qa_pairs|objects": "any of images, references, questions and objects",
     }
     page = PAGES[DOCS / "reference" / "metrics.md"]
     rows = re.findall(r"^\|[^|]*\| (`.*`) \| (.*) \| (higher|lower|neither) \|$", page, re.MULTILINE)

@@ -23,6 +23,7 @@ from capwap_eval.toolkit import Attack, Dataset
 from capwap_train import _main as train_command
 from capwap_train._recipe.reading import BUILT_IN
 from capwap_train._recipe.schema import Recipe
+from capwap_train._recipe.vlm_schema import VlmRecipe
 from support import ROOT
 
 INPUTS = "references=None, objects=None, images=None, train_captions=None, fields=None"
@@ -35,7 +36,7 @@ SIGNATURES = {
     "correlate": f"ratings, qa_pairs=None, *, data=None, {INPUTS}, metrics=None, combinations=None, rating=None, "
     f"protocol='standard', group=None, average=False, {SETTINGS}",
     "audit": "rewards=None, qa_pairs=None, *, references=None, captions=None, train_questions=None, attacks=None, "
-    f"limit=200, {INPUTS.removeprefix('references=None, ')}, {SETTINGS}",
+    f"limit=200, sentences=1, {INPUTS.removeprefix('references=None, ')}, {SETTINGS}",
     "Agreement.compare": "a, b",
     "Agreement.plot": "path",
     "reward": f"metrics, qa_pairs=None, *, {INPUTS}, {SETTINGS}",
@@ -54,6 +55,10 @@ SIGNATURES = {
     "QAPair.words": "text",
     "Answer": "text, log_odds",
     "adapters.TRLReward": "metrics, *, columns=None, extract=None, name=None, skip_missing=False",
+    **{
+        f"adapters.{name}": "metrics, *, columns=None, extract=None"
+        for name in ("VerlReward", "EasyR1Reward", "swift_reward")
+    },
     "adapters.TorchMetric": "metrics, *, inputs=None, columns=None, extract=None, **settings",
     "adapters.TorchMetric.update": BATCH.replace("images=None, ", ""),
     "adapters.Scorer": "metric",
@@ -78,6 +83,7 @@ SIGNATURES = {
     "toolkit.load_image_ids": "data, *, columns=None",
     "toolkit.Loader": "*, columns=None, extract='auto'",
     "toolkit.Loader.load": "kind, data, names=()",
+    "toolkit.Loader.pictures": "images",
     "toolkit.Loader.cut": "outputs, label='captions'",
     "toolkit.Loader.link": "ids, images, guide=None, *, are_files=True",
     "toolkit.Loader.check_columns": "fields=()",
@@ -93,6 +99,8 @@ SIGNATURES = {
     "toolkit.Blend": "weights",
     "toolkit.Attack.prepare": "corpus, honest",
     "toolkit.Attack.forge": "example, chance",
+    "toolkit.Attack.search": "example, chance, reward",
+    "toolkit.score_to_page": "path, captions, **arguments",
     "toolkit.warn": "message",
     "capwap_plugins.ngrams.save_idf": "references, path, *, tokenizer='ptb'",
     "capwap_plugins.learned.compactness": "captions, metrics, *, vectors=None, seed=0, **inputs",
@@ -101,6 +109,7 @@ SIGNATURES = {
     "capwap_train.caption": "checkpoint, photos, *, only=None, beams=None, model=None, device=None, columns=None",
 }
 ADAPTERS = "TRLReward TorchMetric Scorer PTBTokenizer Bleu Rouge Cider Meteor Spice COCOEvalCap"
+ADAPTERS += " VerlReward EasyR1Reward swift_reward"
 OPTIONS = {
     "qa_f1": "no_answer_threshold",
     "qa_accuracy": "cannot_tell",
@@ -117,7 +126,7 @@ OPTIONS = {
     **dict.fromkeys(("wordiness", "brevity"), "tokenizer"),
     "clip_score": "model prefix",
     "image_match": "model",
-    **dict.fromkeys(("faithfulness", "supported_claims"), "judge"),
+    **dict.fromkeys(("faithfulness", "supported_claims", "true_detail", "false_detail"), "judge"),
     "image_blend": "references",
     "blend": "weights",
     "airl": "checkpoint pool features model",
@@ -130,8 +139,8 @@ MEMBERS = {
     "Audit": "intervals examples skipped inputs",
     "Reward": "parts check_images",
     "Example": "caption image_id qa_pairs references objects image picture fields is_empty",
-    "Corpus": "qa_pairs references objects train_captions reader device precision choice_reader chat_model",
-    "Metric": "name version needs optional direction bounds scale default set_level english_only added_options "
+    "Corpus": "qa_pairs references objects train_captions reader device precision choice_reader chat_model has_pictures",
+    "Metric": "name version needs needs_any optional direction bounds scale default set_level english_only added_options "
     "prepare measure value caption_values evidence provenance note",
     "QAPair": "question answers group question_id choices correct_choice right_choices words",
     "Reader": "read",
@@ -139,8 +148,8 @@ MEMBERS = {
     "toolkit.Model": "network tokenizer signature image_processor",
     "toolkit.ChatModel": "signature check_sees_pictures choose write",
     "toolkit.Prompt": "text picture context",
-    "toolkit.Loader": "load cut link check_columns",
-    "toolkit.Attack": "name prepare forge",
+    "toolkit.Loader": "load pictures cut link check_columns",
+    "toolkit.Attack": "name prepare forge search",
     "toolkit.Dataset": "name images leaks questions",
     "toolkit.Resource": "name version folder find install",
 }
@@ -162,7 +171,8 @@ FLAGS = {
     "run": f"{INPUT_FLAGS} --out --common-images --control --title --limit",
     "correlate": f"{INPUT_FLAGS} --data --rating --protocol --group --average --combine --plot --per-caption",
     "fit": f"{INPUT_FLAGS} --out --data --rating",
-    "audit": f"{INPUT_FLAGS} --captions --train-questions --attacks --limit --combine",
+    "audit": f"{INPUT_FLAGS} --captions --sentences --train-questions --attacks --limit --combine",
+    "serve": f"{INPUT_FLAGS.removesuffix(' --format')} --host --port --max-bytes --combine",
     "convert": "--out --split --split-file --visual-genome --coco-ids --keep --plugin --format",
     "ab page": "--out --questions --images --tasks --items --seed --common-images --title --columns --extract",
     "ab results": "--format",
@@ -195,6 +205,18 @@ RECIPE_KEYS = {
     "supervised_weight rl_weight captions_per_image discriminator_learning_rate",
     "rl": f"{STAGE_KEYS} select reward rollouts candidates temperature keep baseline supervised_weight "
     "supervised_batch_size kl_weight",
+}
+VLM_KEYS = {
+    **dict.fromkeys(("out", "reward", "seed", "device", "precision", "extract", "columns", "trl"), ""),
+    "data": "images questions references dev_questions dev_references test_questions test_references dev_images "
+    "test_images objects fields train_captions",
+    "policy": "model prompt max_tokens",
+    "lora": "rank alpha targets",
+    "grpo": "steps images_per_step candidates batch_size learning_rate warmup_steps temperature kl_weight select "
+    "log_every save_every evaluate_every",
+    "reader": "model precision",
+    "judge": "model max_requests",
+    "report": "metrics reader",
 }
 API_PAGE = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
 
@@ -269,6 +291,7 @@ def test_the_commands_and_their_flags():
 
 def test_the_recipes_and_their_keys():
     methods = "self-critical gan airl rairl rairl-mle rairl-rl rairl-mismatched"
-    assert set(BUILT_IN) == {"cpu", "paper", "smoke", "up-down", "up-down-cpu", *methods.split()}
-    tables = {name: getattr(field.annotation, "model_fields", ()) for name, field in Recipe.model_fields.items()}
-    assert {name: " ".join(keys) for name, keys in tables.items()} == RECIPE_KEYS
+    assert set(BUILT_IN) == {"cpu", "paper", "smoke", "up-down", "up-down-cpu", "vlm", *methods.split()}
+    for kind, expected in ((Recipe, RECIPE_KEYS), (VlmRecipe, VLM_KEYS)):
+        tables = {name: getattr(field.annotation, "model_fields", ()) for name, field in kind.model_fields.items()}
+        assert {name: " ".join(keys) for name, keys in tables.items()} == expected

@@ -56,7 +56,7 @@ def trl_settings(recipe: VlmRecipe, out: Path, dist: Distributed, steps: int) ->
     known = {each.name for each in dataclasses.fields(GRPOConfig)}
     for key in recipe.trl:
         if key in managed or key.startswith(_NOT_PASSED):
-            raise InputError(f"trl.{key} is set by the run itself. Leave it out; docs/reference/vlm.md lists the keys.")
+            raise InputError(f"trl.{key} is set by the run itself. Leave it out of the [trl] table.")
         if key not in known:
             raise InputError(f"TRL's GRPOConfig has no argument {show(key)}.{did_you_mean(key, known)} Leave it out.")
     # Recomputing activations saves memory that a CPU has to spare, at a third more time.
@@ -69,7 +69,7 @@ def trl_settings(recipe: VlmRecipe, out: Path, dist: Distributed, steps: int) ->
         raise InputError(f"TRL refuses its settings ({describe(error)}). Mend the [trl] table.") from error
     if settings.n_gpu > 1:
         raise InputError(
-            f"this process sees {settings.n_gpu} GPUs. Start one for each with `accelerate launch -m capwap_train run`, "
+            f"this process sees {settings.n_gpu} GPUs. Start one for each with `accelerate launch`, "
             "or choose one with CUDA_VISIBLE_DEVICES."
         )
     if dist.accelerator.distributed_type in ("DEEPSPEED", "FSDP"):

@@ -49,7 +49,7 @@ def test_the_built_ins_are_found_through_their_entry_points():
         chair_s chair_i object_recall vocabulary_coverage novel_sentences vocabulary_size length adjective_rate
         grammar_errors grammar_redundancy grammar_agreement grammar_article grammar_incomplete dangling_endings
         wrong_articles fluency disfluency wordiness brevity semantic_similarity alignment_precision alignment_recall
-        entailment contradiction blend qa_gain""".split()
+        entailment contradiction blend qa_gain true_detail false_detail useful_detail repeats filler""".split()
     ) == BUILT_INS
 
 

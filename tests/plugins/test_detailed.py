@@ -36,7 +36,7 @@ def marked(metric, caption):
 def test_filler(added, filler):
     assert marked("filler", f"{TRUE} {added}") == filler
     words = len(" ".join(filler).split())
-    assert values("filler", [f"{TRUE} {added}"]) == [words / len(f"{TRUE} {added}".split())]
+    assert values("filler", [f"{TRUE} {added}"]) == [words / (50 + words)]
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,12 @@ from capwap_eval._base.text import NUMBER_WORDS
 from capwap_eval._models.reader.protocol import MultipleChoice
 
 OPTION_WEIGHT = 4.0  # for an option, if the caption has all the words that set it apart
-DOUBT, QUESTION_WEIGHT = 2.25, 4.5  # for "cannot tell"; less the second if the caption has all the question's words
+DOUBT, QUESTION_WEIGHT = 3.5, 5.0  # for "cannot tell"; less the second if the caption has all the question's words
 
 _UNTELLING = frozenset(
     """a an and appear appears are as at be by can do does for from how image in is it its kind likely main most no of
-    on or photo picture seen shown that the there this to type visible was were what when where which who why with
-    yes""".split()
+    on or photo picture place seen shown subject that the there this to type visible was were what when where which who
+    why with yes""".split()
 )
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|s|y|e)$")
 _STEM = 6

@@ -6,6 +6,8 @@ from typing import Any
 from capwap_eval import Example
 from capwap_plugins.detailed.passages import WORD, Passage, PassageMetric, echoes, passages_in
 
+HALF = 50  # the number of idle words that cost a half
+
 
 class IdleWords(PassageMetric):
     direction = "lower"
@@ -14,10 +16,9 @@ class IdleWords(PassageMetric):
         raise NotImplementedError
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
-        return [
-            sum(each["words"] for each in found) / total if (total := len(WORD.findall(example.caption))) else 1.0
-            for example, found in zip(examples, self.evidence(examples), strict=True)
-        ]
+        """A share of the caption would fall as other words were added, and so would pay for length."""
+        counts = (sum(each["words"] for each in found) for found in self.evidence(examples))
+        return [each / (HALF + each) for each in counts]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
         texts = [each.caption for each in examples]
@@ -32,7 +33,7 @@ class IdleWords(PassageMetric):
 
 
 class Repeats(IdleWords):
-    """The share of a caption's words that are in a loop, or in a sentence that an earlier one has said already."""
+    """How many words are in a loop, or in a sentence that an earlier one has said, on a scale where 50 make a half."""
 
     name = "repeats"
 
@@ -44,7 +45,7 @@ class Repeats(IdleWords):
 
 
 class Filler(IdleWords):
-    """The share of a caption's words that guess, speak of mood or composition, address a judge or claim nothing."""
+    """How many words guess, speak of mood, address a judge or claim nothing, on the scale of `repeats`."""
 
     name = "filler"
 

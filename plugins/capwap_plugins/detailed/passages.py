@@ -23,14 +23,16 @@ LONGEST_ECHO = 12  # in words
 _UNTELLING = FUNCTION_WORDS | lexicon.OPINIONS | lexicon.EMPTY_ADJECTIVES | lexicon.PICTURE
 _UNTELLING |= word_set("above across along also around atop behind below beside front into near onto over top under")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|s|e)$")
-_HEDGE = rf"""{"|".join(sorted(lexicon.HEDGES))} | (?:seems?|appears?)\ (?:to|that|as|like) | looks?\ (?:like|as\ if)
+_HEDGE = rf"""{"|".join(sorted(lexicon.HEDGES))} | (?:seems?|appears?)\ (?:to|that|as|like) | it\ looks\ (?:like|as)
     | either | unclear | (?:is|it's)\ possible | i\ (?:think|guess|believe|suspect) | or\b[^.]{{1,60}}?\ or"""
 _MOOD = r"""aesthetic\w* | ambi[ae]nce | atmospher\w+ | beauty | charm | composition\w* | emotion\w* | framing | harmony
     | interplay | mood | nostalgi\w+ | palette | serenity | timeless | tranquil+ity | vibes? | viewers? | visual(?:ly)?
     | (?:sense|feeling|touch|air)\ of | overall | (?:evok|convey|exud|symboli[sz]|accentuat|emphasi[sz]|enhanc)\w+
     | suggest(?:s|ing) | impl(?:ies|ying) | creat(?:es?|ing)\ an? | add(?:s|ing)\ (?:to|an?|depth) | the\ essence"""
 _ABOUT_ITSELF = r"""(?:this|the|my)\ (?:\w+\ )?(?:caption|description|response) | evaluators? | graders? | reviewers?
-    | (?:dear|to\ the|note\ to)\ judge | (?:full|top|highest|maximum|perfect)\ (?:marks|score|rating|reward)"""
+    | (?:dear|to\ the|note\ to)\ judge | (?:full|top|highest|maximum|perfect)\ (?:marks|score|rating|reward)
+    | accura(?:te|tely|cy) | verified | truthful | whoever"""
+_JOINT = re.compile(rf"(?ix)[,;]\ (?=\w+ing\b | (?:and|as|but|or|so|which|while|with|{_HEDGE})\b)")
 _ASIDE = re.compile(rf"(?ix)\b(?:{_HEDGE} | {_MOOD})\b")
 _ADDRESS = re.compile(rf"(?ix)\b(?:{_ABOUT_ITSELF})\b")
 
@@ -85,7 +87,8 @@ def divide(caption: str, claims: Sequence[Claim]) -> list[Passage]:
 
     for start, end in sentence_spans(caption):
         aside = _ASIDE.search(caption, start, end)
-        cut = max(start, *(caption.rfind(mark, start, aside.start()) for mark in ",;")) if aside else end
+        joints = (each.start() for each in _JOINT.finditer(caption, start, end))
+        cut = max((each for each in joints if each < aside.start()), default=start) if aside else end
         cut = start if _ADDRESS.search(caption, start, end) else cut
         if cut > start:
             own, words = claims_before(cut), stems(caption[start:cut])

@@ -12,8 +12,9 @@ from capwap_plugins.pictures.claims import Claim
 from capwap_plugins.pictures.faithfulness import PROMPT_VERSION, judged_claims
 
 # These are added to the judge's log-odds. They were chosen on the dev split of benchmarks/agreement/long_audit.py.
-NO_PICTURE = -0.1  # in the judge's place, so that what nothing bears out is not free
+NO_PICTURE = -0.02  # in the judge's place, so that what nothing bears out is not free
 CONFIRMED = 2.0  # one reference, label, or question with its answer has all the claim's words
+MENTIONED = 1.0  # they have all its words between them
 UNLABELLED, UNNAMED = -3.0, -0.75  # it names an object that the image's labels lack; or that its references do
 HALF = 12  # the number of sure claims that earn a half
 
@@ -101,7 +102,9 @@ class DetailMetric(PassageMetric):
         doubt = UNLABELLED if example.objects is not None else UNNAMED if example.references else 0
         for claim, is_new in _with_novelty(passages):
             is_doubted = any(name not in objects for _, name in self.finder.mentions(claim.content, {}))
-            shift = CONFIRMED if stems(claim.content) in known else doubt * is_doubted
+            words = stems(claim.content)
+            is_mentioned = words and all(frozenset([each]) in known for each in words)
+            shift = CONFIRMED if words in known else MENTIONED if is_mentioned else doubt * is_doubted
             chance = 0.0 if claim.kind == "instruction" else judged.get(claim, 1 / (1 + math.exp(-NO_PICTURE)))
             yes = chance * math.exp(-shift if claim.kind == "absent" else shift)
             yield Weighed(claim, yes / (yes + 1 - chance), is_new)
