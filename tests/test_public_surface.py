@@ -139,9 +139,10 @@ MEMBERS = {
     "Audit": "intervals examples skipped inputs",
     "Reward": "parts check_images",
     "Example": "caption image_id qa_pairs references objects image picture fields is_empty",
-    "Corpus": "qa_pairs references objects train_captions reader device precision choice_reader chat_model has_pictures",
-    "Metric": "name version needs needs_any optional direction bounds scale default set_level english_only added_options "
-    "prepare measure value caption_values evidence provenance note",
+    "Corpus": "qa_pairs references objects train_captions reader device precision choice_reader chat_model "
+    "has_pictures",
+    "Metric": "name version needs needs_any optional direction bounds scale default set_level english_only "
+    "added_options prepare measure value caption_values evidence provenance note",
     "QAPair": "question answers group question_id choices correct_choice right_choices words",
     "Reader": "read",
     "Answer": "text log_odds",

@@ -1,7 +1,7 @@
 """How much true and false detail a caption has, by whichever of its picture, references and questions are given."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,12 @@ from capwap_plugins.pictures.claims import Claim
 from capwap_plugins.pictures.faithfulness import PROMPT_VERSION, judged_claims
 
 # These are added to the judge's log-odds. They were chosen on the dev split of benchmarks/agreement/long_audit.py.
+JUDGED = 0.5  # a small judge doubts much that people write
 NO_PICTURE = -0.02  # in the judge's place, so that what nothing bears out is not free
 CONFIRMED = 2.0  # one reference, label, or question with its answer has all the claim's words
 MENTIONED = 1.0  # they have all its words between them
-UNLABELLED, UNNAMED = -3.0, -0.75  # it names an object that the image's labels lack; or that its references do
-HALF = 12  # the number of sure claims that earn a half
+UNLABELLED, UNNAMED = -3.0, -1.5  # it names an object that the image's labels lack; or that its references do
+HALF = 20  # the number of sure claims that earn a half
 
 _DENIALS = {"no", "none", "nothing", "0", "zero", "unanswerable"}
 
@@ -25,15 +26,8 @@ _DENIALS = {"no", "none", "nothing", "0", "zero", "unanswerable"}
 class Weighed:
     claim: Claim
     probability: float
-    is_new: bool
-
-    @property
-    def true(self) -> float:
-        return max(2 * self.probability - 1, 0) * self.is_new
-
-    @property
-    def false(self) -> float:
-        return max(1 - 2 * self.probability, 0)
+    true: float
+    false: float
 
 
 def _known(example: Example) -> Said:
@@ -43,14 +37,18 @@ def _known(example: Example) -> Said:
     return Said([*(example.references or ()), *(example.objects or ()), *asked])
 
 
-def _with_novelty(passages: Sequence[Passage]) -> Iterator[tuple[Claim, bool]]:
-    """A word is paid for once, in the shortest claim of the first statement that has it."""
-    seen: set[str] = set()
+def _counted_once(passages: Sequence[Passage], probability_of: Callable[[Claim], float]) -> Iterator[Weighed]:
+    """A word is paid for or charged in the shortest claim that first has it, and not again in its relations."""
+    paid: set[str] = set()
+    charged: dict[str, float] = {}
     for passage in passages:
         for claim in sorted(passage.claims, key=lambda each: len(stems(each.content))):
-            words = stems(claim.content) if passage.kind == "statement" and claim.kind != "absent" else frozenset()
-            yield claim, not words <= seen
-            seen |= words
+            words, probability = stems(claim.content), probability_of(claim)
+            is_stated = passage.kind == "statement" and claim.kind != "absent"
+            true, false = max(2 * probability - 1, 0) * (is_stated and not words <= paid), max(1 - 2 * probability, 0)
+            yield Weighed(claim, probability, true, max(false - max([0, *(charged.get(x, 0) for x in words)]), 0))
+            paid |= words if is_stated else set()
+            charged.update(dict.fromkeys(words - charged.keys(), false))
 
 
 class DetailMetric(PassageMetric):
@@ -93,25 +91,31 @@ class DetailMetric(PassageMetric):
         seen = [each for each in examples if each.picture]
         judged = dict(zip(seen, map(dict, judged_claims(seen, self.judge, self.parser)), strict=True))
         found = zip(examples, passages_in(examples, self.parser), objects_in(examples, self.finder), strict=True)
-        return [list(self._of(each, own, judged.get(each, {}), objects.truth)) for each, own, objects in found]
+        return [
+            list(_counted_once(own, self._probabilities(each, judged.get(each), objects.truth)))
+            for each, own, objects in found
+        ]
 
-    def _of(
-        self, example: Example, passages: Sequence[Passage], judged: dict[Claim, float], objects: frozenset[str]
-    ) -> Iterator[Weighed]:
+    def _probabilities(
+        self, example: Example, judged: dict[Claim, float] | None, objects: frozenset[str]
+    ) -> Callable[[Claim], float]:
         known = _known(example)
         doubt = UNLABELLED if example.objects is not None else UNNAMED if example.references else 0
-        for claim, is_new in _with_novelty(passages):
-            is_doubted = any(name not in objects for _, name in self.finder.mentions(claim.content, {}))
+
+        def probability(claim: Claim) -> float:
             words = stems(claim.content)
             is_mentioned = words and all(frozenset([each]) in known for each in words)
+            is_doubted = any(name not in objects for _, name in self.finder.mentions(claim.content, {}))
             shift = CONFIRMED if words in known else MENTIONED if is_mentioned else doubt * is_doubted
-            chance = 0.0 if claim.kind == "instruction" else judged.get(claim, 1 / (1 + math.exp(-NO_PICTURE)))
-            yes = chance * math.exp(-shift if claim.kind == "absent" else shift)
-            yield Weighed(claim, yes / (yes + 1 - chance), is_new)
+            chance, start = (0.5, NO_PICTURE) if judged is None else (judged[claim], JUDGED)
+            yes = chance * math.exp(start + (-shift if claim.kind == "absent" else shift))
+            return 0.0 if claim.kind == "instruction" else yes / (yes + 1 - chance)
+
+        return probability
 
 
 class TrueDetail(DetailMetric):
-    """How many different, plainly stated claims of a caption are borne out, on a scale on which twelve make a half."""
+    """How many different, plainly stated claims of a caption are borne out, on a scale on which twenty make a half."""
 
     name, side = "true_detail", "true"
 
