@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from more_itertools import flatten, map_reduce
 
+from benchmarks.agreement.audit import questions
 from benchmarks.common import ROOT, kept, record
 from benchmarks.reproductions.capwap_runs import TARGETS
 from capwap_eval import CapwapWarning, Report, score
@@ -20,7 +22,7 @@ from capwap_eval._base.ids import image_key
 from capwap_eval._base.records import write_records
 from capwap_eval._models.chat.local_network import ROLE
 from capwap_eval._models.files import find_model
-from capwap_eval.toolkit import load_captions
+from capwap_eval.toolkit import load_annotations, load_captions
 from capwap_train import train
 from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.logs import read_log
@@ -37,14 +39,23 @@ PROMPTS = (
     "Describe the image in a few short sentences: who or what is there, the colours, what is happening, and where.",
     "Write a short caption for this image.",
 )
-RESAMPLES = 5000
+FEWEST_QUESTIONS, RESAMPLES = 4, 5000
 
 
-def data_settings(photos: Path) -> dict[str, Any]:
+def data_settings(photos: Path, work: Path) -> dict[str, Any]:
+    """A short run sees few images, and learns most from those that have several questions."""
+    asked = map_reduce(questions(photos, "train"), lambda each: str(each["image_id"]))
+    asked = {key: own for key, own in asked.items() if len(own) >= FEWEST_QUESTIONS}
+    references = load_annotations("references", photos / "captions_train.json").items()
+    write_records(work / "questions.jsonl", flatten(asked.values()))
+    write_records(
+        work / "references.jsonl", ({"image_id": x, "references": own} for x, own in references if str(x) in asked)
+    )
     settings: dict[str, Any] = {"data.images": photos / "images", "data.objects": photos / "objects.json"}
-    for split, prefix in (("train", ""), ("dev", "dev_"), ("test", "test_")):
-        settings[f"data.{prefix}questions"] = [photos / f"{each}_{split}.jsonl" for each in TARGETS]
-        settings[f"data.{prefix}references"] = photos / f"captions_{split}.json"
+    settings |= {f"data.{name}": work / f"{name}.jsonl" for name in ("questions", "references")}
+    for split in ("dev", "test"):
+        settings[f"data.{split}_questions"] = [photos / f"{each}_{split}.jsonl" for each in TARGETS]
+        settings[f"data.{split}_references"] = photos / f"captions_{split}.json"
     return settings
 
 
@@ -52,7 +63,7 @@ def prompt_margins(settings: dict[str, Any], work: Path) -> dict[str, list[float
     """Each prompt's F1 on dev, its shuffled control, and its length, before any tuning."""
     recipe = load_recipe(RESULTS / "detailed.toml", settings)
     assert isinstance(recipe, VlmRecipe)
-    dev, found = load_splits(recipe, "the recipe", ())["dev"], {}
+    dev, found = load_splits(recipe, "the recipe")["dev"], {}
     policy = Policy(recipe, find_model(recipe.policy.model, role=ROLE), work / "detailed", Distributed("cpu", "fp32"))
     for prompt in PROMPTS:
         policy.settings = recipe.policy.model_copy(update={"prompt": prompt})
@@ -100,7 +111,7 @@ def main() -> None:
     data, work, only = vars(parser.parse_args()).values()
     keep_freed_memory()
     warnings.simplefilter("ignore", CapwapWarning)
-    settings, runs = data_settings(data / "photos"), ("detailed", "qa_f1")
+    settings, runs = data_settings(data / "photos", work), ("detailed", "qa_f1")
     prompts = kept(work / "prompts.json", prompt_margins, settings, work)
     settings["policy.prompt"] = max(prompts, key=lambda each: prompts[each][0] - prompts[each][1])
     for name in runs:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._base.errors import InputError, counted, show, some_of, warn
+from capwap_eval import Metric
+from capwap_eval._base.errors import InputError, counted, errors_about, show, some_of, warn
 from capwap_eval._base.ids import ImageId
 from capwap_eval._base.images import ImageSource
-from capwap_eval.toolkit import Loader, progress
+from capwap_eval.toolkit import Loader, load_metrics, progress
 from capwap_train._recipe.vlm_schema import VlmRecipe
 
 HELD_OUT = 0.1  # the largest share of the images that dev takes from training, and that test does
@@ -40,8 +41,13 @@ class Split:
         return digest.hexdigest()[:16]
 
 
-def load_splits(recipe: VlmRecipe, label: str, fields: Collection[str]) -> dict[str, Split]:
+def load_splits(recipe: VlmRecipe, label: str) -> dict[str, Split]:
+    """A part has only the images that its metrics can score."""
     data, loader = recipe.data, Loader(columns=recipe.columns)
+    specs = {"train": recipe.reward, "dev": recipe.grpo.select, "test": recipe.report.metrics}
+    with errors_about(label):
+        metrics = {name: load_metrics(list(each or recipe.reward)).values() for name, each in specs.items()}
+    fields = {name for own in metrics.values() for x in own for name in (*x.needs, *x.needs_any, *x.optional)}
     if data.images is None:
         raise InputError(f"{label}: there are no pictures. Set `images` in the [data] table to their folder.")
     files = _Files(loader, data.images)
@@ -59,10 +65,11 @@ def load_splits(recipe: VlmRecipe, label: str, fields: Collection[str]) -> dict[
             )
     chosen, share = {}, int(HELD_OUT * len(pool))
     for name, most, least in (("test", data.test_images, 2), ("dev", data.dev_images, 1)):
-        chosen[name] = _sample(named[name], most) or _sample(pool, min(most, max(share, least)))
-        pool = pool.difference(chosen[name])
         given[name] = given[name] or given["train"]
-    chosen["train"] = _sample(pool, len(pool))
+        usable = _usable(named[name] or pool, given[name], metrics[name])
+        chosen[name] = _sample(usable, most if named[name] else min(most, max(share, least)))
+        pool = pool.difference(chosen[name])
+    chosen["train"] = _sample(_usable(pool, given["train"], metrics["train"]), len(pool))
     if not (chosen["train"] and chosen["dev"] and len(chosen["test"]) > 1):
         raise InputError(f"{label}: a run needs an image to train on, one for dev and two for test. Give more.")
     by_id = {each.image_id: each for each in files.pictures.values()}
@@ -100,6 +107,11 @@ class _Files:
                 image_id = self.pictures[str(name)].image_id
                 found[image_id] = table[written] if kind == "fields" else (*found.get(image_id, ()), *table[written])
         return found
+
+
+def _usable(ids: Iterable[ImageId], tables: Tables, metrics: Iterable[Metric]) -> set[ImageId]:
+    needed = {name for each in metrics for name in each.needs} & tables.keys()
+    return set(ids).intersection(*map(tables.__getitem__, needed))
 
 
 def _sample(ids: Iterable[ImageId], count: int) -> list[ImageId]:

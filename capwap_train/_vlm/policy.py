@@ -17,7 +17,7 @@ from capwap_eval._models.loading import load_weights
 from capwap_eval.toolkit import Prompt, progress, user_path
 from capwap_train._loop.distributed import Distributed
 from capwap_train._recipe.vlm_schema import VlmRecipe
-from capwap_train._vlm.encodings import keep_encodings
+from capwap_train._vlm.encodings import ARCHITECTURES, keep_encodings, keep_resizings
 
 WRITING_BATCH = 32
 
@@ -41,7 +41,9 @@ class Policy:
         except ValueError as error:
             raise InputError(f"lora.targets does not suit {files.name} ({describe(error)}). Name others.") from error
         config.base_model_name_or_path = str(files.folder.resolve()) if is_local else files.name
-        keep_encodings(base, out / "encodings", files.revision)
+        if base.config.model_type in ARCHITECTURES:
+            keep_resizings(processor.image_processor)
+            keep_encodings(base, out / "encodings", files.revision)
 
     @property
     def weights(self) -> dict[str, Any]:

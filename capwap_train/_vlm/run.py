@@ -14,7 +14,6 @@ from capwap_eval._models.chat.adapters import WEIGHTS
 from capwap_eval._models.chat.local_network import ROLE, check_sees_pictures
 from capwap_eval._models.files import ModelFiles, find_model
 from capwap_eval._models.reader.loading import DEFAULT_READER
-from capwap_eval.toolkit import load_metrics
 from capwap_train._conditions import RECIPE, prefixed, read_conditions, record_recipe, refuse_changes, write_conditions
 from capwap_train._loop.distributed import Distributed
 from capwap_train._recipe.vlm_schema import VlmRecipe
@@ -35,8 +34,7 @@ def run_vlm(recipe: VlmRecipe, label: str) -> Path:
         stay_quiet()
     with errors_about(label):
         trl_settings(recipe, out, dist, recipe.grpo.steps)
-        metrics = load_metrics([*recipe.reward, *recipe.grpo.select, *recipe.report.metrics]).values()
-    splits = load_splits(recipe, label, {name for each in metrics for name in (*each.needs, *each.optional)})
+    splits = load_splits(recipe, label)
     announce(", ".join(f"{len(splits[name].pictures):,} {name}" for name in ("train", "dev", "test")) + " images.")
     files = find_model(recipe.policy.model, role=ROLE)
     check_sees_pictures(files)

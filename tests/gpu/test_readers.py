@@ -5,6 +5,9 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from capwap_eval import load_reader
+from capwap_eval._models.chat.seq2seq import Seq2SeqModel
+from capwap_eval._models.files import find_model
+from capwap_eval.toolkit import Prompt
 from gpu.harness import Device, full_check, on_cpu
 from gpu.random_models import sentences
 
@@ -47,6 +50,18 @@ def test_reader(device, models, model, precision, autocast):
     asked = pairs(f"{precision} {autocast}")
     found = device.run(reading(models[model], asked, precision), precision, autocast)
     assert_same_answers(device, found, on_cpu(reading(models[model], asked)), precision)
+
+
+@pytest.mark.parametrize("precision", [full_check("fp32"), "bf16"])
+def test_multiple_choice(device, models, precision):
+    prompts = [Prompt(each) for each in sentences(24, precision)]
+
+    def chances(name, precision="fp32"):
+        model = Seq2SeqModel(find_model(str(models["generator"])), name, precision)
+        return [each for _, each in model.choose(prompts, ["a", "b", "c"])]
+
+    found = device.run(lambda name: chances(name, precision), precision)
+    device.assert_close("probabilities", found, on_cpu(chances), precision)
 
 
 def test_the_gpu_is_the_default(device, models):
