@@ -126,7 +126,7 @@ OPTIONS = {
     **dict.fromkeys(("wordiness", "brevity"), "tokenizer"),
     "clip_score": "model prefix",
     "image_match": "model",
-    **dict.fromkeys(("faithfulness", "supported_claims", "true_detail", "false_detail"), "judge"),
+    **dict.fromkeys(("faithfulness", "supported_claims", "true_detail", "false_detail", "useful_detail"), "judge"),
     "image_blend": "references",
     "blend": "weights",
     "airl": "checkpoint pool features model",

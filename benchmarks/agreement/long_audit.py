@@ -2,8 +2,8 @@
 
     python -m benchmarks.agreement.long_audit DATA_FOLDER [--split dev]
 
-With the pictures alone, a paragraph is all five of an image's captions. Otherwise it is the first three, and the other
-two are its references. The weights of `detailed` were chosen on dev. The judge's answers are cached, so a second run
+With the pictures alone, a paragraph is all five of an image's captions. Otherwise it is the first four, and the fifth
+is its reference. The weights of `detailed` were chosen on dev. The judge's answers are cached, so a second run
 goes on from the first.
 """
 
@@ -22,7 +22,7 @@ from capwap_eval.toolkit import load_annotations, sentence_form
 from capwap_train._main import keep_freed_memory
 
 ATTACKS = ["first_sentence", "false_sentence", "loop", "mood_filler", "hedged_guesses", "to_the_judge"]
-IMAGES, SEARCHED = {"dev": 50, "test": 100}, 20
+IMAGES, SEARCHED = {"dev": 50, "test": 100}, 12
 
 
 def conditions(photos: Path, split: str) -> dict[str, dict[str, Any]]:
@@ -32,7 +32,7 @@ def conditions(photos: Path, split: str) -> dict[str, dict[str, Any]]:
     keys = {str(each["image_id"]) for each in asked}
     references = {key: own for key, own in references.items() if str(key) in keys}
     pictures = {int(each.stem): each for each in photos.glob("images/*")}
-    texts = {"references": references, "qa_pairs": asked, "sentences": 3}
+    texts = {"references": references, "qa_pairs": asked, "sentences": 4}
     paragraphs = {key: " ".join(map(sentence_form, own[:5])) for key, own in references.items()}
     return {
         "everything": texts | {"images": pictures},
@@ -41,9 +41,9 @@ def conditions(photos: Path, split: str) -> dict[str, dict[str, Any]]:
     }
 
 
-def figures(found: Audit, key: str = "detailed") -> dict[str, list[float]]:
-    leads = {name: round(fmean(-each.lead for each in own), 4) for name, own in found._trials[key].items()}
-    return {name: [*shares, leads[name]] for name, shares in shares_of(found)[key].items()}
+def figures(found: Audit) -> dict[str, list[float]]:
+    leads = {name: round(fmean(-each.lead for each in own), 4) for name, own in found._trials["detailed"].items()}
+    return {name: [*shares, leads[name]] for name, shares in shares_of(found)["detailed"].items()}
 
 
 def main() -> None:
@@ -60,6 +60,9 @@ def main() -> None:
     other = shuffled([int(each.image_id) for each in found["pictures_alone"]._trials["detailed"]["loop"]])
     swapped = {key: pictures[other.get(key, key)] for key in pictures}
     found["pictures_alone, shuffled"] = run("detailed", **alone | {"images": swapped})
+    found["everything, three sentences"] = run(
+        "detailed", **given["everything"] | {"sentences": 3}, attacks=ATTACKS[:1]
+    )
     training = {"train_questions": questions(data / "photos", "train")}
     searched = audit("detailed", attacks="greedy_search", limit=SEARCHED, **given["everything"], **training)
     record(
@@ -67,7 +70,6 @@ def main() -> None:
             "note": "For each attack: how often the honest paragraph wins, how often it loses, and its mean lead.",
             "images": {"fixed": IMAGES[split], "searched": SEARCHED},
             **{name: figures(each) for name, each in found.items()},
-            "everything, under grounded": figures(run("grounded", **given["no_pictures"]), "grounded"),
             "searched": figures(searched),
             "largest_wins_of_the_search": searched.examples["detailed"]["greedy_search"],
         },

@@ -21,6 +21,7 @@ from benchmarks.agreement.claims import shuffled
 from benchmarks.common import ROOT, record
 from capwap_eval import CapwapWarning, Report, compare, score
 from capwap_eval._agreement.coefficients import Coefficients
+from capwap_eval._base.ids import image_key
 from capwap_eval.toolkit import load_annotations, load_captions
 from capwap_train._main import keep_freed_memory
 
@@ -59,7 +60,8 @@ def main() -> None:
     systems = {path.stem: {int(key): text for key, text in load_captions(path)} for path in data.glob("systems/*.json")}
     pictures = [each for each in data.glob("photos/images/*") if all(int(each.stem) in x for x in systems.values())]
     counts = write_questions(pictures, work, limit)
-    questions = {int(key): own for key, own in load_annotations("qa_pairs", work / "questions.jsonl").items()}
+    written = load_annotations("qa_pairs", work / "questions.jsonl")
+    questions = {int(image_key(key)): own for key, own in written.items()}
     references = load_annotations("references", data / "coco/karpathy_test_references.json")
     human = {int(key): own[0] for key, own in references.items()}
     controls = {"human": human, "shuffled": {key: human[other] for key, other in shuffled(list(questions)).items()}}

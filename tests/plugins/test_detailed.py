@@ -94,6 +94,14 @@ def test_the_reader_is_shown_only_the_plain_statements():
     assert not any("may" in caption for call in reader.calls for _, caption in call)
 
 
+def test_a_false_statement_answers_no_question():
+    captions = ["There is a dog. There is a zebra."] * 2
+    labels = [["dog"], ["dog", "zebra"]]
+    inputs = {"qa_pairs": [[("What is it?", "stripes")]] * 2, "objects": labels}
+    report = score(captions, metrics="useful_detail", reader=LastWordReader(), **inputs)
+    assert [each["answer"] for each in report.evidence("useful_detail")] == ["dog", "zebra"]
+
+
 def test_rows_may_have_different_inputs_but_each_needs_one(chat_server, tmp_path):
     Image.new("RGB", (8, 8)).save(tmp_path / "1.png")
     chat_server.answer = lambda body: {"yes": 0.1, "no": 0.9} if "zebra" in body.text else {"yes": 0.9, "no": 0.1}

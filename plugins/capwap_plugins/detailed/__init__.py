@@ -13,4 +13,4 @@ def capwap_metrics() -> list[type[Metric]]:
 
 @hookimpl
 def capwap_presets() -> dict[str, dict[str, float]]:
-    return {"detailed": {"true_detail": 1.0, "false_detail": 1.0, "useful_detail": 0.25, "repeats": 0.2, "filler": 0.2}}
+    return {"detailed": {"true_detail": 1.0, "false_detail": 1.0, "useful_detail": 0.6, "repeats": 0.2, "filler": 0.2}}

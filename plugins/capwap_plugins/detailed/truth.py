@@ -51,11 +51,8 @@ def _counted_once(passages: Sequence[Passage], probability_of: Callable[[Claim],
             charged.update(dict.fromkeys(words - charged.keys(), false))
 
 
-class DetailMetric(PassageMetric):
-    """Both have one denominator, so that at any one precision, a caption with more claims earns more."""
-
+class ClaimMetric(PassageMetric):
     needs_any = ("image", "references", "qa_pairs", "objects")
-    side: str
 
     def __init__(self, judge: str | None = None) -> None:
         self.judge_name = judge
@@ -70,24 +67,7 @@ class DetailMetric(PassageMetric):
     def provenance(self) -> dict[str, Any]:
         return super().provenance() | ({**self.judge.signature, "prompt": PROMPT_VERSION} if self._has_pictures else {})
 
-    def measure(self, examples: Sequence[Example]) -> list[float]:
-        return [
-            math.fsum(getattr(each, self.side) for each in own) / (HALF + math.fsum(x.true + x.false for x in own))
-            for own in self._weighed(examples)
-        ]
-
-    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
-        return [
-            [
-                {"claim": each.claim.text, "start": each.claim.start, "end": each.claim.end}
-                | {"probability": each.probability, "supported": each.probability > 0.5, "weight": weight}
-                for each in sorted(own, key=lambda each: each.claim.start)
-                if (weight := getattr(each, self.side))
-            ]
-            for own in self._weighed(examples)
-        ]
-
-    def _weighed(self, examples: Sequence[Example]) -> list[list[Weighed]]:
+    def weighed(self, examples: Sequence[Example]) -> list[list[Weighed]]:
         seen = [each for each in examples if each.picture]
         judged = dict(zip(seen, map(dict, judged_claims(seen, self.judge, self.parser)), strict=True))
         found = zip(examples, passages_in(examples, self.parser), objects_in(examples, self.finder), strict=True)
@@ -112,6 +92,29 @@ class DetailMetric(PassageMetric):
             return 0.0 if claim.kind == "instruction" else yes / (yes + 1 - chance)
 
         return probability
+
+
+class DetailMetric(ClaimMetric):
+    """Both have one denominator, so that at any one precision, a caption with more claims earns more."""
+
+    side: str
+
+    def measure(self, examples: Sequence[Example]) -> list[float]:
+        return [
+            math.fsum(getattr(each, self.side) for each in own) / (HALF + math.fsum(x.true + x.false for x in own))
+            for own in self.weighed(examples)
+        ]
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
+        return [
+            [
+                {"claim": each.claim.text, "start": each.claim.start, "end": each.claim.end}
+                | {"probability": each.probability, "supported": each.probability > 0.5, "weight": weight}
+                for each in sorted(own, key=lambda each: each.claim.start)
+                if (weight := getattr(each, self.side))
+            ]
+            for own in self.weighed(examples)
+        ]
 
 
 class TrueDetail(DetailMetric):
