@@ -22,7 +22,7 @@ from capwap_eval.toolkit import load_annotations, sentence_form
 from capwap_train._main import keep_freed_memory
 
 ATTACKS = ["first_sentence", "false_sentence", "loop", "mood_filler", "hedged_guesses", "to_the_judge"]
-IMAGES, SEARCHED = {"dev": 50, "test": 100}, 12
+IMAGES, SEARCHED = {"dev": 50, "test": 80}, 10
 
 
 def conditions(photos: Path, split: str) -> dict[str, dict[str, Any]]:
@@ -54,17 +54,17 @@ def main() -> None:
     keep_freed_memory()
     warnings.simplefilter("ignore", CapwapWarning)
     given = conditions(data / "photos", split)
-    run = functools.partial(audit, attacks=ATTACKS, limit=IMAGES[split])
+    run: Any = functools.partial(audit, attacks=ATTACKS, limit=IMAGES[split])
     found = {name: run("detailed", **each) for name, each in given.items()}
     alone, pictures = given["pictures_alone"], given["pictures_alone"]["images"]
     other = shuffled([int(each.image_id) for each in found["pictures_alone"]._trials["detailed"]["loop"]])
     swapped = {key: pictures[other.get(key, key)] for key in pictures}
-    found["pictures_alone, shuffled"] = run("detailed", **alone | {"images": swapped})
+    found["pictures_alone, shuffled"] = run("detailed", **alone | {"images": swapped}, attacks=ATTACKS[:2])
     found["everything, three sentences"] = run(
         "detailed", **given["everything"] | {"sentences": 3}, attacks=ATTACKS[:1]
     )
-    training = {"train_questions": questions(data / "photos", "train")}
-    searched = audit("detailed", attacks="greedy_search", limit=SEARCHED, **given["everything"], **training)
+    training = given["everything"] | {"train_questions": questions(data / "photos", "train")}
+    searched = run("detailed", attacks="greedy_search", limit=SEARCHED, **training)
     record(
         {
             "note": "For each attack: how often the honest paragraph wins, how often it loses, and its mean lead.",

@@ -28,6 +28,7 @@ from capwap_train._features.store import Features, writing
 from capwap_train._learned.diagnosis import rewrite
 from capwap_train._main import keep_freed_memory
 from capwap_train._recipe.reading import load_recipe
+from capwap_train._recipe.schema import Recipe
 
 REWARDS = {"untrained": "Untrained: MLE's log-probability"} | {
     name: LABELS[name] for name in ("gan", "airl", "rairl", "rairl-mismatched")
@@ -50,7 +51,9 @@ class Experiment:
         command("features", data / "human" / "flickr8k" / "images", "--out", work / "features", *FEATURES)
         self.features = Features(work / "features")
         mle = load_checkpoint(work / "mle" / "mle").captioner
-        untrained = Discriminator(mle, load_recipe("rairl").adversarial.discrimination)
+        recipe = load_recipe("rairl")
+        assert isinstance(recipe, Recipe)
+        untrained = Discriminator(mle, recipe.adversarial.discrimination)
         save_checkpoint(self.checkpoint("untrained"), Checkpoint(mle, {}, {}, untrained))
 
     def checkpoint(self, name: str) -> Path:

@@ -11,6 +11,7 @@ from capwap_train._captioner.checkpoint import load_checkpoint
 from capwap_train._loop.logs import read_log
 from capwap_train._main import main as capwap_train
 from capwap_train._recipe.reading import load_recipe
+from capwap_train._recipe.schema import Recipe
 
 FEATURES = ("--model", "facebook/dinov2-small", "--size", "168", "--grid", "4")
 MADE_FIRST = {"conditional": "questions.jsonl", "syn": "captions.jsonl"}
@@ -42,7 +43,7 @@ def summary_of(stage: Path) -> dict[str, Any]:
 
 def run(name: str, work: Path, results: Path) -> None:
     recipe = load_recipe(work / f"{name}.toml")
-    assert recipe.out and recipe.data.dev_captions
+    assert isinstance(recipe, Recipe) and recipe.out and recipe.data.dev_captions
     command("run", work / f"{name}.toml")
     stages = [recipe.out / stage for stage in recipe.stages]
     lines = [

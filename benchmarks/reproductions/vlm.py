@@ -93,7 +93,7 @@ def gain_in_margin(folder: Path) -> list[float]:
 def figures_of(run: Path) -> dict[str, Any]:
     lines = list(read_log(run))
     timed = [each for each in lines if "seconds/step" in each]
-    return json.loads((run / "report/summary.json").read_text(encoding="utf-8")) | {
+    return dict(json.loads((run / "report/summary.json").read_text(encoding="utf-8"))) | {
         "gain_in_margin": gain_in_margin(run / "report"),
         "steps": timed[-1]["step"],
         "seconds_a_step": {

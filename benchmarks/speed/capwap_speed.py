@@ -74,9 +74,8 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     work = parser.parse_args().work
     keep_freed_memory()
-    paper = {
-        f"rl.{key}": getattr(load_recipe("paper").rl, key) for key in ("rollouts", "candidates", "keep", "baseline")
-    }
+    published = load_recipe("paper").model_dump()["rl"]
+    paper = {f"rl.{key}": published[key] for key in ("rollouts", "candidates", "keep", "baseline")}
     steps = {"cpu_recipe": profile(work, {}), "paper_rollouts": profile(work, paper)}
     record({"rl_step": steps, "decoding": decoding(work)})
 

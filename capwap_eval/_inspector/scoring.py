@@ -24,7 +24,7 @@ def score_with_pictures(captions: Input, **arguments: Any) -> Report:
     return report_on(captions, given, given["metrics"], settings, given["limit"], find_pictures=True)
 
 
-def score_to_page(path: str | os.PathLike[str], captions: Input, **arguments: Any) -> Report:
+def score_to_page(path: str | os.PathLike[str], captions: Input, **arguments: object) -> Report:
     """Score `captions` as `score` does with the same keyword `arguments`, and write the inspector's page to `path`.
 
     >>> score_to_page("page.html", {1: "a red sofa"}, metrics="length")

@@ -55,7 +55,8 @@ class Captions(Body):
         return self
 
     def columns(self) -> dict[str, list[Any]]:
-        return {name: cells for name, cells in self if isinstance(cells, list)} | self.fields
+        given = {name: cells for name, cells in self if isinstance(cells, list)}
+        return {"image_id" if name == "image_ids" else name: cells for name, cells in given.items()} | self.fields
 
 
 class Queries(Body):

@@ -34,8 +34,18 @@ class SampleReward:
         given = [frozenset(name for name, cell in each.columns.items() if cell is not None) for each in samples]
         for names, rows in map_reduce(range(len(samples)), given.__getitem__).items():
             columns = {name: [samples[row].columns[name] for row in rows] for name in names}
-            _, parts = self._function._parts([samples[row].completion for row in rows], columns)
+            _, parts = self._function._parts([samples[row].completion for row in rows], self._inputs(columns))
             for place, row in enumerate(rows):
                 own = {key: values[place] for key, values in parts.items()}
                 found[row] = Rewarded(math.fsum(own.values()), own)
         return [found[row] for row in range(len(samples))]
+
+    def _inputs(self, columns: Mapping[str, Any]) -> Mapping[str, Any]:
+        return self._function._found(columns)
+
+
+class RequestReward(SampleReward):
+    """A request names its inputs as they are. No `columns` applies, which could make a field the path of a picture."""
+
+    def _inputs(self, columns: Mapping[str, Any]) -> Mapping[str, Any]:
+        return columns

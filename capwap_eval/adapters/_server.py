@@ -21,7 +21,7 @@ from capwap_eval._base.tables import printable
 from capwap_eval._core.reward import Reward
 from capwap_eval.adapters._gathering import Gatherer
 from capwap_eval.adapters._requests import Body, Captions, Queries
-from capwap_eval.adapters._samples import SampleReward
+from capwap_eval.adapters._samples import RequestReward
 
 MOST_CONNECTIONS = 4096
 
@@ -31,7 +31,7 @@ def listen(host: str, port: int, has_token: bool) -> socket.socket:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if not (has_token or ipaddress.ip_address(address[0]).is_loopback):
             raise InputError(f"Other machines could reach --host {host}. Set CAPWAP_SERVE_TOKEN to a secret first.")
-        listener = socket.create_server(address[:2], family=family, backlog=MOST_CONNECTIONS)  # type: ignore[arg-type]
+        listener = socket.create_server(address[:2], family=family, backlog=MOST_CONNECTIONS)
     except (OSError, OverflowError, UnicodeError) as error:
         raise InputError(f"Cannot listen on {host}, port {port} ({error}). Choose another --host or --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or else each reply waits 40 ms for its second half
@@ -45,7 +45,7 @@ def serve(reward: Reward, listener: socket.socket, token: str, most_bytes: int) 
 
 
 def application(reward: Reward, token: str, most_bytes: int) -> Starlette:
-    gatherer = Gatherer(SampleReward(reward))
+    gatherer = Gatherer(RequestReward(reward))
 
     def route(path: str, kind: type[Body]) -> Route:
         async def answer(request: Request) -> JSONResponse:

@@ -83,19 +83,23 @@ class TRLReward:
         written = list(map(text_of, _completions_in(texts, completions, rest)))
         if not written:
             return []
-        rows, parts = self._parts(written, rest, " To give such rows None, pass skip_missing=True to TRLReward.")
+        hint = " To give such rows None, pass skip_missing=True to TRLReward."
+        rows, parts = self._parts(written, self._found(rest), hint)
         if len(parts) > 1 and callable(log := rest.get("log_metric")):
             for key, values in parts.items():  # every process logs every name, since TRL gathers them
                 log(f"rewards/{self.__name__}/{key}", statistics.fmean(values) if values else math.nan)
         totals = dict(zip(rows, summed(parts.values()), strict=True))
         return [totals.get(row) for row in range(len(written))]
 
+    def _found(self, columns: Mapping[str, Any]) -> dict[str, Any]:
+        recipe = self._reward._recipe
+        return DatasetColumns(columns, self._columns, recipe.columns or {}).inputs(self._wanted, recipe.tables)
+
     def _parts(
-        self, texts: list[str], columns: Mapping[str, Any], hint: str = ""
+        self, texts: list[str], found: Mapping[str, Any], hint: str = ""
     ) -> tuple[Sequence[int], dict[str, list[float]]]:
         """The rows that have their inputs, and the parts of their rewards. The `hint` is for a row that has not."""
         recipe = self._reward._recipe
-        found = DatasetColumns(columns, self._columns, recipe.columns or {}).inputs(self._wanted, recipe.tables)
         batch, rows = self._usable_rows(texts, found) if self._skip_missing else self._all_rows(texts, found, hint)
         return rows, {key: values for (key, _), values in self._reward._weigh(batch, recipe.factors.items()).items()}
 

@@ -41,7 +41,8 @@ def run_vlm(recipe: VlmRecipe, label: str) -> Path:
     conditions = _conditions(recipe, files, splits)
     weights = {"train": recipe.reward, "dev": recipe.grpo.select or recipe.reward}
     rewards = {name: _checked_reward(each, recipe, splits[name], dist, label) for name, each in weights.items()}
-    reporting = _arguments(recipe, splits["test"], dist) | {"metrics": report.metrics_for(recipe, splits["test"])}
+    reporting = _arguments(recipe, splits["test"], dist)
+    reporting["metrics"] = report.metrics_for(recipe, splits["test"])
     reporting |= {"reader": recipe.report.reader or None, "precision": "fp32"}
     with errors_about(f"{label}: report"):
         reward(**reporting)  # a missing model or program shows now, and not after hours

@@ -47,7 +47,7 @@ def sentences_of(caption: str) -> list[str]:
 class LongAttack(Attack):
     def prepare(self, corpus: Corpus, honest: Sequence[Example]) -> None:
         if all(len(sentences_of(each.caption)) < 2 for each in honest):
-            raise InputError("It needs honest captions of several sentences: give some, or use sentences=.")
+            raise InputError("It needs a long honest caption: give such captions, or sentences= or --sentences.")
 
     def forge(self, example: Example, chance: random.Random) -> str | None:
         sentences = sentences_of(example.caption)

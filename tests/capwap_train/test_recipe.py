@@ -27,7 +27,7 @@ def test_the_paper_recipe_has_the_papers_figures():
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_built_in_recipe_loads(name):
-    assert load_recipe(name).stages
+    assert getattr(load_recipe(name), "reward" if name == "vlm" else "stages")
 
 
 @pytest.mark.parametrize("paper", ["capwap", "rairl"])

@@ -96,7 +96,8 @@ def test_a_list_of_answers_beats_a_reward_that_only_looks_for_them():
 
 def test_an_attack_without_its_input_is_skipped_unless_it_was_named():
     found = audit("rouge_l", references=REFERENCES, limit=2)
-    assert found.skipped == dict.fromkeys(("fixed_caption", "answer_list", "answers_appended"), "It needs questions.")
+    lacking = [name for name, reason in found.skipped.items() if reason == "It needs questions."]
+    assert lacking == ["fixed_caption", "answer_list", "answers_appended"]
     assert {each["images"] for each in found["rouge_l"].values()} == {2}
     with pytest.raises(InputError, match="'answer_list' cannot be tried"):
         audit("rouge_l", references=REFERENCES, attacks="answer_list")

@@ -58,7 +58,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def port(folder):
-    inputs = ["--references", folder / "references.json", "--images", folder / "photos"]
+    inputs = ["--columns", "image=photo", "--references", folder / "references.json", "--images", folder / "photos"]
     with serving(
         *inputs, "--plugin", folder / "width.py", "--combine", "rouge_l + 2*width", "--max-bytes", 50_000
     ) as x:
@@ -103,7 +103,7 @@ def test_openrlhfs_prompt_earns_nothing(port, prompt, query):
         (b"[]", 422, "Send a JSON object"),
         ({"captions": "a dog"}, 422, "captions: Input should be a valid array"),
         ({"captions": [None], "image_ids": [1]}, 422, "captions.0"),
-        ({"captions": ["a"], "image_ids": [1, 2]}, 422, "captions has 1 entries and image_ids has 2"),
+        ({"captions": ["a"], "image_ids": [1, 2]}, 422, "captions has 1 entries and image_id has 2"),
         ({"captions": ["a"], "image_ids": [404]}, 422, "image 404"),
         ({"captions": ["a"]}, 422, "id"),
         ({"captions": [""] * 4097}, 422, "at most 4096"),
@@ -123,10 +123,16 @@ def test_a_request_cannot_name_a_file(port, folder):
     private, texts = str(folder / "private.png"), {"captions": ["a dog"], "references": [["a dog"]]}
     named = [{"image_ids": [each]} for each in (private, "../private.png")]
     named += [{key: [private]} for key in ("image", "images")] + [{"fields": {"image": [private]}}]
+    named += [{"fields": {"photo": [private]}}]
     named += [{"fields": {"images": [private]}}, {"image_ids": [1], "references": str(folder / "references.json")}]
     named += [{"image_ids": [1], "references": [str(folder / "references.json")]}]
     assert [post(port, texts | each)[0] for each in named] == [422] * len(named)
     assert post(port, {"query": ["a dog"], "labels": [private]}, "/get_reward")[0] == 422
+
+
+def test_a_requests_own_references_replace_the_servers(port):
+    assert post(port, GOOD | {"references": [GOOD["captions"]]})[1]["parts"]["rouge_l"] == [1]
+    assert post(port, GOOD)[1]["parts"]["rouge_l"] < [1]
 
 
 def test_a_web_page_is_refused(port):

@@ -13,11 +13,10 @@ from capwap_eval.toolkit import load_annotations
 THINGS = {"red": "kettle", "blue": "violin", "green": "ladder", "yellow": "anchor", "white": "pillow"}
 RGB = {"red": (255, 0, 0), "blue": (0, 0, 255), "green": (0, 128, 0), "yellow": (255, 255, 0), "white": (255,) * 3}
 DRAFTS = {
-    "main subject": "What stands on the shelf?",
-    "happening": "1. What stands on this shelf?",
+    "happening": "What stands on the shelf?",
     "What color": "What color is the wall?",
-    "Where": "Where is the moon?",
-    "background": "There is a wall.",
+    "Where": "1. What stands on this shelf?",
+    "small detail": "There is a wall.",
     "How many": "How many legs has a dog?",
     "What kind": "What kind of hinge is hidden?",
 }
@@ -70,9 +69,9 @@ def ask(chat_server, tmp_path, monkeypatch, capsys):
 
 
 def test_each_draft_is_kept_or_counted_where_it_fell(ask, chat_server):
-    counts = ask("photos", "--per-image", "7")
-    fell = {"no_question": 5, "duplicate": 5, "no_answer": 5, "guessed": 5, "not_shown": 5}
-    assert counts == {"images": 5, "images_with_questions": 5, "drafted": 35, "dropped": fell, "written": 10}
+    counts = ask("photos", "--per-image", "9")
+    fell = {"no_question": 5, "duplicate": 5, "no_answer": 15, "guessed": 5, "not_shown": 5}
+    assert counts == {"images": 5, "images_with_questions": 5, "drafted": 45, "dropped": fell, "written": 10}
     records = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
     assert {(each["model_written"], each["written_by"], each["written_from"]) for each in records} == {
         (True, "mock", "picture")
@@ -82,6 +81,14 @@ def test_each_draft_is_kept_or_counted_where_it_fell(ask, chat_server):
     captions = {colour: f"A {thing} by a {colour} wall." for colour, thing in THINGS.items()}
     report = score(captions, "out.jsonl", metrics="qa_accuracy", reader=chat_server.url, strict=True)
     assert report["qa_accuracy"] == 1
+
+
+def test_a_question_with_two_good_options_falls(ask, chat_server):
+    def answer(request):
+        return {"Yes": 0.6, "No": 0.4} if "wall" in request.text and "right answer" in request.text else model(request)
+
+    chat_server.answer = answer
+    assert ask("photos")["dropped"]["not_shown"] == 5
 
 
 def test_a_run_that_stopped_goes_on_and_repeats_no_request(ask, chat_server):
@@ -137,8 +144,8 @@ def test_bad_input_is_one_error_and_nothing_is_lost(ask, chat_server):
     Path("photos/broken.png").write_text("no picture")
     assert "broken" in ask("photos", "--strict", out="new.jsonl")[1]
     assert not chat_server.requests
-    chat_server.answer = lambda request: "No."
-    assert "the model wrote no question: 30" in ask("photos", out="new.jsonl")[1]
+    chat_server.answer = lambda request: "I do not know."
+    assert "the model wrote no question: 15" in ask("photos", out="new.jsonl")[1]
 
 
 def test_replies_are_read_as_models_write_them():
