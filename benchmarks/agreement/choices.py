@@ -60,6 +60,23 @@ def accuracy(captions: dict[str, str], questions: dict[str, list[Any]]) -> dict[
     }
 
 
+def reliability(folder: Path) -> dict[str, float]:
+    """Whether two halves of an image's questions agree on which of its two descriptions is better, and by how much."""
+    lines = ((folder / name).read_text(encoding="utf-8").splitlines() for name in ("questions.jsonl", "pairs.jsonl"))
+    rows, pairs = (list(map(json.loads, each)) for each in lines)
+    asked = {row["image_id"]: [{"question": each["q"], **each} for each in row["questions"]] for row in rows}
+    pairs = [each for each in pairs if each["subset"] == "human_vs_model"]
+
+    def scores(side: str, half: int) -> np.ndarray:
+        questions = [asked[each["image_id"]][half::2] for each in pairs]
+        report = score([each[side] for each in pairs], questions, metrics="qa_accuracy")
+        return np.array([each["qa_accuracy"] for each in report.per_caption])
+
+    halves = [scores("a", half) - scores("b", half) for half in (0, 1)]
+    alike = float(np.corrcoef(halves)[0, 1])
+    return {"spearman_brown": round(2 * alike / (1 + alike), 3), "mean_difference": round(float(np.mean(halves)), 4)}
+
+
 def agreement(folder: Path) -> dict[str, Any]:
     """Pearson with people's comprehensiveness, and the same with what length explains taken from both sides."""
     found = correlate("iiw", data=folder, group="human_vs_model", metrics=["length", "qa_accuracy"])
@@ -74,6 +91,7 @@ def agreement(folder: Path) -> dict[str, Any]:
             key: np.round([found[key]["pearson"], *(found.intervals[key]["pearson"] or ())], 4).tolist()
             for key in found
         },
+        "reliability": reliability(folder),
         "beyond_length": with_interval(Figure(partial, [(Path(str(n)), n, 0) for n in range(len(asked.x))])),
     }
 

@@ -1,9 +1,9 @@
-"""The default reader for multiple choice on 200-word captions, beside a plain transformers loop over the same prompts.
+"""The default reader for multiple choice on 200-word captions, beside a plain transformers loop.
 
     python -m benchmarks.speed.choice_speed DATA_FOLDER
 
-It reads `human/iiw/questions.jsonl`. Each side has a process of its own, and no cache of answers. Our time includes
-asking each question again with no caption, which the loop does not do.
+It reads `human/iiw/questions.jsonl`. Each side has a process of its own, and no cache of answers. `score` also asks
+each question with no caption, which the others do not. The loop is run on whole captions, and on the reader's excerpts.
 """
 
 import argparse
@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import in_new_process, record
-from capwap_eval import CapwapWarning, QAPair, score
+from capwap_eval import CapwapWarning, QAPair, load_reader, score
 from capwap_eval._models.reader.chat import FOR_FLAN
+from capwap_eval._models.reader.excerpts import excerpt
 from capwap_eval._models.reader.loading import DEFAULT_CHOICE_READER
 from capwap_eval.toolkit import load_annotations
 from capwap_plugins.accuracy import options_of
@@ -26,11 +27,23 @@ CAPTIONS, QUESTIONS = 5, 10
 Asked = list[tuple[str, tuple[QAPair, ...]]]
 
 
-def ours(warm_up: Asked, timed: Asked) -> float:
+def reader(warm_up: Asked, timed: Asked) -> float:
+    loaded: Any = load_reader(DEFAULT_CHOICE_READER)
+    for part in (warm_up, timed):
+        start = time.perf_counter()
+        loaded.choose([(pair.question, options_of(pair), caption, True) for caption, own in part for pair in own])
+    return time.perf_counter() - start
+
+
+def scoring(warm_up: Asked, timed: Asked) -> float:
     for part in (warm_up, timed):
         start = time.perf_counter()
         score([caption for caption, _ in part], [own for _, own in part], metrics="qa_accuracy")
     return time.perf_counter() - start
+
+
+def plain_on_excerpts(*parts: Asked) -> float:
+    return plain(*([(excerpt(text, x.question, x.choices), (x,)) for text, own in part for x in own] for part in parts))
 
 
 def plain(warm_up: Asked, timed: Asked) -> float:
@@ -60,13 +73,14 @@ def main() -> None:
     questions, rows = load_annotations("qa_pairs", path), map(json.loads, path.read_text(encoding="utf-8").splitlines())
     asked = [(each["description"], questions[each["image_id"]][:QUESTIONS]) for each in rows]
     first, *timed = [each for each in asked if 195 <= len(each[0].split()) <= 205][: CAPTIONS + 1]
-    seconds = {each.__name__: in_new_process(each, [(first[0], first[1][:1])], timed) for each in (ours, plain)}
+    sides = reader, scoring, plain, plain_on_excerpts
+    seconds = {each.__name__: in_new_process(each, [(first[0], first[1][:1])], timed) for each in sides}
     record(
         {
             "captions": len(timed),
             "questions": sum(len(own) for _, own in timed),
             "seconds_a_caption": {name: round(each / len(timed), 2) for name, each in seconds.items()},
-            "times_as_fast": round(seconds["plain"] / seconds["ours"], 1),
+            "times_as_fast": {name: round(seconds["plain"] / each, 1) for name, each in seconds.items()},
         }
     )
 
