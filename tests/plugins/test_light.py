@@ -14,7 +14,8 @@ pytestmark = pytest.mark.slow
 WITH_A_READER = ["qa_em", "qa_f1", "qa_supported", "qa_accuracy", "qa_gain"]
 INSTALL = {
     "[java]": "meteor spice",
-    "[nlp]": "spice_fast adjective_rate faithfulness supported_claims",
+    "[nlp]": """spice_fast adjective_rate faithfulness supported_claims true_detail false_detail useful_detail repeats
+        filler""",
     "[grammar]": "grammar_errors grammar_redundancy grammar_agreement grammar_article grammar_incomplete",
     "[train]": "airl",
     "": """fluency disfluency semantic_similarity alignment_precision alignment_recall entailment contradiction
@@ -68,7 +69,8 @@ inputs = {
 }
 specs = {name: "airl:checkpoint=absent" if name == "airl" else name for name in listed["metrics"]}
 scores = {name: outcome(lambda: score(captions, metrics=spec, **inputs)[spec]) for name, spec in specs.items()}
-attacked = list(audit("bleu_1", **inputs)["bleu_1"])
+honest = {1: "A black dog runs. The grass is wet.", 2: "A cat is in bed. It sleeps."}
+attacked = list(audit("bleu_1", captions=honest, attacks=list(listed["attacks"]), **inputs)["bleu_1"])
 vectors = outcome(lambda: compactness(captions, "length"))
 print(json.dumps({"listed": listed, "scores": scores, "attacked": attacked, "compactness": vectors}))
 """
