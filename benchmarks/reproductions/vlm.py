@@ -61,7 +61,7 @@ def data_settings(photos: Path, work: Path) -> dict[str, Any]:
 
 def prompt_margins(settings: dict[str, Any], work: Path) -> dict[str, list[float]]:
     """Each prompt's F1 on dev, its shuffled control, and its length, before any tuning."""
-    recipe = load_recipe(RESULTS / "detailed.toml", settings)
+    recipe = load_recipe(RESULTS / "detailed.toml", settings | {"data.dev_images": 64, "grpo.select": {}})
     assert isinstance(recipe, VlmRecipe)
     dev, found = load_splits(recipe, "the recipe")["dev"], {}
     policy = Policy(recipe, find_model(recipe.policy.model, role=ROLE), work / "detailed", Distributed("cpu", "fp32"))

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.serve_speed DATA_FOLDER
 
-It reads `photos`. Each side has a process of its own, and no cache of answers. The clients share this one's core.
+It reads `photos`. Each side has a process of its own, and no cache of answers. The clients are threads of this one.
 """
 
 import argparse
