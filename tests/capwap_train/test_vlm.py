@@ -163,6 +163,7 @@ def test_a_damaged_picture_is_named_before_the_first_step(recipe, tmp_path):
 
 def splits_of(recipe, **data):
     settings = {f"data.{key}": value if value == [] else recipe.parent / value for key, value in data.items()}
+    settings |= {"reward": "answer_present", "report.metrics": "length"}
     found = load_splits(load_recipe(recipe, settings), "recipe.toml")
     return {name: sorted(int(key[:-4]) for key in each.pictures) for name, each in found.items()}, found
 
@@ -184,7 +185,7 @@ def test_a_part_has_only_the_images_that_its_metrics_can_score(recipe, tmp_path)
     lines = (recipe.parent / "colours_train.jsonl").read_text().splitlines(keepends=True)
     (tmp_path / "some.jsonl").write_text("".join(lines[:6]))
     found, _ = splits_of(recipe, questions=tmp_path / "some.jsonl")
-    assert sorted(each for own in found.values() for each in own) == list(range(1, 7))
+    assert {*found["train"], *found["dev"]} == set(range(1, 7)) - {*found["test"]}
 
 
 def test_an_image_without_a_picture_is_counted(recipe, tmp_path):

@@ -25,7 +25,6 @@ class IdleWords(PassageMetric):
         return [
             [
                 {"text": text[start:end], "start": start, "end": end, "words": len(WORD.findall(text, start, end))}
-                | {"supported": False}
                 for passage in own
                 for start, end in self.spans(text, passage)
             ]
