@@ -43,7 +43,10 @@ def scoring(warm_up: Asked, timed: Asked) -> float:
 
 
 def plain_on_excerpts(*parts: Asked) -> float:
-    return plain(*([(excerpt(text, x.question, x.choices), (x,)) for text, own in part for x in own] for part in parts))
+    def cut(part: Asked) -> Asked:
+        return [(excerpt(caption, pair.question, pair.choices), (pair,)) for caption, own in part for pair in own]
+
+    return plain(*map(cut, parts))
 
 
 def plain(warm_up: Asked, timed: Asked) -> float:

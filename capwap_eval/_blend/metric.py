@@ -54,7 +54,8 @@ class Blend(Metric):
         with errors_about(weights):
             self._terms = [(term.metric, term_metric(term.metric)) for term in self.formula.terms]
         self.needs = tuple(dict.fromkeys(need for _, metric in self._terms for need in metric.needs))
-        self.needs_any = tuple(dict.fromkeys(name for _, metric in self._terms for name in metric.needs_any))
+        if choices := tuple(dict.fromkeys(name for _, metric in self._terms for name in metric.needs_any)):
+            self.needs_any = choices  # only then, so that the first release's pickles equal new objects
         self.optional = tuple(dict.fromkeys(name for _, metric in self._terms for name in metric.optional))
 
     def prepare(self, corpus: Corpus) -> None:
