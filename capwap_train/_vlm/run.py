@@ -38,7 +38,7 @@ def run_vlm(recipe: VlmRecipe, label: str) -> Path:
     announce(", ".join(f"{len(splits[name].pictures):,} {name}" for name in ("train", "dev", "test")) + " images.")
     files = find_model(recipe.policy.model, role=ROLE)
     check_sees_pictures(files)
-    conditions = _conditions(recipe, files, splits)
+    conditions, chunks = _conditions(recipe, files, splits), out / "chunks" / splits["test"].digest()
     weights = {"train": recipe.reward, "dev": recipe.grpo.select or recipe.reward}
     rewards = {name: _checked_reward(each, recipe, splits[name], dist, label) for name, each in weights.items()}
     reporting = _arguments(recipe, splits["test"], dist)
@@ -52,7 +52,7 @@ def run_vlm(recipe: VlmRecipe, label: str) -> Path:
         dist.on_main(lambda: _claim(recipe, out, conditions))
         policy = Policy(recipe, files, out, dist)
         Tuning(recipe, out, policy, splits, rewards, dist).run()
-        captions = _test_captions(policy, splits["test"], out, dist)
+        captions = _test_captions(policy, splits["test"], out, chunks, dist)
         if dist.is_main and (best := checkpoints.best_of(out)):
             about = {"images": len(splits["test"].pictures), "best_step": best.step, "dev": best.dev}
             report.write_report(out / report.FOLDER, captions, about, reporting)
@@ -98,9 +98,11 @@ def _claim(recipe: VlmRecipe, out: Path, conditions: dict[str, Any]) -> None:
     write_conditions(out, conditions)
 
 
-def _test_captions(policy: Policy, test: Split, out: Path, dist: Distributed) -> dict[str, dict[ImageId, str]]:
+def _test_captions(
+    policy: Policy, test: Split, out: Path, folder: Path, dist: Distributed
+) -> dict[str, dict[ImageId, str]]:
     """They are kept as they come, under the digests of what they depend on."""
-    pictures, folder = list(test.pictures.values()), out / "chunks" / test.digest()
+    pictures = list(test.pictures.values())
     checkpoints.load_best(out, policy)
     with policy.model.disable_adapter():
         before = dist.map(policy.write, pictures, folder / "before", "Captioning as before")

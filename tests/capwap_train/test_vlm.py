@@ -161,6 +161,15 @@ def test_a_damaged_picture_is_named_before_the_first_step(recipe, tmp_path):
         tune(recipe, tmp_path / "run", {"data.images": photos})
 
 
+def test_a_damaged_test_picture_is_named_before_the_first_step_too(recipe, tmp_path):
+    photos = shutil.copytree(recipe.parent / "photos", tmp_path / "photos")
+    (photos / "17.png").write_bytes(b"cut")
+    settings = {"data.images": photos, "data.test_questions": recipe.parent / "colours_test.jsonl"}
+    with pytest.raises(InputError, match=r"Cannot read image .*17\.png"):
+        tune(recipe, tmp_path / "run", settings)
+    assert not (tmp_path / "run").exists()
+
+
 def splits_of(recipe, **data):
     settings = {f"data.{key}": value if value == [] else recipe.parent / value for key, value in data.items()}
     settings |= {"reward": "answer_present", "report.metrics": "length"}
