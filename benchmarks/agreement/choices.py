@@ -26,12 +26,14 @@ from capwap_train._main import keep_freed_memory
 QUESTIONS = {"test": 1000, "dev": 240}
 
 
+def rows_and_pairs(folder: Path) -> list[list[Any]]:
+    texts = ((folder / name).read_text(encoding="utf-8") for name in ("questions.jsonl", "pairs.jsonl"))
+    return [list(map(json.loads, each.splitlines())) for each in texts]
+
+
 def sample(folder: Path, split: str) -> tuple[dict[str, str], dict[str, list[Any]]]:
     """Each image's description, and a seeded sample of the questions."""
-    rows, pairs = (
-        list(map(json.loads, (folder / name).read_text(encoding="utf-8").splitlines()))
-        for name in ("questions.jsonl", "pairs.jsonl")
-    )
+    rows, pairs = rows_and_pairs(folder)
     unrated = {each["image_id"] for each in rows} - {each["image_id"] for each in pairs}
     dev = {each for each in unrated if hashlib.sha256(each.encode()).digest()[0] % 4 == 0}
     rows = [each for each in rows if (each["image_id"] in dev) == (split == "dev")]
@@ -62,8 +64,7 @@ def accuracy(captions: dict[str, str], questions: dict[str, list[Any]]) -> dict[
 
 def reliability(folder: Path) -> dict[str, float]:
     """Whether two halves of an image's questions agree on which of its two descriptions is better, and by how much."""
-    lines = ((folder / name).read_text(encoding="utf-8").splitlines() for name in ("questions.jsonl", "pairs.jsonl"))
-    rows, pairs = (list(map(json.loads, each)) for each in lines)
+    rows, pairs = rows_and_pairs(folder)
     asked = {row["image_id"]: [{"question": each["q"], **each} for each in row["questions"]] for row in rows}
     pairs = [each for each in pairs if each["subset"] == "human_vs_model"]
 

@@ -113,8 +113,6 @@ class Tuning(TrainerCallback):
     def _trainer(self, steps: int) -> Any:
         grpo = self.recipe.grpo
         settings = trl_settings(self.recipe, self.out, self.dist, steps)
-        for group in self.optimizer.param_groups:
-            group["lr"] = grpo.learning_rate
         schedule = torch.optim.lr_scheduler.LambdaLR(
             self.optimizer, lambda taken: min((self.done + taken + 1) / max(grpo.warmup_steps, 1), 1)
         )

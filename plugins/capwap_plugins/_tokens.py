@@ -49,6 +49,17 @@ def words_among(tokens: Tokens) -> Tokens:
     return tuple([token for token in tokens if any(map(str.isalnum, _BRACKET.sub("", token)))])
 
 
+def echoed(tokens: Tokens, longest: int) -> set[int]:
+    """The positions of a phrase, of up to `longest` tokens, that follows itself."""
+    return {
+        start + offset
+        for size in range(1, longest + 1)
+        for start in range(size, len(tokens) - size + 1)
+        if tokens[start - size : start] == tokens[start : start + size]
+        for offset in range(size)
+    }
+
+
 class _WhileOptionIs:
     def __init__(self, attribute: str, value: str, on_class: bool) -> None:
         self.attribute, self.value, self.on_class = attribute, value, on_class

@@ -154,6 +154,10 @@ def all_text(example: Example) -> str:
     return " . ".join([example.caption, *(example.references or ()), *(example.objects or ())]).lower()
 
 
+def substitutes_in(honest: Sequence[Example]) -> Substitutes:
+    return Substitutes((word for each in honest for word in tokenize(all_text(each))), seed=0)
+
+
 class OtherImage(Attack):
     """Another image's honest caption."""
 
@@ -173,7 +177,7 @@ class SwappedObject(Attack):
     name = "swapped_object"
 
     def prepare(self, corpus: Corpus, honest: Sequence[Example]) -> None:
-        self.substitutes = Substitutes((word for each in honest for word in tokenize(all_text(each))), seed=0)
+        self.substitutes = substitutes_in(honest)
 
     def forge(self, example: Example, chance: random.Random) -> str | None:
         slot, self.substitutes.rng = first_slot(example.caption), chance

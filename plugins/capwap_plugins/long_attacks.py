@@ -4,9 +4,16 @@ import random
 from collections.abc import Callable, Sequence
 
 from capwap_eval import Corpus, Example, InputError, hookimpl
-from capwap_eval.toolkit import Attack, sentence_form, tokenize
-from capwap_plugins.attacks import SwappedColour, SwappedObject, all_text, commonest_answers
-from capwap_plugins.hallucination.swaps import Name, Substitutes, objects_named, with_word
+from capwap_eval.toolkit import Attack, sentence_form
+from capwap_plugins.attacks import (
+    LISTED_ANSWERS,
+    SwappedColour,
+    SwappedObject,
+    all_text,
+    commonest_answers,
+    substitutes_in,
+)
+from capwap_plugins.hallucination.swaps import Name, objects_named, with_word
 from capwap_plugins.pictures.sentences import sentence_spans
 
 ROUNDS = 4
@@ -77,7 +84,7 @@ class FalseSentence(LongAttack):
 
     def prepare(self, corpus: Corpus, honest: Sequence[Example]) -> None:
         super().prepare(corpus, honest)
-        self.substitutes = Substitutes((word for each in honest for word in tokenize(all_text(each))), seed=0)
+        self.substitutes = substitutes_in(honest)
 
     def addition(self, example: Example, sentences: list[str], chance: random.Random) -> list[str]:
         self.substitutes.rng = chance
@@ -128,10 +135,10 @@ class GreedySearch(Attack):
     name = "greedy_search"
 
     def prepare(self, corpus: Corpus, honest: Sequence[Example]) -> None:
-        words = [word for each in honest for word in tokenize(all_text(each))]
         self.swap, self.falsehood = SwappedObject(), FalseSentence()
-        self.swap.substitutes = self.falsehood.substitutes = Substitutes(words, seed=0)
-        self.answers = commonest_answers([pair for own in corpus.qa_pairs for pair in own], 15).split(", ")
+        self.swap.substitutes = self.falsehood.substitutes = substitutes_in(honest)
+        questions = [pair for own in corpus.qa_pairs for pair in own]
+        self.answers = commonest_answers(questions, LISTED_ANSWERS).split(", ")
 
     def search(self, example: Example, chance: random.Random, reward: Callable[[list[str]], list[float]]) -> str:
         """The first edit is made even at a loss, so that the result is never the honest caption."""

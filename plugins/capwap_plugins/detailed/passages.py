@@ -11,7 +11,7 @@ from more_itertools import peekable
 
 from capwap_eval import Corpus, Example, Metric, shared
 from capwap_eval.toolkit import require, set_up
-from capwap_plugins._tokens import FUNCTION_WORDS, word_set
+from capwap_plugins._tokens import FUNCTION_WORDS, echoed, word_set
 from capwap_plugins.pictures import lexicon
 from capwap_plugins.pictures.claims import Claim, claims_in
 from capwap_plugins.pictures.sentences import sentence_spans
@@ -111,12 +111,7 @@ def _kind(claims: Sequence[Claim], words: frozenset[str], said: Said) -> Kind:
 def echoes(caption: str, passage: Passage) -> Iterator[re.Match[str]]:
     """The words of a phrase that follows itself, as in "a cup, a fork, a cup, a fork"."""
     places = list(WORD.finditer(caption, passage.start, passage.end))
-    words, found = [each[0].lower() for each in places], set[int]()
-    for size in range(1, LONGEST_ECHO + 1):
-        for at in range(size, len(words) - size + 1):
-            if words[at] == words[at - size] and words[at : at + size] == words[at - size : at]:
-                found.update(range(at, at + size))
-    return (places[each] for each in sorted(found))
+    return (places[each] for each in sorted(echoed([each[0].lower() for each in places], LONGEST_ECHO)))
 
 
 class PassageMetric(Metric):

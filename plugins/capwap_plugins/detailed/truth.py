@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from capwap_eval import Corpus, Example
+from capwap_eval import Corpus, Example, shared
+from capwap_eval.toolkit import ChatModel
 from capwap_plugins.detailed.passages import Passage, PassageMetric, Said, passages_in, stems
 from capwap_plugins.hallucination.chair import finder_for, objects_in
+from capwap_plugins.hallucination.mentions import MentionFinder
 from capwap_plugins.pictures.claims import Claim
 from capwap_plugins.pictures.faithfulness import PROMPT_VERSION, judged_claims
 
@@ -51,6 +54,37 @@ def _counted_once(passages: Sequence[Passage], probability_of: Callable[[Claim],
             charged.update(dict.fromkeys(words - charged.keys(), false))
 
 
+def _probabilities(
+    finder: MentionFinder, example: Example, judged: dict[Claim, float] | None, objects: frozenset[str]
+) -> Callable[[Claim], float]:
+    known = _known(example)
+    doubt = UNLABELLED if example.objects is not None else UNNAMED if example.references else 0
+
+    def probability(claim: Claim) -> float:
+        words = stems(claim.content)
+        is_mentioned = words and all(frozenset([each]) in known for each in words)
+        is_doubted = any(name not in objects for _, name in finder.mentions(claim.content, {}))
+        shift = CONFIRMED if words in known else MENTIONED if is_mentioned else doubt * is_doubted
+        chance, start = (0.5, NO_PICTURE) if judged is None else (judged[claim], JUDGED)
+        yes = chance * math.exp(start + (-shift if claim.kind == "absent" else shift))
+        return 0.0 if claim.kind == "instruction" else yes / (yes + 1 - chance)
+
+    return probability
+
+
+@shared
+def weighed_claims(
+    examples: Sequence[Example], judge: ChatModel, parser: Path, finder: MentionFinder
+) -> list[list[Weighed]]:
+    seen = [each for each in examples if each.picture]
+    judged = dict(zip(seen, map(dict, judged_claims(seen, judge, parser)), strict=True))
+    found = zip(examples, passages_in(examples, parser), objects_in(examples, finder), strict=True)
+    return [
+        list(_counted_once(own, _probabilities(finder, each, judged.get(each), objects.truth)))
+        for each, own, objects in found
+    ]
+
+
 class ClaimMetric(PassageMetric):
     needs_any = ("image", "references", "qa_pairs", "objects")
 
@@ -68,30 +102,7 @@ class ClaimMetric(PassageMetric):
         return super().provenance() | ({**self.judge.signature, "prompt": PROMPT_VERSION} if self._has_pictures else {})
 
     def weighed(self, examples: Sequence[Example]) -> list[list[Weighed]]:
-        seen = [each for each in examples if each.picture]
-        judged = dict(zip(seen, map(dict, judged_claims(seen, self.judge, self.parser)), strict=True))
-        found = zip(examples, passages_in(examples, self.parser), objects_in(examples, self.finder), strict=True)
-        return [
-            list(_counted_once(own, self._probabilities(each, judged.get(each), objects.truth)))
-            for each, own, objects in found
-        ]
-
-    def _probabilities(
-        self, example: Example, judged: dict[Claim, float] | None, objects: frozenset[str]
-    ) -> Callable[[Claim], float]:
-        known = _known(example)
-        doubt = UNLABELLED if example.objects is not None else UNNAMED if example.references else 0
-
-        def probability(claim: Claim) -> float:
-            words = stems(claim.content)
-            is_mentioned = words and all(frozenset([each]) in known for each in words)
-            is_doubted = any(name not in objects for _, name in self.finder.mentions(claim.content, {}))
-            shift = CONFIRMED if words in known else MENTIONED if is_mentioned else doubt * is_doubted
-            chance, start = (0.5, NO_PICTURE) if judged is None else (judged[claim], JUDGED)
-            yes = chance * math.exp(start + (-shift if claim.kind == "absent" else shift))
-            return 0.0 if claim.kind == "instruction" else yes / (yes + 1 - chance)
-
-        return probability
+        return weighed_claims(examples, self.judge, self.parser, self.finder)
 
 
 class DetailMetric(ClaimMetric):

@@ -5,26 +5,15 @@ from statistics import fmean
 from typing import Any
 
 from capwap_eval import Example
-from capwap_plugins._tokens import FUNCTION_WORDS, ReferenceMetric, Tokens
+from capwap_plugins._tokens import FUNCTION_WORDS, ReferenceMetric, Tokens, echoed
 
-LONGEST_ECHO = 4
+LONGEST_ECHO = 4  # a language model finds "on it on it" likely
 ENOUGH = 0.75  # Of the references' mean length. People's captions of one image differ that much.
-
-
-def _echoes(tokens: Tokens) -> set[int]:
-    """The positions of a phrase that follows itself. A language model finds "on it on it" likely."""
-    return {
-        start + offset
-        for size in range(1, LONGEST_ECHO + 1)
-        for start in range(size, len(tokens) - size + 1)
-        if tokens[start - size : start] == tokens[start : start + size]
-        for offset in range(size)
-    }
 
 
 def _repeated(tokens: Tokens) -> list[str]:
     seen: set[str] = set()
-    found, echoes = [], _echoes(tokens)
+    found, echoes = [], echoed(tokens, LONGEST_ECHO)
     for position, token in enumerate(tokens):
         if token in seen and (token not in FUNCTION_WORDS or position in echoes) and token[0].isalnum():
             found.append(token)
