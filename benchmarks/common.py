@@ -3,8 +3,10 @@
 import datetime
 import json
 import multiprocessing
+import os
 import platform
 import resource
+import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -16,6 +18,12 @@ from capwap_eval._base.disk import write_atomically
 from capwap_eval._models.hardware import cpu_threads
 
 ROOT = Path(__file__).parent.parent
+
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_MEASURING = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def results_of(script: str) -> Path:
@@ -36,9 +44,20 @@ def in_new_process(job: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(job, *arguments).result()
 
 
+def run_python(*arguments: object, **variables: str) -> dict[str, float]:
+    """The time and the peak memory of a new interpreter. It starts from a small one, whose peak it would inherit."""
+    command = [sys.executable, "-c", _MEASURING, sys.executable, *map(str, arguments)]
+    seconds, peak = subprocess.check_output(command, env=os.environ | variables).split()
+    return {"seconds": round(float(seconds), 3), "peak_gb": round(int(peak) * _RSS_UNIT / 1e9, 3)}
+
+
+def run_bench(*arguments: object, **variables: str) -> dict[str, float]:
+    return run_python("-m", "capwap_eval.bench", *arguments, **variables)
+
+
 def peak_gb() -> float:
     """Of this process."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT / 1e9
 
 
 def machine() -> dict[str, Any]:

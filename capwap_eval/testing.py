@@ -18,6 +18,7 @@ from capwap_eval._core.reward import reward
 from capwap_eval._core.score import score
 from capwap_eval._core.selection import Metrics, load_metrics
 from capwap_eval._models.reader.loading import ReaderChoice
+from capwap_eval._models.store import computing_afresh
 from capwap_eval._report.report import Report
 
 __all__ = ["check_metric"]
@@ -72,7 +73,7 @@ def check_metric(
         "reader": reader,
         "judge": judge,
     }
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), computing_afresh():
         warnings.simplefilter("ignore", CapwapWarning)  # the set is small and has empty captions on purpose
         for key, each in load_metrics(metric).items():
             values = _check_evaluator(key, each, inputs)

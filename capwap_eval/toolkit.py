@@ -27,6 +27,7 @@ from capwap_eval._inspector.scoring import score_to_page
 from capwap_eval._models.chat.model import ChatModel, load_chat_model
 from capwap_eval._models.chat.protocol import Prompt
 from capwap_eval._models.loading import Model, load_model
+from capwap_eval._models.store import cached_results
 from capwap_eval._tokenizer.tokenize import tokenize
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "Model",
     "Prompt",
     "Resource",
+    "cached_results",
     "equal_length_batches",
     "load_annotations",
     "load_captions",

@@ -8,7 +8,6 @@ each question with no caption, which the others do not. The loop is run on whole
 
 import argparse
 import json
-import os
 import string
 import time
 import warnings
@@ -71,7 +70,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     path = parser.parse_args().data / "human/iiw/questions.jsonl"
-    os.environ["CAPWAP_CACHE_ANSWERS"] = "0"
     warnings.simplefilter("ignore", CapwapWarning)
     questions, rows = load_annotations("qa_pairs", path), map(json.loads, path.read_text(encoding="utf-8").splitlines())
     asked = [(each["description"], questions[each["image_id"]][:QUESTIONS]) for each in rows]

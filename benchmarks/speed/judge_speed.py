@@ -6,7 +6,6 @@ It reads `systems_long/llava.json` and `photos/images`. Each side has a process 
 """
 
 import argparse
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -59,7 +58,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    os.environ["CAPWAP_CACHE_ANSWERS"] = "0"
     written = [(key, " ".join(text.split())) for key, text in load_captions(data / "systems_long/llava.json")]
     captions = [(data / "photos/images" / f"{int(key):012d}.jpg", text) for key, text in written]
     first, *timed = [each for each in captions if each[0].exists() and 95 <= len(each[1].split()) <= 105]

@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     photos = parser.parse_args().data / "photos"
-    os.environ |= {"CAPWAP_CACHE_ANSWERS": "0", "CAPWAP_PROGRESS": "0"}
+    os.environ["CAPWAP_PROGRESS"] = "0"
     inputs = {"questions": photos / "cocoqa_train.jsonl", "references": photos / "captions_train.json"}
     asked = set(map(int, load_annotations("qa_pairs", inputs["questions"])))
     references = load_annotations("references", inputs["references"]).items()

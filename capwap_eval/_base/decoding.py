@@ -58,6 +58,17 @@ def stream_text(path: Path) -> Iterator[tuple[io.TextIOWrapper, Callable[[], obj
             raise InputError(f"{path}: the bytes are not valid {error.encoding}. Save the file as UTF-8.") from None
 
 
+def first_bytes(path: Path) -> bytes:
+    """Nothing for a pipe, which can be read only once, or for a file whose fault `read_text` will name."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(4)
+    except (OSError, ValueError):
+        return b""
+
+
 def check_size(path: Path, size: int, limit: int) -> None:
     if size > limit:
         raise InputError(f"{path} holds more than {limit // 2**20:,} MiB, the limit for a file. Split it.")

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from capwap_eval._base.drafts import draft_in
 from capwap_eval._base.errors import InputError
@@ -82,10 +82,18 @@ def _write_to_stream(path: Path, chunks: Iterable[bytes]) -> None:
 
 
 def _replace(target: Path, chunks: Iterable[bytes]) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with draft_in(target.parent) as draft:
+    with replacing(target) as file:
+        file.writelines(chunks)
+
+
+@contextmanager
+def replacing(target: Path, drafts: Path | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the target's place once it is whole. `drafts` spares listing a folder of many files."""
+    for folder in (target.parent, drafts or target.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    with draft_in(drafts or target.parent) as draft:
         with draft.open("wb") as file:
-            file.writelines(chunks)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

@@ -8,6 +8,7 @@ from capwap_eval._base.errors import SetupError
 _EXTRAS = {
     "language_tool_python": "[grammar]",
     "pycocoevalcap": "[java]",
+    "ray": "[ray]",
     "torchmetrics": "[torchmetrics]",
     **dict.fromkeys(("nltk", "spacy"), "[nlp]"),
     **dict.fromkeys(("starlette", "uvicorn"), "[serve]"),

@@ -61,6 +61,8 @@ def extension_of(image_id: ImageId) -> str:
 
 def image_keys(ids: Sequence[ImageId]) -> list[str]:
     """The keys of one input's ids. pet.jpg beside pet.png are two images, so such keys keep their extensions."""
+    if set(map(type, ids)) == {int}:
+        return list(map(str, ids))
     keys = list(map(image_key, ids))
     if len(set(keys)) == len(set(ids)):
         return keys

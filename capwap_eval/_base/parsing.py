@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections import Counter
 from itertools import chain
 from pathlib import Path
@@ -19,15 +18,12 @@ _GAP = re.compile(r"[\s\ufeff\x1e]*")  # files joined by `cat` keep their byte-o
 
 def parse_values(text: str, source: object) -> tuple[list[Any], list[int]]:
     """Every top-level value, and the line on which each starts."""
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     values, lines = [], []
     line, counted_to, end = 1, 0, 0
     while (start := _GAP.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, counted_to = line + text.count("\n", counted_to, start), start
         try:
-            value, end = decoder.raw_decode(text, start)
-            if text.count("[", start, end) + text.count("{", start, end) > MAX_DEPTH:
-                _check_depth(value)
+            value, end = decode_value(text, start)
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{source}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
@@ -42,6 +38,14 @@ def parse_values(text: str, source: object) -> tuple[list[Any], list[int]]:
     return values, lines
 
 
+def decode_value(text: str, start: int = 0) -> tuple[Any, int]:
+    """The value and where it ends. Raises ValueError, or RecursionError where it is nested too deeply."""
+    value, end = _DECODER.raw_decode(text, start)
+    if text.count("[", start, end) + text.count("{", start, end) > MAX_DEPTH:
+        _check_depth(value)
+    return value, end
+
+
 def read_document(path: Path, limit: int | None = None) -> Any:
     """A file's one JSON value, or None if it does not hold exactly one."""
     values, _ = parse_values(read_text(path, limit), path)
@@ -54,6 +58,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
         raise InputError(f"the key {show(repeated)} occurs twice in one object. Keep one, or give it a list.")
     return mapping
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
 def _check_depth(value: Any) -> None:
@@ -82,6 +89,8 @@ def advice_on(rest: str) -> str:
 
 
 def read_toml(path: Path, what: str) -> dict[str, Any]:
+    import tomllib
+
     text = read_text(path, MAX_TOML_BYTES)
     try:
         return tomllib.loads(text)

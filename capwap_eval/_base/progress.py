@@ -2,10 +2,15 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
     from tqdm import tqdm
+
+_is_nested = ContextVar("is_nested", default=False)
 
 
 def progress(total: int, label: str, unit: str) -> "tqdm[NoReturn]":
@@ -28,8 +33,18 @@ def progress(total: int, label: str, unit: str) -> "tqdm[NoReturn]":
         mininterval=0.2 if interactive else 10,
         leave=not interactive,
         smoothing=0.05,
-        disable=_quiet(),
+        disable=_quiet() or _is_nested.get(),
     )
+
+
+@contextmanager
+def without_bars() -> Iterator[None]:
+    """For work that one outer bar covers, where each batch would leave a bar of its own in the log."""
+    token = _is_nested.set(True)
+    try:
+        yield
+    finally:
+        _is_nested.reset(token)
 
 
 def announce(message: str) -> None:

@@ -3,6 +3,7 @@
 import re
 import string
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 from capwap_eval._base.errors import InputError, show
@@ -36,6 +37,13 @@ def clean_text(value: Any, what: str) -> str:
     elif "  " not in value:
         return str.strip(value)
     return " ".join(value.split())
+
+
+def are_clean(texts: Sequence[str]) -> bool:
+    """A quick test of many at once, which most pass: `clean_text` would return each as it is, and none is empty."""
+    joined = f" {' '.join(texts)} "
+    is_plain = joined.isascii() and joined.isprintable() and "  " not in joined and "|" not in joined
+    return is_plain and (len(joined) < MAX_TEXT_LENGTH or max(map(len, texts)) < MAX_TEXT_LENGTH)
 
 
 def is_unicode(text: str) -> bool:

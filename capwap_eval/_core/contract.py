@@ -3,8 +3,9 @@
 import functools
 import math
 import numbers
-from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -36,6 +37,10 @@ class Corpus:
     precision: str
     has_pictures: bool = field(default=False, kw_only=True)
     """Whether the set has any. A reward may still be given some with a batch."""
+    scratch: Path | None = field(default=None, kw_only=True)
+    """None, unless the set is streamed. Then going through one of its inputs takes a pass over the disk, and a metric
+    should keep what grows with the set in this folder. The main process prepares first, and the workers find it there.
+    """
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
     _chat_models: ChatModels | None = field(default=None, kw_only=True, repr=False)
     _choice_reader: ChoosingReader | None = field(default=None, kw_only=True, repr=False)
@@ -133,6 +138,14 @@ class Metric:
         if type(self).value is Metric.value:
             return list(ratio(rows).tolist())
         return [self.value(rows[index : index + 1]) for index in range(len(rows))]
+
+    def members(self, rows: Rows) -> Sequence[Iterable[str]]:
+        """Return, for a set-level metric that is to be streamed, what these `rows` add to each set that it counts."""
+        raise NotImplementedError
+
+    def value_of_sizes(self, sizes: Sequence[int]) -> float:
+        """Return a set-level metric's number from the `sizes` of those sets, which are kept on disk."""
+        raise NotImplementedError
 
     def evidence(self, examples: Sequence[Example]) -> Sequence[Sequence[Mapping[str, Any]]]:
         """Return, for each of the `examples`, the findings behind its number, as JSON-like mappings."""

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 from capwap_eval._base.errors import InputError, SetupError, counted, warn
@@ -80,12 +81,16 @@ class Batch:
         if needs not in self._positions:
             positions = list(range(len(self.examples)))
             for need in needs:
-                positions = [position for position in positions if has_input(self.examples[position], need)]
+                if need not in ANNOTATIONS or None in map(attrgetter(need), self.examples):
+                    positions = [position for position in positions if has_input(self.examples[position], need)]
             self._positions[needs] = positions
         return self._positions[needs]
 
     def examples_for(self, key: str) -> list[Example]:
-        return [self.examples[position] for position in self.positions(key)]
+        positions = self.positions(key)
+        return list(
+            self.examples if len(positions) == len(self.examples) else map(self.examples.__getitem__, positions)
+        )
 
     def check_given(self, key: str) -> None:
         """Refuse a metric that needs an input which was not given in any form."""

@@ -1,5 +1,6 @@
 """Warn where a metric cannot read the language of its texts, since it would give a number all the same."""
 
+import functools
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -37,7 +38,7 @@ class LanguageCheck:
     def __call__(self, examples: Sequence[Example], label: str = "") -> None:
         """`label` names where the captions came from."""
         if self._english or self._spaced:
-            sample = examples if len(examples) <= SAMPLE else random.Random(0).sample(examples, SAMPLE)
+            sample = examples if len(examples) <= SAMPLE else [examples[each] for each in _sampled(len(examples))]
             self._check_english(sample, label)
             self._check_tokenizers(sample, label)
 
@@ -81,6 +82,11 @@ class LanguageCheck:
         if self._settings.strict:
             raise InputError(message)
         warn(message)
+
+
+@functools.lru_cache(maxsize=8)
+def _sampled(count: int) -> list[int]:
+    return random.Random(0).sample(range(count), SAMPLE)
 
 
 def _tokenizer(metric: Metric) -> str | None:

@@ -17,7 +17,7 @@ from capwap_eval._core.places import as_written
 from capwap_eval._core.secrets import declared_class
 from capwap_eval._inputs.annotations import caption_group
 from capwap_eval._inputs.captions import Caption
-from capwap_eval._inputs.examples import Example, QAPair
+from capwap_eval._inputs.examples import Example
 from capwap_eval._report.plain import plain
 from capwap_eval._report.statistics import ImageTotals, Interval, Pooling, bootstrap_interval, ratio, totals_by_image
 
@@ -98,9 +98,9 @@ class MeasuredColumn:
         asks = "qa_pairs" in self.metric.needs
         if asks and any(pair.group for example in self.examples for pair in example.qa_pairs or ()):
             parts = [
-                (group, position, dataclasses.replace(example, qa_pairs=tuple(pairs)))
+                (group, position, part)
                 for position, example in zip(self.positions, self.examples, strict=True)
-                for group, pairs in _by_group(example.qa_pairs or (), caption_groups[position]).items()
+                for group, part in by_question_group(example, caption_groups[position]).items()
             ]
             rows = running.measure(self.key, self.metric, [example for _, _, example in parts])
             for (group, position, example), row in zip(parts, rows, strict=True):
@@ -111,8 +111,10 @@ class MeasuredColumn:
         return groups
 
 
-def _by_group(pairs: Sequence[QAPair], fallback: str | None) -> dict[str, list[QAPair]]:
-    return map_reduce(pairs, lambda pair: pair.group or fallback or NO_GROUP)
+def by_question_group(example: Example, fallback: str | None) -> dict[str, Example]:
+    """The example once for each group of its questions, with those alone."""
+    groups = map_reduce(example.qa_pairs or (), lambda pair: pair.group or fallback or NO_GROUP)
+    return {group: dataclasses.replace(example, qa_pairs=tuple(pairs)) for group, pairs in groups.items()}
 
 
 @dataclass

@@ -173,20 +173,20 @@ class Reward:
         self._check_language(batch.examples)
         worst = {(key, factor): worst_value(evaluator.metrics[key], factor) for key, factor in terms}
         unbounded = {key for (key, _), bound in worst.items() if bound is None}
-        empty = {example for example in batch.examples if example.is_empty}
+        empty = {each for each in batch.examples if not each.caption[:1].isalnum() and each.is_empty}
         written = replace(batch, examples=[each for each in batch.examples if each not in empty]) if empty else batch
         values = {}
         for key in dict.fromkeys(key for key, _ in worst):
             if (part := batch if key in unbounded else written).examples:
-                numbers = evaluator.caption_values(key, part, evaluator.measure(key, part))
-                values[key] = dict(zip(part.examples, numbers, strict=True))
-        return {
-            (key, factor): [  # adding 0.0 turns -0.0 into 0.0
-                factor * (bound if bound is not None and each in empty else values[key][each]) + 0.0
-                for each in batch.examples
-            ]
-            for (key, factor), bound in worst.items()
-        }
+                values[key] = evaluator.caption_values(key, part, evaluator.measure(key, part))
+        parts = {}
+        for (key, factor), bound in worst.items():
+            own = values.get(key, [])
+            if empty and bound is not None:
+                found = dict(zip((batch if key in unbounded else written).examples, own, strict=True))
+                own = [bound if each in empty else found[each] for each in batch.examples]
+            parts[key, factor] = [factor * each + 0.0 for each in own]  # adding 0.0 turns -0.0 into 0.0
+        return parts
 
 
 def reward(
@@ -265,7 +265,7 @@ def reward_from(loaded: Evaluator, factors: Mapping[str, float], reader: ReaderC
 
 
 def summed(parts: Iterable[Sequence[float]]) -> list[float]:
-    return [math.fsum(values) for values in zip(*parts, strict=True)]
+    return list(map(math.fsum, zip(*parts, strict=True)))
 
 
 def _unpickled(recipe: bytes) -> Reward:

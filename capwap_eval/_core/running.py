@@ -48,7 +48,9 @@ def measure(key: str, metric: Metric, examples: Sequence[Example]) -> Rows:
 
 def caption_values(key: str, metric: Metric, rows: Rows, examples: Sequence[Example]) -> list[float]:
     with blaming(key, "its value for single captions"):
-        values = [float(value) for value in metric.caption_values(rows)]
+        values = list(map(float, metric.caption_values(rows)))
+        if len(values) == len(examples) and all(map(math.isfinite, values)):
+            return values
         for example, value in zip(examples, values, strict=True):
             if not math.isfinite(value):
                 raise PluginError(

@@ -65,7 +65,8 @@ def score(
             "http://127.0.0.1:8000/v1#name". The default is HuggingFaceTB/SmolVLM-500M-Instruct.
         max_requests: The most requests that the run may send to a served model.
         device: "cpu", "cuda", "cuda:N" or "mps". The default is a CUDA GPU where there is one.
-        precision: The reader's: "fp32", "bf16" or "fp16". Half precision changes a few answers.
+        precision: "fp32"; or "fast", which runs the reader and the other small models in 8 bits on a CPU; or "bf16" or
+            "fp16", for the reader alone. All but the first change a few answers, and show in the signature.
         strict: Raise, and do not just warn, where inputs cover different images, hold unusable items or are ambiguous.
         columns: Which column plays which role, in every input that has it, as in {"caption": "prediction"}. A dotted
             path reaches inside a record. Well-known layouts need none.

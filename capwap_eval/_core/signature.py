@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from more_itertools import chunked
+
 from capwap_eval._core.contract import Corpus, Metric, inputs_named
 from capwap_eval._core.options import bound_options
 from capwap_eval._core.running import blaming
@@ -12,6 +14,7 @@ from capwap_eval._inputs.examples import Example, has_input
 from capwap_eval._report.plain import plain
 
 _NOT_HASHED = ("caption", "image_id", "reader", "train_captions")
+_as_json = json.JSONEncoder(sort_keys=True).encode
 
 
 def settings_of(key: str, metric: Metric, corpus: Corpus) -> dict[str, Any]:
@@ -35,19 +38,24 @@ def _signed_options(metric: Metric) -> dict[str, Any]:
 
 def data_of(metric: Metric, keys: Sequence[str], examples: Sequence[Example], corpus: Corpus) -> dict[str, Any]:
     """Hashes that ignore the order of images and of their annotations, the spelling of ids, and repeated captions."""
-    names = inputs_named(metric)
-    inputs = {}
-    for name in names:
-        if name not in _NOT_HASHED:
-            pairs = zip(keys, examples, strict=True)
-            contents = {
-                json.dumps([key, _content(each, name)], sort_keys=True) for key, each in pairs if has_input(each, name)
-            }
-            if contents:
-                inputs[name] = _digest(contents)
-    if "train_captions" in names and corpus.train_captions:
-        inputs["train_captions"] = _digest(corpus.train_captions)
-    return {"images": len(set(keys)), "image_ids": _digest(set(keys)), "inputs": inputs}
+    contents = {name: contents_of(name, keys, examples) for name in hashed_inputs(metric)}
+    digests = {name: digest_of_sorted(sorted(each)) for name, each in contents.items() if each}
+    return signed_data(metric, corpus, len(set(keys)), digest_of_sorted(sorted(set(keys))), digests)
+
+
+def signed_data(metric: Metric, corpus: Corpus, images: int, ids: str, inputs: dict[str, str]) -> dict[str, Any]:
+    if "train_captions" in inputs_named(metric) and corpus.train_captions:
+        inputs = inputs | {"train_captions": digest_of_sorted(sorted(corpus.train_captions))}
+    return {"images": images, "image_ids": ids, "inputs": inputs}
+
+
+def hashed_inputs(metric: Metric) -> list[str]:
+    return [name for name in inputs_named(metric) if name not in _NOT_HASHED]
+
+
+def contents_of(name: str, keys: Sequence[str], examples: Sequence[Example]) -> set[str]:
+    pairs = zip(keys, examples, strict=True)
+    return {_as_json([key, _content(each, name)]) for key, each in pairs if has_input(each, name)}
 
 
 def _content(example: Example, name: str) -> Any:
@@ -60,5 +68,24 @@ def _content(example: Example, name: str) -> Any:
     return plain(example.fields[name])
 
 
-def _digest(texts: Iterable[str]) -> str:
-    return hashlib.sha256(json.dumps(sorted(texts)).encode()).hexdigest()[:16]
+class Digest:
+    """That of a JSON list of texts, which come a few at a time."""
+
+    def __init__(self) -> None:
+        self._hash, self._separator = hashlib.sha256(b"["), ""
+
+    def add(self, texts: Sequence[str]) -> None:
+        self._hash.update((self._separator + json.dumps(texts)[1:-1]).encode())
+        self._separator = ", "
+
+    def __str__(self) -> str:
+        whole = self._hash.copy()
+        whole.update(b"]")
+        return whole.hexdigest()[:16]
+
+
+def digest_of_sorted(texts: Iterable[str]) -> str:
+    digest = Digest()
+    for some in chunked(texts, 1000):
+        digest.add(some)
+    return str(digest)

@@ -76,7 +76,8 @@ def build_examples(
     wanted: Collection[str],
 ) -> list[Example]:
     field_names = {simplified(name): name for name in (*wanted, "group") if name not in STANDARD_INPUTS}
-    columns = {name for caption in captions for name in caption.columns} - set(STANDARD_INPUTS)
+    columns = set[str]().union(*[each.columns for each in captions if each.columns])
+    has_pictures, columns = "image" in columns, columns - set(STANDARD_INPUTS)
     renamed = {name: field_names.get(simplified(name), name) for name in columns}
     found = {name: [table.values.get(caption.key) for caption in captions] for name, table in by_key.items()}
     for name, table in by_position.items():
@@ -90,7 +91,8 @@ def build_examples(
             if value is not None:
                 own[name] = value
     images = found.get("image") or [
-        ImageSource(each.image_id, each.columns["image"]) if "image" in each.columns else None for each in captions
+        ImageSource(each.image_id, each.columns["image"]) if has_pictures and "image" in each.columns else None
+        for each in captions
     ]
     texts, ids = [each.text for each in captions], [each.image_id for each in captions]
     annotations = [found.get(name, [None] * len(captions)) for name in ANNOTATIONS]

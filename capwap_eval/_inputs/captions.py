@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any
 
 from capwap_eval._base.errors import InputError, counted, show
 from capwap_eval._base.ids import ImageId, as_image_id, image_keys
-from capwap_eval._base.text import MAX_TEXT_LENGTH, clean_text
+from capwap_eval._base.text import MAX_TEXT_LENGTH, are_clean, clean_text
 from capwap_eval._inputs import roles
 from capwap_eval._inputs.columns import CAPTIONS, IMAGES, OWN_REFERENCES, Column, as_list, is_missing, match_columns
 from capwap_eval._inputs.extraction import without_scaffolding
@@ -155,23 +156,18 @@ def _plain_batch(texts: Any, ids: Any, reading: Reading) -> Captions | None:
     if type(texts) is not list or type(ids) is not list or not texts or set(map(type, texts)) != {str}:
         return None
     try:
-        ids = list(map(as_image_id, ids))
-        items = [Caption(*each, "", {}) for each in zip(image_keys(ids), ids, texts, strict=True)]
+        ids = ids if set(map(type, ids)) == {int} else list(map(as_image_id, ids))
+        items = list(starmap(Caption, zip(image_keys(ids), ids, texts, texts, [{} for _ in ids], strict=True)))
     except ValueError:
         return None
-    extracted(items, reading, CAPTIONS.argument, is_batch=True)
+    if not (are_clean(texts) and reading.extraction.keeps_whole(texts)):
+        extracted(items, reading, CAPTIONS.argument, is_batch=True)
     return Captions(CAPTIONS.argument, items, None)
 
 
 def _read(source: Source, is_whole: bool) -> Captions:
     """A reward's batch is not `is_whole`: each text is one caption, and only a column called `references` counts."""
-    doubt_rival_columns(source, "caption")
-    extra = {role: column for role, column in source.chosen.items() if role not in CAPTIONS.names}
-    if "image" not in extra and (pictures := _picture_column(source)):
-        extra["image"] = pictures
-    if is_whole and "references" not in extra and (references := _reference_column(source)):
-        source.chosen["references"] = extra["references"] = references
-    parser = _Parser(source, extra, is_whole)
+    parser = CaptionParser(source, other_roles(source, is_whole), is_whole)
     parsed = list(source.parse(parser.captions_in))
     if source.contents.starts:
         doubt_repeated_shards(source, [key for key, _, _ in parsed])
@@ -184,6 +180,17 @@ def _read(source: Source, is_whole: bool) -> Captions:
         items = [Caption(str(index), index, *parts) for index, (_, _, found) in enumerate(parsed) for parts in found]
         captions.in_order = Captions(source.label, items, len(parsed), origin=source.by_position().origin())
     return captions
+
+
+def other_roles(source: Source, is_whole: bool) -> dict[str, Column]:
+    """The columns, beside the caption's and the id's, that have a role under another name."""
+    doubt_rival_columns(source, "caption")
+    extra = {role: column for role, column in source.chosen.items() if role not in CAPTIONS.names}
+    if "image" not in extra and (pictures := _picture_column(source)):
+        extra["image"] = pictures
+    if is_whole and "references" not in extra and (references := _reference_column(source)):
+        source.chosen["references"] = extra["references"] = references
+    return extra
 
 
 def _picture_column(source: Source) -> Column | None:
@@ -201,7 +208,7 @@ def _reference_column(source: Source) -> Column | None:
     return column if column and isinstance((as_list(first) or [first])[0], str) else None
 
 
-class _Parser:
+class CaptionParser:
     def __init__(self, source: Source, extra: Mapping[str, Column], is_whole: bool) -> None:
         self._source, self._extra, self._is_whole = source, extra, is_whole
         self._extract = source.reading.extraction.cut
@@ -211,6 +218,8 @@ class _Parser:
         source = self._source
         if isinstance(entry, str):
             return self._texts(entry, index, {})
+        if type(entry) is list and len(entry) == 1 and type(entry[0]) is str and not nested:  # as pycocoevalcap's
+            return self._texts(entry[0], index, {})
         if type(entry) is dict or isinstance(entry, Mapping):
             own = source.columns(entry)["caption"] if (value := source.value(entry, "caption")) is not None else ()
             cells = {**entry, **{role: each.get(entry) for role, each in self._extra.items()}} if self._extra else entry

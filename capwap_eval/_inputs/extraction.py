@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -32,7 +32,6 @@ _TOKEN = re.compile(
     re.IGNORECASE,
 )
 _END = re.compile(r"<end>|<eos>|\bendseq\b|<end_of_turn>|<\|(?:endoftext|im_end|eot_id)\|>", re.IGNORECASE)
-_SIGN = re.compile(r"[<\[\u25c1:\n]|seq")  # what any of those needs, and few captions have
 MARKDOWN = re.compile(r"^ {0,3}(?:#{1,6} |[-*+] +\S|```)|\*\*[^\s*][^*\n]{0,200}\*\*|\]\(https?:", re.MULTILINE)
 
 
@@ -62,6 +61,10 @@ class Extraction:
     def drops_tokens(self) -> bool:
         return self.rule in ("auto", "plain")
 
+    def keeps_whole(self, outputs: Sequence[str]) -> bool:
+        """A quick test of many at once."""
+        return self.rule == "none" or (self.rule == "auto" and not _has_sign(" ".join(outputs)))
+
     def cut(self, output: str) -> tuple[str, bool]:
         """The caption, and whether reasoning or template tokens were dropped. No caption at all is ""."""
         if self.drops_tokens:
@@ -77,9 +80,14 @@ class Extraction:
             return self.rule(output) or "", False
 
 
+def _has_sign(text: str) -> bool:
+    """What any kind of scaffolding needs, and few captions have."""
+    return "<" in text or "[" in text or ":" in text or "\n" in text or "seq" in text or "\u25c1" in text
+
+
 def without_scaffolding(output: str) -> str:
     """A model's reply without the prompt before it, its reasoning, and the tokens of its template."""
-    if not _SIGN.search(output):
+    if not _has_sign(output):
         return output
     text = _REPLY.split(output)[-1]
     if text != output:

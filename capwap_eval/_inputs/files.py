@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from capwap_eval._base.decoding import read_text
+from capwap_eval._base.decoding import first_bytes, read_text
 from capwap_eval._base.errors import InputError, show
 from capwap_eval._base.ids import IMAGE_EXTENSION
 from capwap_eval._base.parsing import parse_values
@@ -25,7 +25,7 @@ _JSON_LINES = {".jsonl", ".ndjson"}
 
 
 def read_file(path: Path, wanted: Wanted) -> Contents:
-    start = _first_bytes(path)
+    start = first_bytes(path)
     if start == b"PAR1":
         return read_parquet(path, {column.partition(".")[0] for column in wanted.reading.columns.values()})
     if start == b"PK\x03\x04" and is_workbook(path):
@@ -52,17 +52,6 @@ def read_file(path: Path, wanted: Wanted) -> Contents:
     if not contents:
         raise no_header(text, path, wanted)
     return contents
-
-
-def _first_bytes(path: Path) -> bytes:
-    """Nothing for a pipe, which can be read only once, or for a file whose fault `read_text` will name."""
-    try:
-        if not path.is_file():
-            return b""
-        with path.open("rb") as file:
-            return file.read(4)
-    except (OSError, ValueError):
-        return b""
 
 
 def _read_json(text: str, path: Path, wanted: Wanted, is_lines: bool) -> Contents:

@@ -36,7 +36,7 @@ def paths_in(data: Any) -> list[Path] | None:
         if os.path.lexists(path) or not re.search(r"[*?[]", str(path)) or "\0" in str(path) or len(str(path)) > 4096:
             return [path]
         found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (the whole path is a pattern)
-        return _in_order(each for each in found if each.name != "_SUCCESS" and not each.is_dir()) or [path]
+        return in_order(each for each in found if each.name != "_SUCCESS" and not each.is_dir()) or [path]
     if not isinstance(data, list | tuple) or not data:
         return None
     are_named = all(map(_may_name_a_file, data)) and any(map(_names_a_file, data[:100]))
@@ -52,7 +52,7 @@ def _names_a_file(item: Any) -> bool:
     return not isinstance(item, str) or bool(_DATA_FILE.fullmatch(item)) or os.path.isfile(user_path(item))  # noqa: PTH113
 
 
-def _in_order(paths: Iterable[Path]) -> list[Path]:
+def in_order(paths: Iterable[Path]) -> list[Path]:
     """Shard 10 comes after shard 2."""
     return sorted(paths, key=lambda path: re.sub("[0-9]+", lambda number: number[0].zfill(20), str(path)))
 
@@ -88,7 +88,7 @@ def _read_folder(folder: Path, wanted: Wanted) -> Contents:
                 f"{folder} holds several splits ({', '.join(sorted(splits))}). "
                 f"Name one by a pattern in quotes, such as '{folder / '**' / f'*{min(splits)}*{shards[0].suffix}'}'."
             )
-        return _read_several(_in_order(shards), str(folder), wanted)
+        return _read_several(in_order(shards), str(folder), wanted)
     if texts and wanted.schema.argument in TEXT_INPUTS:
         return _read_sidecars(folder, texts, [path for path in files if IMAGE_EXTENSION.search(path.name)], wanted)
     raise InputError(

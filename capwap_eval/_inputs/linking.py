@@ -90,7 +90,7 @@ def for_batch(batch: Captions, table: ByImage) -> ByImage:
     """A reward's table under the keys of one batch. It costs no more than the batch is long."""
     if batch.length is not None or table.length is not None:
         return table
-    if not table.names.are_files and all(type(item.image_id) is int for item in batch.items):
+    if not table.names.are_files and {type(item.image_id) for item in batch.items} <= {int}:
         return table
     found, _ = _correspondence(_Side.of(batch), _Side.of(table), is_batch=True)
     values = {key: table.values[theirs] for key, theirs in found.items() if theirs in table.values}

@@ -32,7 +32,7 @@ class StoredBytes:
         try:
             value = _row_group(self.path, self.version, self.column, self.group)[self.row].as_py()
         except (OSError, ValueError, LookupError) as error:
-            raise _damaged(self.path, error) from None
+            raise damaged(self.path, error) from None
         while isinstance(value, dict | list):  # {"bytes": ...}, or a list of one picture
             value = value["bytes"] if isinstance(value, dict) else _only(value, self.path)
         return value  # type: ignore[no-any-return]
@@ -55,10 +55,25 @@ def read_parquet(path: Path, named: Collection[str]) -> Contents:
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError, TypeError, AttributeError) as error:
-        raise _damaged(path, error) from None
+        raise damaged(path, error) from None
     if records and isinstance(records[0].get(_PANDAS_INDEX), str) and "image_id" not in records[0]:
         records = [{"image_id": record.pop(_PANDAS_INDEX), **record} for record in records]
     return Contents(records, "Parquet", numbered("row", range(1, len(records) + 1)))
+
+
+def is_parquet(path: Path) -> bool:
+    return decoding.first_bytes(path) == b"PAR1"
+
+
+def scored_leaves(file: Any, named: Collection[str], has_pictures: bool) -> list[str]:
+    """For a file that is read in chunks. Times are slow to convert, and some cannot be."""
+
+    def is_read(leaf: Any) -> bool:
+        is_time = leaf.logical_type.type in ("TIMESTAMP", "TIME") or leaf.physical_type == "INT96"
+        is_needless = is_time or (_is_bytes(leaf) and not has_pictures)
+        return leaf.path.partition(".")[0] in named or (_is_wanted(leaf, named) and not is_needless)
+
+    return [each.path for each in file.schema if is_read(each)]
 
 
 def _is_bytes(leaf: Any) -> bool:
@@ -153,7 +168,7 @@ def _only(pictures: list[Any], path: Path) -> Any:
     return pictures[0]
 
 
-def _damaged(path: Path, error: Exception) -> InputError:
+def damaged(path: Path, error: Exception) -> InputError:
     if isinstance(error, InputError):
         return error
     return InputError(f"{path} is a damaged Parquet file ({describe(error)}). Download or write it again.")

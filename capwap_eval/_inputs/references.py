@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from capwap_eval._base.errors import InputError, counted, show
-from capwap_eval._base.text import clean_text, has_words
+from capwap_eval._base.text import are_clean, clean_text, has_words
 from capwap_eval._inputs.columns import REFERENCES, as_list, is_missing
 from capwap_eval._inputs.extraction import without_tokens
 from capwap_eval._inputs.mix_ups import doubt_rival_columns, refuse_token_lists
@@ -26,6 +26,9 @@ def references_of(entry: Any, source: Source, skip: Skip) -> list[str]:
     value = source.value(entry, "references") if type(entry) is dict else entry
     if type(value) is str and value[:1].isalpha() and not value.startswith("array("):  # nearly every record
         return [clean_text(value, "reference")]
+    is_listed = type(value) is list and set(map(type, value)) == {str}
+    if is_listed and all([text[:1].isalpha() for text in value]) and "array(" not in "".join(value):  # noqa: C419 (faster)
+        return value if are_clean(value) else [clean_text(text, "reference") for text in value]
     texts = []
     for each in _values(value, source, "references"):
         text = clean_text(each, "reference")

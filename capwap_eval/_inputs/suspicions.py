@@ -59,7 +59,7 @@ def _warn_of_placeholder(sample: Sequence[Example], is_from_file: bool) -> None:
 
 
 def warn_of_markdown(captions: Captions, reading: Reading) -> None:
-    if reading.extraction.rule != "auto":
+    if reading.extraction.rule != "auto" or not _may_be_marked(" ".join([item.written for item in captions.items])):
         return
     if marked := sum(1 for item in captions.items if _may_be_marked(item.written) and MARKDOWN.search(item.written)):
         reading.warn_once(

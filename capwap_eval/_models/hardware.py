@@ -12,7 +12,7 @@ from typing import Protocol, TypeAlias
 from capwap_eval._base.errors import InputError, SetupError, show
 from capwap_eval._base.extras import require
 
-PRECISIONS = ("fp32", "bf16", "fp16")
+PRECISIONS = ("fp32", "fast", "bf16", "fp16")
 TORCH_PACKAGES = ("torch", "transformers")  # what capwap-lite lacks
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from capwap_eval._base.errors import InputError, SetupError, describe, raise_outside_cause
+from capwap_eval._base.errors import InputError, SetupError, describe, raise_outside_cause, warn
 from capwap_eval._models.files import ModelFiles, Role, cannot_load, find_model, lacks_weights
 from capwap_eval._models.forks import keep_torch_usable, loading, running_batch
 from capwap_eval._models.hardware import choose_device, require_torch
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A model from `load_model`: its `network` in fp32, its `tokenizer`, and its `image_processor` if it has one.
+    """A model from `load_model`: its `network`, its `tokenizer`, and its `image_processor` if it has one.
 
-    `signature` holds its name and revision, for a metric's provenance.
+    `signature` holds its name and revision, and its precision if that is not fp32, for a metric's provenance.
     """
 
     network: "PreTrainedModel"
@@ -30,7 +30,7 @@ class Model:
     image_processor: "BaseImageProcessor | None" = None
 
 
-def load_model(name: str, auto_class: str, device: str | None = None) -> Model:
+def load_model(name: str, auto_class: str, device: str | None = None, precision: str = "fp32") -> Model:
     """Load a transformers model from its safetensors. The four models used last stay loaded.
 
     Raises `SetupError` if it cannot be downloaded or torch is missing, and `InputError` if it does not fit the class.
@@ -39,6 +39,8 @@ def load_model(name: str, auto_class: str, device: str | None = None) -> Model:
         name: A name on the Hugging Face hub, `name@revision`, or a folder.
         auto_class: The name of the transformers class that loads it, such as "AutoModelForCausalLM".
         device: "cpu", "cuda", "cuda:N" or "mps". The default is this process's CUDA GPU, where there is one.
+        precision: The run's, from `corpus.precision`. With "fast", the linear layers are in 8 bits on a CPU, and the
+            model is for inference alone. In every other case it is in fp32.
 
     Example:
         >>> load_model("deepset/roberta-base-squad2", "AutoModelForQuestionAnswering").signature["model"]
@@ -47,18 +49,35 @@ def load_model(name: str, auto_class: str, device: str | None = None) -> Model:
     require_torch(f"The model {name}")  # before it is downloaded
     role = Role("model", "the metric's model= option", f"a model that {auto_class} loads whole")
     with loading:
-        return _kept(find_model(name, role=role), auto_class, role, choose_device(device))
+        files, device = find_model(name, role=role), choose_device(device)
+        return _kept(files, auto_class, role, device, precision == "fast" and device == "cpu")
 
 
 @functools.lru_cache(maxsize=4)
-def _kept(files: ModelFiles, auto_class: str, role: Role, device: str) -> Model:
+def _kept(files: ModelFiles, auto_class: str, role: Role, device: str, is_fast: bool) -> Model:
     network, tokenizer = load_weights(files, auto_class, role)
     signature = {"model": files.name, "revision": files.revision}
-    network = speed_up(network.to(device))
+    image_processor = load_image_processor(files)
+    if is_fast and _quantised(files, network, tokenizer, image_processor):
+        signature["precision"] = "fast"
+    else:
+        network = speed_up(network.to(device))
     for name in ("forward", "get_image_features", "get_text_features"):
         if hasattr(network, name):
             setattr(network, name, running_batch()(getattr(network, name)))
-    return Model(network, tokenizer, signature, load_image_processor(files))
+    return Model(network, tokenizer, signature, image_processor)
+
+
+def _quantised(files: ModelFiles, *parts: Any) -> bool:
+    from capwap_eval._models.int8_torch import quantise
+
+    try:
+        quantise(*parts)
+    except Exception as error:  # the products are not in every build of torch, and a model may want other inputs
+        raise_outside_cause(f"The model {files.name}", error)
+        warn(f"The model {files.name} runs in fp32. It will not run in 8 bits here ({describe(error)}).")
+        return False
+    return True
 
 
 def load_image_processor(files: ModelFiles) -> Any:

@@ -1,7 +1,10 @@
 """Intervals and paired tests. The unit is the image, because its captions and questions are not independent."""
 
+import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
@@ -14,8 +17,11 @@ Pooling: TypeAlias = Callable[[Floats], Floats]
 
 LEVEL = 0.05
 RESAMPLES = 1000
-PERMUTATIONS = 10_000
+PERMUTATIONS, FEWER_PERMUTATIONS = 10_000, 2000
+MOST_COUNTED_PAIRS = 200  # with more, the smallest p-value that can be counted would not survive Holm's correction
+_FEWEST_COUNTED = 10
 _BLOCK_CELLS = 2**20
+_MOST_KEPT = 20_000  # images, whose draws take 20 MB
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,10 @@ class ImageTotals:
 
 
 def totals_by_image(keys: Sequence[str], rows: Floats) -> ImageTotals:
-    distinct = sorted(set(keys))
+    distinct = sorted(dict.fromkeys(keys))
     index_of = {key: index for index, key in enumerate(distinct)}
     owners = np.fromiter(map(index_of.__getitem__, keys), dtype=np.intp, count=len(keys))
-    sums = np.zeros((len(distinct), rows.shape[1]))
-    np.add.at(sums, owners, rows)
+    sums = np.column_stack([np.bincount(owners, column, len(distinct)) for column in rows.T])
     return ImageTotals(distinct, sums / np.bincount(owners)[:, None])
 
 
@@ -56,22 +61,37 @@ def paired_p_value(a: Floats, b: Floats, pool: Pooling) -> float:
 
 
 def paired_p_values(systems: Sequence[Floats], pairs: Sequence[tuple[int, int]], pool: Pooling) -> list[float]:
-    """Two-sided: how often swapping two systems on a random half of the images gives as large a difference."""
-    # Enough swaps that the smallest p-value stays significant after Holm's correction.
-    swaps = max(PERMUTATIONS, 50 * len(pairs))
+    """Two-sided: how often swapping two systems on a random half of the images gives as large a difference.
+
+    Holm's correction of many pairs needs p-values smaller than any affordable number of swaps could count. So such a
+    family gets fewer swaps, and a p-value that they rarely reach comes from the spread of the swapped differences.
+    """
+    is_large = len(pairs) > MOST_COUNTED_PAIRS
+    swaps = FEWER_PERMUTATIONS if is_large else PERMUTATIONS
     sums = [rows.sum(axis=0, keepdims=True) for rows in systems]
     values = [float(pool(each)[0]) for each in sums]
     # Ties are common with few images, and rounding must not break them.
     observed = [abs(values[a] - values[b]) - 1e-10 * max(abs(values[a]), abs(values[b])) for a, b in pairs]
     gaps = np.hstack([rows - systems[0] for rows in systems])
-    images, random, as_large = len(gaps), _random(), np.zeros(len(pairs))
-    for batch in _blocks(swaps, gaps.shape[1]):
+    images, random, as_large, squares = len(gaps), _random(), np.zeros(len(pairs)), np.zeros(len(pairs))
+    for batch in [swaps] if is_large else _blocks(swaps, gaps.shape[1]):
         draws = (random.randint(2, size=(block, images), dtype=np.bool_) for block in _blocks(batch, images))
-        swapped = np.hsplit(np.concatenate([each @ gaps for each in draws]), len(systems))
+        swapped = [x.copy() for x in np.hsplit(np.concatenate([each @ gaps for each in draws]), len(systems))]
         for index, (a, b) in enumerate(pairs):
             moved = swapped[b] - swapped[a]
-            as_large[index] += batch - (abs(pool(sums[a] + moved) - pool(sums[b] - moved)) < observed[index]).sum()
-    return list(((as_large + 1) / (swaps + 1)).tolist())
+            differences = np.subtract(*pool(np.vstack([sums[a] + moved, sums[b] - moved])).reshape(2, -1))
+            as_large[index] += batch - (abs(differences) < observed[index]).sum()
+            squares[index] += differences @ differences
+    p_values = (as_large + 1) / (swaps + 1)
+    for index in np.flatnonzero((as_large < _FEWEST_COUNTED) & (squares > 0)) if is_large else ():
+        differing = int((systems[pairs[index][0]] != systems[pairs[index][1]]).any(axis=1).sum())
+        p_values[index] = max(_normal_tail(observed[index] / math.sqrt(squares[index] / swaps)), 0.5 ** (differing - 1))
+    return list(p_values.tolist())
+
+
+def _normal_tail(deviations: float) -> float:
+    """Sums of random signs have lighter tails than this. The margin is two standard errors of their spread."""
+    return max(math.erfc(deviations * (1 - math.sqrt(2 / FEWER_PERMUTATIONS)) / math.sqrt(2)), 1e-300)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -84,10 +104,20 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def resampled_counts(images: int) -> Iterator[Floats]:
     """For each resample, how often each image is drawn."""
+    counts = iter(_kept_counts(images) if images <= _MOST_KEPT else _drawn_counts(images))
+    return (np.array(list(islice(counts, block)), np.float64) for block in _blocks(RESAMPLES, images, 2**16))
+
+
+@functools.lru_cache(maxsize=4)
+def _kept_counts(images: int) -> list[npt.NDArray[np.uint8]]:
+    """Drawing is most of an interval's cost, and every metric of a set has the same draws."""
+    return list(_drawn_counts(images))
+
+
+def _drawn_counts(images: int) -> Iterator[npt.NDArray[np.uint8]]:
     random = _random()
-    for block in _blocks(RESAMPLES, images):
-        draws = random.randint(images, size=(block, images), dtype=np.int64) + np.arange(block)[:, None] * images
-        yield np.bincount(draws.ravel(), minlength=block * images).reshape(block, images).astype(np.float64)
+    for _ in range(RESAMPLES):
+        yield np.bincount(random.randint(images, size=images, dtype=np.int64), minlength=images).astype(np.uint8)
 
 
 def _random() -> "np.random.RandomState":
@@ -95,8 +125,8 @@ def _random() -> "np.random.RandomState":
     return np.random.RandomState(0)
 
 
-def _blocks(total: int, width: int) -> list[int]:
-    size = max(1, _BLOCK_CELLS // width)
+def _blocks(total: int, width: int, cells: int = _BLOCK_CELLS) -> list[int]:
+    size = max(1, cells // width)
     return [min(size, total - start) for start in range(0, total, size)]
 
 

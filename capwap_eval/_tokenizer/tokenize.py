@@ -14,6 +14,23 @@ from capwap_eval._tokenizer.lexicon import ABBREVIATIONS, FUSED_WORDS
 # Fractions, telephone numbers, "no. 5", tags and "plan B. The": where a token depends on what follows a space.
 _READS_ON = re.compile(r"[\d).] \d|<|\. (?<![A-Za-z]{2}\. )")
 _PLAIN_CHUNK = re.compile(r"""\"?([a-z]{2,}(?:-[a-z]+)*|a(?!\.))('s)?[.,]?\"?""")
+_ONE_WORD = re.compile(r"([a-z]{2,40}|a(?!\.))[.,]?", re.IGNORECASE | re.ASCII)
+_KEPT_CHUNKS = 100_000
+
+
+class _Words(dict[str, str]):
+    """The token of a chunk that is one plain word wherever it stands, and "" for any other chunk."""
+
+    def __missing__(self, chunk: str) -> str:
+        word = found[1].lower() if (found := _ONE_WORD.fullmatch(chunk)) else ""
+        if word in FUSED_WORDS or (word in ABBREVIATIONS and chunk.endswith(".")):
+            word = ""
+        if word and len(self) < _KEPT_CHUNKS:
+            self[chunk] = word
+        return word
+
+
+_word_in = _Words().__getitem__
 
 
 def tokenize(text: str, tokenizer: Literal["ptb", "intl", "zh"] = "ptb") -> list[str]:
@@ -30,11 +47,9 @@ def tokenize(text: str, tokenizer: Literal["ptb", "intl", "zh"] = "ptb") -> list
     """
     if tokenizer != "ptb":
         return split_words(text, chosen_from(("ptb", "intl", "zh"), tokenizer, "tokenizer"))
-    body = text.removesuffix(".").replace(", ", " ")
-    if body.isascii() and body.encode().translate(None, b" ").isalpha():
-        words = body.lower().split()
-        if FUSED_WORDS.isdisjoint(words) and len(words[-1]) > 1 and words[-1] not in ABBREVIATIONS:
-            return words
+    words = list(map(_word_in, text.removesuffix(" .").split()))
+    if all(words):
+        return words
     if not has_words(text):
         return []
     chunks = text.split()

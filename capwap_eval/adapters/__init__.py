@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from capwap_eval.adapters._batches import BatchScorer
 from capwap_eval.adapters._pycocoevalcap import Bleu, Cider, COCOEvalCap, Meteor, PTBTokenizer, Rouge, Scorer, Spice
 from capwap_eval.adapters._trainers import EasyR1Reward, VerlReward, swift_reward
 from capwap_eval.adapters._trl import TRLReward
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from capwap_eval.adapters._torchmetrics import TorchMetric
 
 __all__ = [
+    "BatchScorer",
     "Bleu",
     "COCOEvalCap",
     "Cider",

@@ -20,7 +20,7 @@ from capwap_eval._models.chat.served_client import is_address
 from capwap_eval._models.files import NotDownloaded, find_model
 from capwap_eval._models.hardware import checked_device
 from capwap_eval._models.reader.loading import DEFAULT_READER, load_reader
-from capwap_eval._models.store import Store, is_store_on, store_path
+from capwap_eval._models.store import CHAT, OTHERS, Store, is_store_on, summary_of_store
 from capwap_eval.bench._flags import add_format_flag, add_reader_flags
 from capwap_eval.bench._output import print_checks
 
@@ -106,15 +106,12 @@ def _cache() -> Finding:
 
 
 def _answers() -> Finding:
-    if not is_store_on():
-        return "note", "CAPWAP_CACHE_ANSWERS=0 is set, so chat models' answers are not kept between runs."
-    path = store_path()
     with warnings.catch_warnings(record=True, action="always") as caught:
-        Store().get([b""])
+        for name in (CHAT, OTHERS):
+            Store(name).get([b""])
     if caught:
         return "note", str(caught[0].message)
-    size = path.stat().st_size if path.exists() else 0
-    return "ok", f"{size / 1e6:,.1f} MB of chat models' answers in {path.parent}. Delete that folder to clear them."
+    return "ok" if is_store_on() else "note", f"{summary_of_store()} `capwap-bench cache --clear` empties it."
 
 
 def _resource(resource: Resource) -> Finding:

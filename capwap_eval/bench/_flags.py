@@ -68,6 +68,21 @@ def add_input_flags(parser: argparse.ArgumentParser, question_sets: bool = False
     add_max_requests_flag(judging)
 
 
+def add_engine_flags(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("engine")
+    add = group.add_argument
+    add("--engine", choices=("local", "ray"), default="local", help="ray gives each shard to a worker (default: local)")
+    add("--address", help="of a Ray cluster (default: RAY_ADDRESS, or else a new one on this machine's loopback)")
+    add("--workers", metavar="N", type=int, help="for Ray (default: one for each GPU, or else for each core)")
+    return group
+
+
+def engine_choice(arguments: argparse.Namespace) -> Any:
+    from capwap_eval._streaming.engines import EngineChoice
+
+    return EngineChoice(arguments.engine, arguments.address, arguments.workers, arguments.plugin or ())
+
+
 def add_plugin_flag(parser: argparse.ArgumentParser) -> None:
     meaning = "run this Python file first, for the metrics or the reader that it defines; may be repeated"
     parser.add_argument("--plugin", metavar="FILE.py", type=user_path, action="append", help=meaning)
@@ -128,7 +143,8 @@ def add_reader_flags(parser: argparse.ArgumentParser) -> None:
     default = f"default: {DEFAULT_READER}, and {DEFAULT_CHOICE_READER} for qa_accuracy"
     add("--reader", metavar="MODEL", help=f"a hub name, name@revision, a folder or a server ({default})")
     add_device_flag(group)
-    add("--precision", choices=PRECISIONS, default="fp32", help="bf16 and fp16 are faster, and change a few answers")
+    kinds = "fast runs the small models in 8 bits on a CPU; bf16 and fp16 are the reader's. Each changes a few answers"
+    add("--precision", choices=PRECISIONS, default="fp32", help=kinds)
 
 
 def add_device_flag(parser: Any) -> None:

@@ -11,12 +11,14 @@ from capwap_eval._core.plugin_files import chosen_reader, load_plugin_files
 from capwap_eval.bench import (
     _ab,
     _audit,
+    _cache,
     _caption,
     _compare,
     _convert,
     _correlate,
     _demo,
     _doctor,
+    _filter,
     _fit,
     _metrics,
     _questions,
@@ -28,6 +30,7 @@ from capwap_eval.bench import (
 
 _COMMANDS = (
     _score,
+    _filter,
     _caption,
     _questions,
     _compare,
@@ -40,6 +43,7 @@ _COMMANDS = (
     _ab,
     _metrics,
     _doctor,
+    _cache,
     _setup,
     _demo,
 )

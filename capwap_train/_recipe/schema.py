@@ -68,7 +68,7 @@ class Decoding(Section):
 
 class Reading(Section):
     model: str
-    precision: Literal["fp32", "bf16", "fp16"]
+    precision: Literal["fp32", "fast", "bf16", "fp16"]
 
 
 class Judging(Section):

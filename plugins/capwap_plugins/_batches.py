@@ -3,20 +3,21 @@
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from more_itertools import constrained_batches
 
 from capwap_eval import Example, Metric
-from capwap_eval.toolkit import Model, equal_length_batches, progress
+from capwap_eval.toolkit import Model, cached_results, equal_length_batches, progress
 
 BATCH_TOKENS = 1024
 CHUNK_CHARACTERS = 200_000
 
 Batch = TypeVar("Batch", bound=Sized)
 Tokens = TypeVar("Tokens", bound=tuple[Any, ...])
+Item = TypeVar("Item", bound=Hashable)
 Result = TypeVar("Result")
 Compute = Callable[[list[str]], Iterable[Result]]
 
@@ -59,17 +60,23 @@ def fp32_inference(model: Model) -> Iterator[None]:
 
 def run_by_length(
     model: Model, texts: Iterable[Tokens], forward: Callable[[Any], Sequence[Any]], label: str = ""
-) -> dict[Tokens, Any]:
+) -> Iterator[tuple[Tokens, Any]]:
     """`forward` takes a tensor of texts of one length, and gives a result for each. With a label, progress shows."""
     import torch
 
     distinct = sorted(set(texts))
     batches = equal_length_batches(distinct, BATCH_TOKENS)
-    found: dict[Tokens, Any] = {}
-    with fp32_inference(model):
-        for batch in with_progress(batches, len(distinct), label, "text") if label else batches:
-            found.update(zip(batch, forward(torch.tensor(batch, device=model.network.device)), strict=True))
-    return found
+    for batch in with_progress(batches, len(distinct), label, "text") if label else batches:
+        with fp32_inference(model):
+            results = forward(torch.tensor(batch, device=model.network.device))
+        yield from zip(batch, results, strict=True)
+
+
+def cached_step(
+    step: str, model: Model, items: Iterable[Item], compute: Callable[[list[Item]], Iterable[tuple[Item, Any]]]
+) -> dict[Item, Any]:
+    """As `cached_results`. The name of the `step` ends in a version, which is raised whenever its results change."""
+    return cached_results([step, model.signature, model.network.device.type], items, compute)
 
 
 def window_of(model: Model, most: int) -> int:

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -81,14 +80,12 @@ class ReferenceTokens(dict[References, tuple[Tokens, ...]]):
         super().__init__((each, self.__missing__(each)) for each in dict.fromkeys(known))
 
     def __missing__(self, references: References) -> tuple[Tokens, ...]:
-        # Interned, so that a training set's millions of words share their strings.
-        return tuple([tuple(map(sys.intern, self._split(text))) for text in references])
+        return tuple(map(tuple, map(self._split, references)))
 
 
 @shared
 def caption_tokens(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Tokens]:
-    split = SPLITTERS[tokenizer]
-    return [tuple(split(example.caption)) for example in examples]
+    return list(map(tuple, map(SPLITTERS[tokenizer], [example.caption for example in examples])))
 
 
 @shared
@@ -98,7 +95,7 @@ def caption_words(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Tok
 
 @shared
 def reference_tokens(corpus: Corpus, tokenizer: Tokenizer) -> ReferenceTokens:
-    return ReferenceTokens(corpus.references, tokenizer)
+    return ReferenceTokens([] if corpus.scratch else corpus.references, tokenizer)
 
 
 class ReferenceMetric(Metric):

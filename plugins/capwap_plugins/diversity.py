@@ -37,8 +37,14 @@ class VocabularyCoverage(ReferenceMetric):
         return self.token_pairs(examples)
 
     def value(self, rows: Rows) -> float:
+        return self.value_of_sizes(list(map(len, self.members(rows))))
+
+    def members(self, rows: Rows) -> list[set[str]]:
         captions, references = zip(*rows, strict=True)
-        return len(_vocabulary(captions)) / max(len(_vocabulary(chain.from_iterable(references))), 1)
+        return [_vocabulary(captions), _vocabulary(chain.from_iterable(references))]
+
+    def value_of_sizes(self, sizes: Sequence[int]) -> float:
+        return sizes[0] / max(sizes[1], 1)
 
     def caption_values(self, rows: Rows) -> list[float]:
         """The share of its own references' words that a caption uses, so that unrelated words earn nothing."""
@@ -62,7 +68,13 @@ class VocabularySize(WordMetric):
         return caption_words(examples, self.tokenizer)
 
     def value(self, rows: Rows) -> float:
-        return len(set().union(*rows, *map(pairwise, rows)))
+        return self.value_of_sizes(list(map(len, self.members(rows))))
+
+    def members(self, rows: Rows) -> list[set[str]]:
+        return [set().union(*rows), set(map("\t".join, chain.from_iterable(map(pairwise, rows))))]
+
+    def value_of_sizes(self, sizes: Sequence[int]) -> float:
+        return sum(sizes)
 
     def caption_values(self, rows: Rows) -> list[float]:
         return [len({*tokens, *pairwise(tokens)}) for tokens in rows]

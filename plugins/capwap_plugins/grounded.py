@@ -42,6 +42,8 @@ class GuessingBaseline:
             rank = hashlib.sha256(identity + str(seen[identity]).encode()).digest()
             for opening in _openings(pair):
                 found[opening].append((rank, pair))
+                if len(found[opening]) > 2 * MOST_ALIKE:  # so that a stream's questions are not all held
+                    found[opening] = heapq.nsmallest(MOST_ALIKE, found[opening])
         self.questions = seen.total()
         self._alike: dict[Opening, list[tuple[bytes, Golds]]] = {
             opening: [
@@ -78,7 +80,7 @@ class Gain(Metric):
     english_only = True
 
     def learn_guessing(self, corpus: Corpus) -> None:
-        open_ones = [[pair for pair in own if not is_closed(pair)] for own in corpus.qa_pairs]
+        open_ones = ([pair for pair in own if not is_closed(pair)] for own in corpus.qa_pairs)
         self.reader, self.baseline = corpus.reader, GuessingBaseline(open_ones)
         self._chooser, self._signed = corpus.choice_reader, dict[str, Any]()
         if self.baseline.questions < sum(map(len, corpus.qa_pairs)):

@@ -2,20 +2,26 @@
 
 import hashlib
 import math
+import re
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
 from capwap_eval._base.errors import CLEAR_ERRORS, PluginError, describe, raise_outside_cause, show
+from capwap_eval._base.progress import progress
 from capwap_eval._base.text import clean_text, has_words, sentence_form
 from capwap_eval._models.forks import fork_safe_lock
 from capwap_eval._models.reader.matching import matched
 from capwap_eval._models.reader.protocol import Answer, MultipleChoice, Reader
 from capwap_eval._models.reader.unsigned import UnsignedReader
+from capwap_eval._models.store import cached_results
 
 CACHED_PAIRS = 200_000
 NO_ANSWER = Answer("", -math.inf)
+_VERSION = 1  # of how a pretrained reader's answers are found. Raising it leaves the old ones on disk unused
+
+Pair = tuple[str, str]
 
 
 class CachedReader:
@@ -89,6 +95,22 @@ class CachedReader:
             if self._unsigned:
                 self._unsigned.has_read()
         return [found.get(each) or [0.0] * len(each[1]) + [1.0] for each in asked]
+
+
+def stored_answers(
+    reader: Any, pairs: Sequence[Pair], answer: Callable[[Sequence[Pair]], Iterable[tuple[Pair, Answer]]]
+) -> list[Answer]:
+    """A pretrained reader's answers: those on disk, and then new ones, which are saved as they come."""
+
+    def compute(new: list[Pair]) -> Iterator[tuple[Pair, list[Any]]]:
+        with progress(len(new), "Reading", "pair") as bar:
+            for pair, each in answer(new):
+                bar.update()
+                yield pair, [each.text, each.log_odds]
+
+    engine = re.sub(":[0-9]+", "", reader.description)  # whichever GPU it is on
+    found = cached_results(["read", _VERSION, reader.signature, engine], pairs, compute)
+    return [Answer(*found[pair]) for pair in pairs]
 
 
 def _in_sentence_form(question: str, caption: str) -> tuple[str, str]:

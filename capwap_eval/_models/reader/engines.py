@@ -13,7 +13,14 @@ from capwap_eval._models.files import READER, ModelFiles, cannot_load, find_mode
 from capwap_eval._models.hardware import choose_device, cpu_has_bf16, require_torch
 from capwap_eval._models.reader.chat import ChatReader
 from capwap_eval._models.reader.extractive import Engine, ExtractiveReader
-from capwap_eval._models.reader.onnx_engine import export_folder, open_export, probe, remove_leftovers, write_export
+from capwap_eval._models.reader.onnx_engine import (
+    OnnxEngine,
+    export_folder,
+    open_export,
+    probe,
+    remove_leftovers,
+    write_export,
+)
 from capwap_eval._models.reader.pretrained import Pretrained, load_pretrained
 from capwap_eval._models.reader.protocol import Reader
 from capwap_eval._models.reader.windows import Windower
@@ -23,8 +30,10 @@ def open_reader(name: str, device: str | None, precision: str) -> Reader:
     device = choose_device(device)
     if device == "cpu" and precision == "fp16":
         raise InputError("precision 'fp16' needs a GPU. On a CPU, use fp32 or bf16.")
-    if precision != "fp32":
+    if precision in ("bf16", "fp16"):
         require_torch(f"precision {precision!r}")
+    if precision == "fast" and device != "cpu":
+        precision = "fp32"  # half precision would make an answer depend on its batch
     files = find_model(name)
     config = _read_config(files)
     if config.get("is_encoder_decoder") and "QuestionAnswering" not in str(config.get("architectures")):
@@ -33,13 +42,14 @@ def open_reader(name: str, device: str | None, precision: str) -> Reader:
         require_torch(f"The generative reader {files.name}")
         from capwap_eval._models.reader.generative import GenerativeReader
 
-        return GenerativeReader(files, device, precision)
+        return GenerativeReader(files, device, "fp32" if precision == "fast" else precision)
     if _is_chat_model(config):
-        if precision != "fp32":
+        if precision in ("bf16", "fp16"):
             warn(f"precision {precision!r} does not apply to the chat model {files.name}.")
         return ChatReader(load_chat_model(name, device))
-    if device == "cpu" and precision == "fp32":
-        windower, engine = _on_onnx_runtime(files, config)
+    if device == "cpu" and precision in ("fp32", "fast"):
+        windower, engine = _on_onnx_runtime(files, config, precision)
+        precision = precision if isinstance(engine, OnnxEngine) else "fp32"
     elif device == "cpu" and cpu_has_bf16():
         windower, engine = _on_onednn(files)
     else:
@@ -62,12 +72,12 @@ def _read_config(files: ModelFiles) -> dict[str, Any]:
         raise cannot_load(files, READER, error) from error
 
 
-def _on_onnx_runtime(files: ModelFiles, config: dict[str, Any]) -> tuple[Windower, Engine]:
-    cached = export_folder(files)
+def _on_onnx_runtime(files: ModelFiles, config: dict[str, Any], precision: str) -> tuple[Windower, Engine]:
+    cached = export_folder(files, precision)
     remove_leftovers(files)
     if os.path.exists(cached):  # noqa: PTH110 (Path's raises where the cache cannot be read)
         try:
-            return open_export(cached)
+            return open_export(cached, precision)
         except Exception as error:  # ONNX Runtime's errors have no common class
             if is_out_of_memory(error):
                 raise
@@ -75,7 +85,7 @@ def _on_onnx_runtime(files: ModelFiles, config: dict[str, Any]) -> tuple[Windowe
         shutil.rmtree(cached, ignore_errors=True)
     announce(f"Preparing the reader {files.name} for this machine; later runs start faster.")
     try:
-        return write_export(files, config)
+        return write_export(files, config, precision)
     except CLEAR_ERRORS:
         raise
     except Exception as error:

@@ -1,18 +1,18 @@
 """A reader that answers with a span of the caption, and what its engines share."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import numpy.typing as npt
 from more_itertools import constrained_batches
 
 from capwap_eval._base.batching import equal_length_batches
-from capwap_eval._base.progress import progress
 from capwap_eval._models.forks import running_batch
 from capwap_eval._models.hardware import cpu_threads
-from capwap_eval._models.reader.cached import NO_ANSWER
+from capwap_eval._models.reader.cached import NO_ANSWER, stored_answers
 from capwap_eval._models.reader.protocol import Answer
 from capwap_eval._models.reader.windows import Window, Windower, best_answer
 
@@ -43,18 +43,19 @@ class ExtractiveReader:
         self.extractive = windower.keeps_words_whole
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
-        chunks = constrained_batches(pairs, CHUNK_CHARACTERS, get_len=lambda pair: sum(map(len, pair)), strict=False)
-        with progress(len(pairs), "Reading", "pair") as bar:
-            return [answer for chunk in chunks for answer in self._read_chunk(chunk, bar)]
+        return stored_answers(self, pairs, self._answers)
 
-    def _read_chunk(self, pairs: Sequence[tuple[str, str]], bar: Any) -> list[Answer]:
-        found: list[list[Answer]] = [[] for _ in pairs]
-        with running_batch():
-            windows = self.windower.windows(pairs)
-        for window, logits in self.engine.run(windows):
-            bar.update(0 if found[window.pair] else 1)
-            found[window.pair].append(best_answer(window, logits, pairs[window.pair][1]))
-        return [max(answers, key=lambda answer: (answer.log_odds, answer.text), default=NO_ANSWER) for answers in found]
+    def _answers(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], Answer]]:
+        for chunk in constrained_batches(pairs, CHUNK_CHARACTERS, get_len=lambda x: sum(map(len, x)), strict=False):
+            with running_batch():
+                windows = self.windower.windows(chunk)
+            sizes, found = Counter(each.pair for each in windows), defaultdict[int, list[Answer]](list)
+            yield from ((pair, NO_ANSWER) for index, pair in enumerate(chunk) if index not in sizes)
+            for window, logits in self.engine.run(windows):
+                own = found[window.pair]
+                own.append(best_answer(window, logits, chunk[window.pair][1]))
+                if len(own) == sizes[window.pair]:
+                    yield chunk[window.pair], max(own, key=lambda answer: (answer.log_odds, answer.text))
 
 
 def run_side_by_side(

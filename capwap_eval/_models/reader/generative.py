@@ -8,11 +8,11 @@ import torch
 from more_itertools import chunked
 
 from capwap_eval._base.batching import equal_length_batches
-from capwap_eval._base.progress import progress
 from capwap_eval._models.chat.model import ChatModel
 from capwap_eval._models.chat.seq2seq import Seq2SeqModel, load_seq2seq, plain_tokens
 from capwap_eval._models.files import ModelFiles
 from capwap_eval._models.forks import running_batch
+from capwap_eval._models.reader.cached import stored_answers
 from capwap_eval._models.reader.chat import DECLINING, FOR_FLAN, ChatReader
 from capwap_eval._models.reader.protocol import Answer
 
@@ -39,18 +39,18 @@ class GenerativeReader:
         self._instruction, self._declining = self._tokens([INSTRUCTION, DECLINING])
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> list[Answer]:
-        with progress(len(pairs), "Reading", "pair") as bar:
-            return [answer for chunk in chunked(pairs, PAIRS_AT_ONCE) for answer in self._read_chunk(chunk, bar)]
+        return stored_answers(self, pairs, self._answers)
 
-    def _read_chunk(self, pairs: Sequence[tuple[str, str]], bar: Any) -> list[Answer]:
-        questions, captions = (self._tokens(side) for side in zip(*pairs, strict=True))
-        prompts = [list(self._prompts(*pair)) for pair in zip(questions, captions, strict=True)]
-        firsts, found = {each[0] for each in prompts}, dict[Prompt, Answer]()
+    def _answers(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], Answer]]:
         budget = BATCH_TOKENS.get(self._network.device.type, BATCH_TOKENS["cpu"])
-        for batch in equal_length_batches({each for own in prompts for each in own}, budget):
-            found.update(zip(batch, self._answer(batch), strict=True))
-            bar.update(len(firsts.intersection(batch)))
-        return [max((found[each] for each in own), key=lambda answer: answer.log_odds) for own in prompts]
+        for chunk in chunked(pairs, PAIRS_AT_ONCE):
+            questions, captions = (self._tokens(side) for side in zip(*chunk, strict=True))
+            waiting = {pair: list(self._prompts(*each)) for pair, *each in zip(chunk, questions, captions, strict=True)}
+            found: dict[Prompt, Answer] = {}
+            for batch in equal_length_batches({each for own in waiting.values() for each in own}, budget):
+                found.update(zip(batch, self._answer(batch), strict=True))
+                for pair in [pair for pair, own in waiting.items() if all(map(found.__contains__, own))]:
+                    yield pair, max(map(found.__getitem__, waiting.pop(pair)), key=lambda answer: answer.log_odds)
 
     def _tokens(self, texts: Sequence[str]) -> list[list[int]]:
         return plain_tokens(self._tokenizer, texts)

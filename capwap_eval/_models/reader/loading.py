@@ -32,7 +32,7 @@ def load_reader(
         model: A name on the Hugging Face hub, `name@revision`, a folder, or an OpenAI-compatible server as
             "http://127.0.0.1:8000/v1#name". The default is deepset/roberta-base-squad2.
         device: "cpu", "cuda", "cuda:N", "mps" or a GPU's number. The default is CUDA where there is one.
-        precision: "fp32", "bf16" or, on a GPU, "fp16". Half precision changes a few answers.
+        precision: "fp32", "fast" (8 bits on a CPU), "bf16" or, on a GPU, "fp16". All but fp32 change a few answers.
 
     Example:
         >>> load_reader().read([("What colour is the sofa?", "A black dog sleeps on a red sofa.")])[0].text

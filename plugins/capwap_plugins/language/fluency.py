@@ -10,7 +10,7 @@ from more_itertools import sliced
 
 from capwap_eval import Corpus, Example, InputError, shared
 from capwap_eval.toolkit import Model, load_model
-from capwap_plugins._batches import ModelMetric, TextCache, run_by_length
+from capwap_plugins._batches import ModelMetric, TextCache, cached_step, run_by_length
 from capwap_plugins._tokens import as_prose, while_option_is
 
 DEFAULT_MODEL = "distilbert/distilgpt2"
@@ -46,7 +46,12 @@ def _score(model: Model, texts: list[str]) -> Iterator[ScoredTokens]:
     size = min(WINDOW, getattr(model.network.config, "max_position_embeddings", WINDOW + 1) - 1)
     first = _first_token(model)
     windows = [[(first, *piece) for piece in sliced(ids, size)] for ids in encoded]
-    scores = run_by_length(model, chain.from_iterable(windows), forward, "Fluency")
+    scores = cached_step(
+        "log-probabilities 1",
+        model,
+        chain.from_iterable(windows),
+        lambda x: run_by_length(model, x, forward, "Fluency"),
+    )
     for ids, own in zip(encoded, windows, strict=True):
         yield list(_without_repeats(ids, [score for window in own for score in scores[window]]))
 
@@ -85,7 +90,7 @@ class Fluency(ModelMetric):
         self.model_name = model
 
     def prepare(self, corpus: Corpus) -> None:
-        self.model = load_model(self.model_name, "AutoModelForCausalLM", corpus.device)
+        self.model = load_model(self.model_name, "AutoModelForCausalLM", corpus.device, corpus.precision)
         if _first_token(self.model) is None or not _is_causal(self.model):
             raise InputError(
                 f"The model {self.model_name} is not a causal language model with a token that starts a text. "

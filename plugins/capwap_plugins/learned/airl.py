@@ -1,14 +1,14 @@
 """The reward that the rAIRL paper learns from human captions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from more_itertools import sliced
 
 from capwap_eval import Corpus, Example, Metric, shared
-from capwap_eval.toolkit import require, user_path
+from capwap_eval.toolkit import cached_results, require, user_path
 from capwap_plugins._batches import with_progress
 
 FLOORS = {"sum": -1000.0, "mean": -20.0}
@@ -18,14 +18,27 @@ BATCH_SIZE = 1024
 
 @shared
 def word_rewards(examples: Sequence[Example], metric: "Airl") -> list[list[tuple[str, float]]]:
-    reward, found = metric.reward, []
+    """Stored features are the costly part already, so only what is computed from pictures is kept on disk."""
+    if metric.features is not None:
+        return list(_computed(examples, metric))
+    items = [(each.picture.digest() if each.picture else "", each.caption) for each in examples]
+    owners = dict(zip(items, examples, strict=True))
+
+    def compute(new: list[tuple[str, str]]) -> Iterator[tuple[tuple[str, str], Any]]:
+        return zip(new, _computed([owners[each] for each in new], metric), strict=True)
+
+    found = cached_results(["word rewards 1", metric.provenance(), metric.model, metric.device], items, compute)
+    return [list(map(tuple, found[each])) for each in items]
+
+
+def _computed(examples: Sequence[Example], metric: "Airl") -> Iterator[list[tuple[str, float]]]:
+    reward = metric.reward
     for batch in with_progress(sliced(examples, BATCH_SIZE), len(examples), "Learned reward"):
         if metric.features is None:
             images = [reward.encoded(image, metric.model) for each in batch if (image := each.image)]
         else:
             images = [reward.stored(metric.features, each.image_id) for each in batch]
-        found += reward(images, [each.caption for each in batch])
-    return found
+        yield from reward(images, [each.caption for each in batch])
 
 
 class Airl(Metric):
@@ -51,7 +64,7 @@ class Airl(Metric):
             require(package, "The metric airl")
         from capwap_train._learned.reward import load_reward
 
-        self.reward = load_reward(user_path(self.checkpoint), corpus.device)
+        self.reward, self.device = load_reward(user_path(self.checkpoint), corpus.device), corpus.device
         self.features = self.reward.features(user_path(self.folder)) if self.folder else None
 
     def measure(self, examples: Sequence[Example]) -> list[float]:

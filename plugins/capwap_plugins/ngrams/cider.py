@@ -9,9 +9,10 @@ import numpy as np
 from capwap_eval import Corpus, Example, InputError
 from capwap_eval.toolkit import user_path, warn
 from capwap_plugins._tokens import ReferenceMetric, Tokenizer, while_option_is
-from capwap_plugins.ngrams.counts import Counts, Floats, Ints
+from capwap_plugins.ngrams.counts import Counts, Floats
 from capwap_plugins.ngrams.idf import IdfTable, coco_table, load_idf
 from capwap_plugins.ngrams.index import ReferenceIndex, overlap_of, reference_index
+from capwap_plugins.ngrams.streamed_idf import StreamedIdf
 
 SIGMA = 6.0
 FEW_IMAGES = 100
@@ -32,10 +33,10 @@ class Cider(ReferenceMetric):
     def prepare(self, corpus: Corpus) -> None:
         self.index = reference_index(corpus, self.tokenizer, self.eos)
         if self.idf == "corpus":
-            self.table = _corpus_table(self.index)
+            self.table = _corpus_table(self.index, corpus)
         else:
             self.table = coco_table() if self.idf == "coco" else load_idf(user_path(self.idf))
-            self._check_tokenizer()
+            self._check_tokenizer(self.table)
         self.reference_scales = self._scales_of(self.index)
 
     def measure(self, examples: Sequence[Example]) -> Floats:
@@ -46,11 +47,13 @@ class Cider(ReferenceMetric):
         return [[{"by_order": row}] for row in self._by_order(examples).tolist()]
 
     def provenance(self) -> dict[str, Any]:
-        return {} if self.idf == "corpus" else {"idf_images": self.table.images, "idf_hash": self.table.digest}
+        if self.idf == "corpus" or not isinstance(self.table, IdfTable):
+            return {}
+        return {"idf_images": self.table.images, "idf_hash": self.table.digest}
 
-    def _check_tokenizer(self) -> None:
+    def _check_tokenizer(self, table: IdfTable) -> None:
         """Under another tokenizer, the table lacks the captions' n-grams, and they would all weigh the most."""
-        counted, used = self.table.tokenizer, self.tokenizer
+        counted, used = table.tokenizer, self.tokenizer
         if counted == used or (counted is None and used in ("ptb", "none")):  # the two that an unmarked table can have
             return
         problem = f"The IDF table {self.idf} was counted with the tokenizer {counted or 'ptb or none'}, not {used}."
@@ -62,8 +65,10 @@ class Cider(ReferenceMetric):
     def _by_order(self, examples: Sequence[Example]) -> Floats:
         overlap = overlap_of(examples, self.index)
         captions, references = overlap.captions, overlap.index.counts
-        is_own_table = self.table.trie is references.trie
-        weights = self._weights(overlap.numbers if is_own_table else self.table.trie.numbers_of(captions.trie))
+        if isinstance(self.table, IdfTable) and self.table.trie is references.trie:
+            weights = self.table.weights_at(overlap.numbers)
+        else:
+            weights = self.table.weights_of(captions.trie)
         caption_scales = _inverse_norms(captions, weights)
         reference_scales = self.reference_scales if overlap.index is self.index else self._scales_of(overlap.index)
         columns = []
@@ -78,13 +83,8 @@ class Cider(ReferenceMetric):
             columns.append(sums * caption_scales[order])
         return np.column_stack(columns) * (10 / overlap.index.sizes[overlap.images])[:, None]
 
-    def _weights(self, numbers: Sequence[Ints]) -> list[Floats]:
-        return [weights[each] for weights, each in zip(self.table.weights, numbers, strict=True)]
-
     def _scales_of(self, index: ReferenceIndex) -> list[Floats]:
-        trie = index.counts.trie
-        weights = self.table.weights if self.table.trie is trie else self._weights(self.table.trie.numbers_of(trie))
-        return _inverse_norms(index.counts, weights)
+        return _inverse_norms(index.counts, self.table.weights_of(index.counts.trie))
 
 
 def _inverse_norms(counts: Counts, weights: Sequence[Floats]) -> list[Floats]:
@@ -96,14 +96,14 @@ def _inverse_norms(counts: Counts, weights: Sequence[Floats]) -> list[Floats]:
     return [np.divide(1, np.sqrt(each), out=np.zeros(len(each)), where=each > 0) for each in squares]
 
 
-def _corpus_table(index: ReferenceIndex) -> IdfTable:
+def _corpus_table(index: ReferenceIndex, corpus: Corpus) -> IdfTable | StreamedIdf:
     advice = "Use cider:idf=coco, whose weights come from the COCO training captions"
     if (tokenizer := index.tokens.tokenizer) in ("intl", "zh"):
         advice = f"Use cider:idf=PATH, with a table of a training set from save_idf(..., tokenizer={tokenizer!r})"
-    distinct = len(index.numbers)
-    if not distinct:
+    if not len(corpus.references):
         raise InputError(f"cider weighs n-grams by a whole set of references. {advice}, or pass references=.")
-    table = IdfTable.of(index)
+    streamed = corpus.scratch and StreamedIdf(corpus.references, tokenizer, index.with_end, corpus.scratch)
+    table, distinct = (streamed, streamed.different) if streamed else (IdfTable.of(index), len(index.numbers))
     if table.is_flat:
         raise InputError(
             f"cider weighs n-grams by how rare they are among the images, so with one image all scores are 0. {advice}."

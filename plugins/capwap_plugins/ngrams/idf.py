@@ -42,6 +42,13 @@ class IdfTable:
         """For each order, each n-gram's weight; and last, where -1 finds it, that of one that was never seen."""
         return [np.log(self.images / np.append(counts, 1)) for counts in self.frequencies]
 
+    def weights_of(self, trie: Trie) -> list[Floats]:
+        """For each order, the weight of each n-gram of another trie."""
+        return self.weights if trie is self.trie else self.weights_at(self.trie.numbers_of(trie))
+
+    def weights_at(self, numbers: Sequence[Ints]) -> list[Floats]:
+        return [weights[each] for weights, each in zip(self.weights, numbers, strict=True)]
+
     @property
     def is_flat(self) -> bool:
         """Whether every n-gram of the references weighs nothing, as with one image or copies of one."""

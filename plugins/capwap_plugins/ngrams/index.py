@@ -30,7 +30,8 @@ class ReferenceIndex:
 
 @shared
 def reference_index(corpus: Corpus, tokenizer: Tokenizer, with_end: bool) -> ReferenceIndex:
-    return ReferenceIndex(corpus.references, reference_tokens(corpus, tokenizer), with_end)
+    """A streamed set has none, and each batch counts its own references."""
+    return ReferenceIndex([] if corpus.scratch else corpus.references, reference_tokens(corpus, tokenizer), with_end)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Pictures and texts in the one space of a CLIP or SigLIP model. Each is encoded once, for all runs of a process."""
 
+import base64
 import hashlib
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,20 @@ from more_itertools import sliced
 
 from capwap_eval import Example, InputError
 from capwap_eval.toolkit import Model, load_model
-from capwap_plugins._batches import TextCache, fp32_inference, with_progress
+from capwap_plugins._batches import TextCache, cached_step, fp32_inference, with_progress
 
 BATCH_SIZE = 8
-KEPT = 100_000  # of pictures, and again of texts: 300 MB each with the default model
+KEPT = 20_000  # in memory, of pictures and again of texts: 60 MB each with the default model
 
 Vector = npt.NDArray[np.float32]
+Encode = Callable[[list[str]], Iterator[Vector]]
 
 _caches: weakref.WeakKeyDictionary[Model, tuple[TextCache[Vector], TextCache[Vector]]] = weakref.WeakKeyDictionary()
 
 
 class DualEncoder:
-    def __init__(self, name: str, device: str | None, example: str) -> None:
-        self.model = load_model(name, "AutoModel", device)
+    def __init__(self, name: str, device: str | None, example: str, precision: str = "fp32") -> None:
+        self.model = load_model(name, "AutoModel", device, precision)
         config = self.model.network.config
         if config.model_type not in ("clip", "siglip", "siglip2") or self.model.image_processor is None:
             raise InputError(
@@ -51,7 +53,7 @@ class DualEncoder:
                 inputs = {name: np.concatenate([each[name] for each in pixels]) for name in pixels[0]}
                 yield from self._run(self.model.network.get_image_features, inputs)
 
-        found = self._pictures(sources, encode)
+        found = self._pictures(sources, self._stored("picture vectors 1", encode))
         return [found[digests[each.picture]] for each in examples if each.picture]
 
     def texts(self, texts: Iterable[str]) -> dict[str, Vector]:
@@ -67,10 +69,20 @@ class DualEncoder:
                 names = ("input_ids",) if self.is_siglip else ("input_ids", "attention_mask")
                 yield from self._run(self.model.network.get_text_features, {name: found[name] for name in names})
 
-        return self._texts(texts, encode)
+        return self._texts(texts, self._stored("text vectors 1", encode))
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
         return list(map(len, self._tokens(texts, verbose=False)["input_ids"])) if texts else []
+
+    def _stored(self, step: str, encode: Encode) -> Encode:
+        def as_text(new: list[str]) -> Iterator[tuple[str, str]]:
+            return zip(new, (base64.b64encode(each.astype("<f4")).decode() for each in encode(new)), strict=True)
+
+        def vectors(wanted: list[str]) -> Iterator[Vector]:
+            found = cached_step(step, self.model, wanted, as_text)
+            return (np.frombuffer(base64.b64decode(found[each]), "<f4") for each in wanted)
+
+        return vectors
 
     def _tokens(self, texts: Sequence[str], **options: Any) -> Any:
         texts = [each.lower() for each in texts] if self.is_siglip else list(texts)  # as it was trained

@@ -93,7 +93,7 @@ class ImageMatch(ModelMetric):
         self.model_name = model
 
     def prepare(self, corpus: Corpus) -> None:
-        self._encoder = DualEncoder(self.model_name, corpus.device, DEFAULT_MODEL)
+        self._encoder = DualEncoder(self.model_name, corpus.device, DEFAULT_MODEL, corpus.precision)
         self._scale, self.model = Scale(self._encoder), self._encoder.model
 
     def provenance(self) -> dict[str, str]:

@@ -2,12 +2,14 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from more_itertools import sliced
+
 from capwap_eval import Corpus, Example, shared
-from capwap_eval.toolkit import Resource
+from capwap_eval.toolkit import Resource, cached_results
 from capwap_plugins._programs.checksums import check_jars
 from capwap_plugins._programs.java import find_java, java_command, pycocoevalcap_folder
 from capwap_plugins._programs.process import Program
@@ -25,6 +27,7 @@ JAVA_PARTS = {
     "size": "Size",
 }
 MOST_THREADS = 8
+SAVED_TOGETHER = 1000
 
 
 class CoreNlp(Resource):
@@ -73,13 +76,22 @@ def java_matches(examples: Sequence[Example], tokenizer: Tokenizer) -> list[Grap
         json.dumps({"test": for_java(each.caption), "refs": list(map(for_java, each.references or ()))})
         for each in examples
     ]
-    return PROGRAM.ask_each(lines, _parse_reply)
+
+    def compute(new: list[str]) -> Iterator[tuple[str, list[Any]]]:
+        for some in sliced(new, SAVED_TOGETHER):
+            yield from zip(some, PROGRAM.ask_each(some, _parse_reply), strict=True)
+
+    found = cached_results(["spice 1", CoreNlp.version], lines, compute)
+    return [
+        GraphMatch({part: tuple(row) for part, row in rows.items()}, list(map(tuple, tuples)))
+        for rows, tuples in map(found.__getitem__, lines)
+    ]
 
 
-def _parse_reply(reply: str) -> GraphMatch:
+def _parse_reply(reply: str) -> list[Any]:
     (result,) = json.loads(reply)
-    rows = {part: _row(result["scores"][name]) for part, name in JAVA_PARTS.items()}
-    return GraphMatch(rows, [(each["tuple"], each["truth_value"]) for each in result["test_tuples"]])
+    rows = {part: list(_row(result["scores"][name])) for part, name in JAVA_PARTS.items()}
+    return [rows, [[each["tuple"], each["truth_value"]] for each in result["test_tuples"]]]
 
 
 def _row(scores: dict[str, Any]) -> tuple[float, ...]:

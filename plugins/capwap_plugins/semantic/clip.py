@@ -23,7 +23,7 @@ class ClipScore(ModelMetric):
         self.model_name, self.prefix = model, prefix
 
     def prepare(self, corpus: Corpus) -> None:
-        self.encoder = DualEncoder(self.model_name, corpus.device, DEFAULT_MODEL)
+        self.encoder = DualEncoder(self.model_name, corpus.device, DEFAULT_MODEL, corpus.precision)
         self.model = self.encoder.model
         self._has_warned = False
 

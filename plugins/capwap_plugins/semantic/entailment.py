@@ -14,7 +14,7 @@ from more_itertools import sliced
 
 from capwap_eval import Corpus, Example, InputError, shared
 from capwap_eval.toolkit import Model, load_model
-from capwap_plugins._batches import ModelMetric, in_chunks, run_by_length, window_of
+from capwap_plugins._batches import ModelMetric, cached_step, in_chunks, run_by_length, window_of
 from capwap_plugins._tokens import FUNCTION_WORDS, as_prose, while_option_is
 
 DEFAULT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
@@ -86,10 +86,10 @@ def infer(cases: Sequence[tuple[tuple[str, ...], str]], model: Model) -> list[Pr
 
     def forward(batch: Any) -> Any:
         types = {"token_type_ids": batch[..., 1]} if uses_types else {}
-        return model.network(batch[..., 0], **types).logits.cpu().numpy()
+        return model.network(batch[..., 0], **types).logits.tolist()
 
     with _first_token_only_at_the_top(model.network):
-        found = run_by_length(model, texts, forward)
+        found = cached_step("logits 1", model, texts, lambda new: run_by_length(model, new, forward))
     logits = np.array([found[text] for text in texts], np.float64)
     entails, contradicts = label_indices(model)
     entailed = np.exp(logits[:, entails] - np.logaddexp.reduce(logits, axis=1))
@@ -172,7 +172,7 @@ class ClaimMetric(ModelMetric):
         self.model_name = model
 
     def prepare(self, corpus: Corpus) -> None:
-        self.model = load_model(self.model_name, "AutoModelForSequenceClassification", corpus.device)
+        self.model = load_model(self.model_name, "AutoModelForSequenceClassification", corpus.device, corpus.precision)
         label_indices(self.model)  # refuses another kind of model before any work
 
     def measure(self, examples: Sequence[Example]) -> list[float]:

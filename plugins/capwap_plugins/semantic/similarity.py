@@ -1,7 +1,7 @@
 """Compare a caption with its references in a sentence encoder's space: as wholes, and word by word."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from more_itertools import sliced
 
 from capwap_eval import Corpus, Example, shared
 from capwap_eval.toolkit import Model, load_model
-from capwap_plugins._batches import ModelMetric, TextCache, in_chunks, run_by_length, window_of
+from capwap_plugins._batches import ModelMetric, TextCache, cached_step, in_chunks, run_by_length, window_of
 from capwap_plugins._tokens import FUNCTION_WORDS, as_prose, while_option_is
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L12-v2"
@@ -21,7 +21,8 @@ KEPT_VECTORS = 100_000
 ROWS_AT_ONCE = 512
 
 Vectors = npt.NDArray[np.float32]
-Finding = tuple[float, dict[str, Any]]  # a value and its evidence
+Finding = list[Any]  # a value and its evidence
+Texts = tuple[str, ...]  # a caption, and then its references
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ def embed(model: Model, texts: list[str]) -> list[Embedding]:
         split_special_tokens=True,
     )
     windows = list(map(tuple, encoded["input_ids"]))
-    states = run_by_length(model, windows, lambda ids: model.network(ids)[0].cpu().numpy())
+    states = dict(run_by_length(model, windows, lambda ids: model.network(ids)[0].cpu().numpy()))
     parts: list[list[tuple[Vectors, list[str]]]] = [[] for _ in texts]
     for owner, window, encoding in zip(encoded["overflow_to_sample_mapping"], windows, encoded.encodings, strict=True):
         parts[owner].append((states[window], _words(encoding, prose[owner])))
@@ -75,15 +76,22 @@ def encoder_for(corpus: Corpus, model: Model) -> TextCache[Embedding]:
 
 
 @shared
-def similarities(examples: Sequence[Example], encoder: TextCache[Embedding]) -> list[dict[str, Finding]]:
-    """For each caption, its similarity, precision and recall. An empty one has none."""
-    found: dict[Example, dict[str, Finding]] = {}
-    for chunk in in_chunks(examples, "Embedding"):
-        nonempty = [each for each in chunk if not each.is_empty]
-        known = encoder(text for each in nonempty for text in (each.caption, *(each.references or ())))
-        for each in nonempty:
-            found[each] = _compare(known[each.caption], [(text, known[text]) for text in sorted(each.references or ())])
-    return [found.get(each, {}) for each in examples]
+def similarities(examples: Sequence[Example], model: Model, encoder: TextCache[Embedding]) -> list[dict[str, Finding]]:
+    """For each caption, its similarity, precision and recall. An empty one has none.
+
+    These are kept on disk, and not the vectors, which would take a hundred times the room.
+    """
+    texts = {each: (each.caption, *sorted(each.references or ())) for each in examples if not each.is_empty}
+    owners = dict(zip(texts.values(), texts, strict=True))
+
+    def compute(new: list[Texts]) -> Iterator[tuple[Texts, dict[str, Finding]]]:
+        for chunk in in_chunks([owners[each] for each in new], "Embedding"):
+            known = encoder(text for each in chunk for text in texts[each])
+            for own in map(texts.__getitem__, chunk):
+                yield own, _compare(known[own[0]], [(text, known[text]) for text in own[1:]])
+
+    found = cached_step("similarities 1", model, owners, compute)
+    return [found[texts[each]] if each in texts else {} for each in examples]
 
 
 def _compare(caption: Embedding, named: Sequence[tuple[str, Embedding]]) -> dict[str, Finding]:
@@ -95,9 +103,9 @@ def _compare(caption: Embedding, named: Sequence[tuple[str, Embedding]]) -> dict
     theirs = [(each, _best_matches(each, caption)) for each in references]
     missed = min((_worst(*each) for each in theirs), key=lambda finding: finding["cosine"])
     return {
-        "similarity": (float(unit(sentences.mean(0)) @ caption.sentence), closest),
-        "precision": (float(own @ caption.weights), _worst(caption, own)),
-        "recall": (float(np.mean([matches @ each.weights for each, matches in theirs])), missed),
+        "similarity": [float(unit(sentences.mean(0)) @ caption.sentence), closest],
+        "precision": [float(own @ caption.weights), _worst(caption, own)],
+        "recall": [float(np.mean([matches @ each.weights for each, matches in theirs])), missed],
     }
 
 
@@ -120,15 +128,15 @@ class EncoderMetric(ModelMetric):
         self.model_name = model
 
     def prepare(self, corpus: Corpus) -> None:
-        self.model = load_model(self.model_name, "AutoModel", corpus.device)
+        self.model = load_model(self.model_name, "AutoModel", corpus.device, corpus.precision)
         self.encoder = encoder_for(corpus, self.model)
 
     def measure(self, examples: Sequence[Example]) -> list[float]:
-        found = similarities(examples, self.encoder)
+        found = similarities(examples, self.model, self.encoder)
         return [min(max(each[self.part][0], 0.0), 1.0) if each else 0.0 for each in found]
 
     def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, Any]]]:
-        return [[each[self.part][1]] if each else [] for each in similarities(examples, self.encoder)]
+        return [[each[self.part][1]] if each else [] for each in similarities(examples, self.model, self.encoder)]
 
 
 class SemanticSimilarity(EncoderMetric):

@@ -1,0 +1,1 @@
+"""Score a dataset of any size, and keep its best rows."""

@@ -1,0 +1,113 @@
+"""Ray Data's actors as an engine. A worker reads its shard and writes its own files, so only summaries travel."""
+
+import logging
+import os
+import pickle
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from capwap_eval._base.errors import CLEAR_ERRORS, CapwapWarning, SetupError, describe
+from capwap_eval._base.extras import require
+from capwap_eval._base.progress import stay_quiet
+from capwap_eval._core.plugin_files import load_plugin_files
+from capwap_eval._streaming.engines import (
+    Advance,
+    Engine,
+    EngineChoice,
+    Job,
+    Result,
+    each_warning_once,
+    repeat_warnings,
+)
+from capwap_eval._streaming.shards import Shard
+
+RETRIES = 5  # of a shard whose worker dies
+
+# Ray reads the first when it is imported. It is its only switch for keeping every port on loopback.
+_LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+@contextmanager
+def ray_engine(choice: EngineChoice, device: str | None) -> Iterator[Engine]:
+    require("ray", "--engine ray")
+    address = choice.address or os.environ.get("RAY_ADDRESS") or "local"
+    os.environ.update(_LOCAL if address == "local" else {})
+    import ray
+    from ray.data import DataContext
+
+    try:
+        local = {"include_dashboard": False} if address == "local" else {}
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise SetupError(f"Ray cannot start at {address!r} ({describe(error)}). Check --address.") from error
+    try:
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        DataContext.get_current().enable_progress_bars = False
+        resources = ray.cluster_resources()
+        gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
+        workers = min(choice.workers or gpus or int(resources.get("CPU", 1)), int(resources.get("CPU", 1)))
+        share = 1 / -(-workers // gpus) if gpus else 0  # several workers may share a GPU
+        yield _RayEngine(workers, share, [each.resolve() for each in choice.plugins])
+    finally:
+        ray.shutdown()
+
+
+class _RayEngine:
+    def __init__(self, workers: int, gpus: float, plugins: Sequence[Path]) -> None:
+        self._workers, self._gpus, self._plugins = workers, gpus, plugins
+
+    def __call__(self, job: Job[Result], shards: Sequence[Shard], advance: Advance) -> Iterator[tuple[int, Result]]:
+        import ray
+        from ray.data import ActorPoolStrategy
+
+        items = [{"position": position, "shard": pickle.dumps(each).hex()} for position, each in enumerate(shards)]
+        results = ray.data.from_items(items, override_num_blocks=len(items)).map(
+            _Worker,
+            fn_constructor_args=(cloudpickle.dumps(job), self._plugins, Path.cwd()),
+            compute=ActorPoolStrategy(size=min(self._workers, len(items)), max_tasks_in_flight_per_actor=1),
+            num_cpus=1,
+            num_gpus=self._gpus,
+            max_task_retries=RETRIES,
+        )
+        try:
+            for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+                for row in batch.to_pylist():
+                    result, failure, said = pickle.loads(bytes.fromhex(row["outcome"]))  # from our own worker
+                    repeat_warnings(said)
+                    if failure:
+                        raise failure
+                    advance(shards[row["position"]].rows)
+                    yield row["position"], result
+        except ray.exceptions.RayError as error:
+            raise SetupError(
+                f"A Ray worker failed ({str(error).strip().splitlines()[-1]}). If it ran out of memory, lower "
+                "--workers. Every machine needs CapWAP, and the same paths."
+            ) from error
+
+
+class _Worker:
+    """It lives for a whole pass, and so do the models that its job loads."""
+
+    def __init__(self, job: bytes, plugins: Sequence[Path], folder: Path) -> None:
+        stay_quiet()
+        os.chdir(folder if folder.is_dir() else ".")  # a metric's options may hold relative paths
+        load_plugin_files(plugins)
+        self._job = pickle.loads(job)
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        result, failure, said = None, None, []
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            warnings.simplefilter("always", CapwapWarning)
+            warnings.showwarning = lambda message, *_, **__: said.append(str(message))
+            try:
+                with each_warning_once():
+                    result = self._job(pickle.loads(bytes.fromhex(row["shard"])), lambda _: None)
+            except CLEAR_ERRORS as error:
+                failure = next(kind(str(error)) for kind in CLEAR_ERRORS if isinstance(error, kind))
+        return {"position": row["position"], "outcome": pickle.dumps((result, failure, said)).hex()}
