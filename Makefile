@@ -86,6 +86,7 @@ benchmark: setup browser
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --all-extras -r pyproject.toml --editable .
+	$(BIN)/python -m compileall -q capwap_eval capwap_train plugins
 	touch $@
 
 .venv-lite/installed: pyproject.toml lite/pyproject.toml lite/hatch_build.py

@@ -23,12 +23,13 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True, scope="session")
 def own_cache(tmp_path_factory):
-    """Readers are exported afresh, so a stale export cannot hide a change. Downloads and set-up are kept."""
+    """Readers are exported afresh, and results are not stored, so that nothing stale can hide a change or a fault."""
     cache = tmp_path_factory.mktemp("cache")
     (cache / "resources").symlink_to(cache_folder().resolve() / "resources")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CAPWAP_CACHE", str(cache))
-        for name in ("CAPWAP_API_KEY", "CAPWAP_CACHE_ANSWERS", "CAPWAP_CONCURRENCY"):
+        patch.setenv("CAPWAP_CACHE_ANSWERS", "0")
+        for name in ("CAPWAP_API_KEY", "CAPWAP_CACHE_MB", "CAPWAP_CONCURRENCY", "RAY_ADDRESS"):
             patch.delenv(name, raising=False)
         yield cache
 
@@ -42,11 +43,16 @@ def own_registry(monkeypatch):
 
 
 @pytest.fixture
-def chat_server(own_cache):
-    """The cache of answers starts empty, since an earlier test's server may have had the same port."""
+def stored_results(own_cache, monkeypatch):
+    """The cache of results is on, and starts empty."""
+    shutil.rmtree(own_cache / "answers", ignore_errors=True)
+    monkeypatch.setenv("CAPWAP_CACHE_ANSWERS", "1")
+
+
+@pytest.fixture
+def chat_server(stored_results):
     from chat_server import ChatServer
 
-    shutil.rmtree(own_cache / "answers", ignore_errors=True)
     with ChatServer() as server:
         yield server
 

@@ -17,10 +17,12 @@ FEATURES = {
     "_blend",
     "_captioning",
     "_conversion",
+    "_filter",
     "_fit",
     "_inspector",
     "_leaderboard",
     "_questions",
+    "_streaming",
     "_study",
 }
 LAYERS = [{"_base"}, {"_inputs", "_models", "_report", "_tokenizer"}, {"_core"}, FEATURES, FACES]
@@ -123,5 +125,7 @@ def test_only_the_airl_plugin_knows_the_trainer():
 def test_nothing_heavy_is_imported_before_it_is_needed(program):
     modules = set(run(sys.executable, "-c", f"{program}; import sys; print(*sys.modules)").stdout.split())
     assert "capwap_eval" in modules
-    heavy = "torch transformers onnxruntime huggingface_hub PIL pandas spacy nltk matplotlib jinja2 pydantic"
+    heavy = (
+        "torch transformers onnxruntime huggingface_hub PIL pandas spacy nltk matplotlib jinja2 pydantic pyarrow ray"
+    )
     assert not modules & set(heavy.split())

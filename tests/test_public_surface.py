@@ -61,6 +61,7 @@ SIGNATURES = {
     },
     "adapters.TorchMetric": "metrics, *, inputs=None, columns=None, extract=None, **settings",
     "adapters.TorchMetric.update": BATCH.replace("images=None, ", ""),
+    "adapters.BatchScorer": "metrics, **arguments",
     "adapters.Scorer": "metric",
     "adapters.Scorer.compute_score": "gts, res",
     "adapters.PTBTokenizer": "verbose=True",
@@ -72,7 +73,8 @@ SIGNATURES = {
     "adapters.COCOEvalCap": "coco, cocoRes, *, scorers=None",
     "toolkit.tokenize": "text, tokenizer='ptb'",
     "toolkit.sentence_form": "text, closing='.'",
-    "toolkit.load_model": "name, auto_class, device=None",
+    "toolkit.load_model": "name, auto_class, device=None, precision='fp32'",
+    "toolkit.cached_results": "signature, items, compute",
     "toolkit.load_chat_model": "name, device=None, max_requests=None",
     "toolkit.Prompt": "text, picture=None, context=''",
     "toolkit.ChatModel.choose": "prompts, replies",
@@ -109,7 +111,7 @@ SIGNATURES = {
     "capwap_train.caption": "checkpoint, photos, *, only=None, beams=None, model=None, device=None, columns=None",
 }
 ADAPTERS = "TRLReward TorchMetric Scorer PTBTokenizer Bleu Rouge Cider Meteor Spice COCOEvalCap"
-ADAPTERS += " VerlReward EasyR1Reward swift_reward"
+ADAPTERS += " VerlReward EasyR1Reward swift_reward BatchScorer"
 OPTIONS = {
     "qa_f1": "no_answer_threshold",
     "qa_accuracy": "cannot_tell",
@@ -140,9 +142,9 @@ MEMBERS = {
     "Reward": "parts check_images",
     "Example": "caption image_id qa_pairs references objects image picture fields is_empty",
     "Corpus": "qa_pairs references objects train_captions reader device precision choice_reader chat_model "
-    "has_pictures",
+    "has_pictures scratch",
     "Metric": "name version needs needs_any optional direction bounds scale default set_level english_only "
-    "added_options prepare measure value caption_values evidence provenance note",
+    "added_options prepare measure value caption_values members value_of_sizes evidence provenance note",
     "QAPair": "question answers group question_id choices correct_choice right_choices words",
     "Reader": "read",
     "Answer": "text log_odds",
@@ -164,7 +166,8 @@ READER_FLAGS = "--reader --device --precision --format"
 FILE_FLAGS = "--questions --references --objects --train-captions --fields --images --columns --extract"
 INPUT_FLAGS = f"{FILE_FLAGS} --strict --metrics --plugin --judge --max-requests {READER_FLAGS}"
 FLAGS = {
-    "score": f"{INPUT_FLAGS} --per-caption --save --html --limit",
+    "score": f"{INPUT_FLAGS} --per-caption --save --html --limit --engine --address --workers --stream --no-stream",
+    "filter": f"{INPUT_FLAGS} --out --keep --engine --address --workers",
     "caption": "--model --out --prompt --max-tokens --limit --strict --device --max-requests",
     "questions": "--out --references --model --purpose --examples --per-image --limit --judge --reader --columns "
     "--strict --plugin --device --max-requests --format",
@@ -179,6 +182,7 @@ FLAGS = {
     "ab results": "--format",
     "metrics": "--plugin --format",
     "doctor": READER_FLAGS,
+    "cache": "--clear",
     "setup": "--format",
     "demo": READER_FLAGS,
 }

@@ -2,12 +2,13 @@
 
     python -m benchmarks.speed.ngram_speed REFERENCES.json CAPTIONS.json
 
-The files are in COCO's layouts. Every timing is of a new process, after its imports, so nothing is cached; the two
-sides take turns. The sets for scaling are COCO train2014 images: one human caption of
+The files are in COCO's layouts. Every timing is of a new process, so nothing is cached, and all but a whole command's
+leave out the imports. The two sides take turns. The sets for scaling are COCO train2014 images: one human caption of
 each against the others, with the next image's first as a fifth reference.
 """
 
 import argparse
+import compileall
 import json
 import random
 import statistics
@@ -17,12 +18,25 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.coco_captions import by_image, coco_captions, java_tokenized, pycocoevalcap_scores
-from benchmarks.common import in_new_process, peak_gb, record
+from benchmarks.common import ROOT, in_new_process, peak_gb, record, run_bench, run_python
 from capwap_eval import reward, score
 from capwap_eval._core.registry import registry
 
 METRICS = ["bleu_1", "bleu_2", "bleu_3", "bleu_4", "rouge_l", "cider"]
 ROUNDS, BATCHES, BATCH_SIZE = 7, 30, 320
+
+_THEIR_SCRIPT = """import json, sys
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
+
+references, captions = (json.load(open(path)) for path in sys.argv[1:])
+gts, res = {}, {each["image_id"]: [each] for each in captions}
+for each in references["annotations"]:
+    gts.setdefault(each["image_id"], []).append(each)
+gts, res = PTBTokenizer().tokenize(gts), PTBTokenizer().tokenize({key: res[key] for key in gts})
+print([scorer.compute_score(gts, res)[0] for scorer in (Bleu(4), Rouge(), Cider())])"""
 
 Texts = dict[int, list[str]]
 
@@ -43,6 +57,15 @@ def ours(references: Path, captions: Path, from_files: bool) -> dict[str, float]
 
 def theirs(references: Path, captions: Path) -> dict[str, float]:
     return pycocoevalcap_scores(load(references), load(captions))
+
+
+def our_command(references: Path, captions: Path) -> dict[str, float]:
+    return run_bench("score", captions, "--references", references, "--metrics", *METRICS, CAPWAP_PROGRESS="0")
+
+
+def their_command(references: Path, captions: Path) -> dict[str, float]:
+    """A script that reads the files and scores them, without intervals."""
+    return run_python("-c", _THEIR_SCRIPT, references, captions)
 
 
 def rewards(references: Path, captions: Path) -> dict[str, float]:
@@ -103,10 +126,12 @@ def main() -> None:
     parser.add_argument("references", type=Path)
     parser.add_argument("captions", type=Path)
     files = tuple(vars(parser.parse_args()).values())
-    rounds = in_turns(
-        {"from_text": (ours, *files, False), "pycocoevalcap": (theirs, *files), "from_files": (ours, *files, True)}
-    )
+    for package in ("capwap_eval", "plugins"):  # as pip does when it installs them
+        compileall.compile_dir(ROOT / package, quiet=1)
+    calls = {"from_text": (ours, *files, False), "pycocoevalcap": (theirs, *files), "from_files": (ours, *files, True)}
+    rounds = in_turns(calls | {"command": (our_command, *files), "their_command": (their_command, *files)})
     ratios = {name: time_ratio(rounds, "pycocoevalcap", name) for name in ("from_text", "from_files")}
+    ratios["command"] = time_ratio(rounds, "their_command", "command")
     figures = {"scoring": medians(rounds) | {"ratios": ratios}, "reward": in_new_process(rewards, *files)}
     with tempfile.TemporaryDirectory() as name:
         folder, sizes = Path(name), [5_000, 50_000]

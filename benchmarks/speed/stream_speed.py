@@ -18,9 +18,9 @@ from more_itertools import divide
 
 from benchmarks.coco_captions import coco_captions
 from benchmarks.common import in_new_process, record, run_bench
-from capwap_eval.toolkit import load_annotations, load_captions
+from capwap_eval.toolkit import load_annotations
 
-SIZES, RAY_SHARDS, RAY_ROWS = (100_000, 1_000_000), 16, 2400
+SIZES, RAY_SHARDS = (100_000, 1_000_000), 24
 JOBS = {
     "filter length": ["filter", "--metrics", "length", "--keep", "length>=top30%"],
     "score length": ["score", "--stream", "--metrics", "length"],
@@ -56,15 +56,16 @@ def memory(folder: Path) -> dict[str, Any]:
 def workers(data: Path, folder: Path) -> dict[str, Any]:
     """The whole command is timed, with Ray's start. `qa_gain` has the reader answer every question."""
     questions = load_annotations("qa_pairs", data / "coco/karpathy_test_questions.jsonl")
+    references = load_annotations("references", data / "coco/karpathy_test_references.json")
     rows = [
         {
             "image_id": key,
             "caption": text,
-            "qa_pairs": [{"question": x.question, "answers": x.answers} for x in own[:2]],
+            "qa_pairs": [{"question": x.question, "answers": x.answers} for x in own],
         }
-        for key, text in load_captions(data / "systems/vinvl2021.json")
+        for key, text in [(key, text) for key, own in references.items() for text in own[:2]]
         if (own := questions.get(key))
-    ][:RAY_ROWS]
+    ]
     (folder / "rows").mkdir()
     for number, part in enumerate(divide(RAY_SHARDS, rows)):
         pq.write_table(pa.Table.from_pylist(list(part)), folder / f"rows/{number}.parquet")

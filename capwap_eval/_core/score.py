@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from capwap_eval._base.collector import collector_paused
 from capwap_eval._core.caption_set import CaptionSet
 from capwap_eval._core.chat_models import JudgeChoice
 from capwap_eval._core.evaluator import Evaluator, Settings
@@ -107,16 +108,17 @@ def report_on(
     """`given` holds the other inputs. With `find_pictures`, examples have theirs even where no metric looks at them."""
     reading = settings.reading
     check_limit(limit)
-    named = None if metrics is None else load_metrics(metrics)  # before any file is read, so that a typo fails at once
-    loaded = load_some_captions(captions, reading)
-    given = with_questions_read(given, reading)
-    chosen = named or default_metrics(given, loaded, reading, settings.chat_models.judge)
-    evaluator = Evaluator.load(chosen, given, settings, find_pictures=find_pictures)
-    reading.check_columns(inputs_of(evaluator.metrics.values()))
-    evaluator, [loaded] = evaluator.linked([loaded], limit)
-    whole = CaptionSet(evaluator, loaded)
-    warn_of_mix_ups(loaded, whole.examples, evaluator.needs, reading)
-    evaluator.prepare(whole.corpus, drop_refusing=named is None)
+    with collector_paused():
+        named = None if metrics is None else load_metrics(metrics)  # before any file is read, so a typo fails at once
+        loaded = load_some_captions(captions, reading)
+        given = with_questions_read(given, reading)
+        chosen = named or default_metrics(given, loaded, reading, settings.chat_models.judge)
+        evaluator = Evaluator.load(chosen, given, settings, find_pictures=find_pictures)
+        reading.check_columns(inputs_of(evaluator.metrics.values()))
+        evaluator, [loaded] = evaluator.linked([loaded], limit)
+        whole = CaptionSet(evaluator, loaded)
+        warn_of_mix_ups(loaded, whole.examples, evaluator.needs, reading)
+        evaluator.prepare(whole.corpus, drop_refusing=named is None)
     measured = whole.measure(evaluator)
     settings.chat_models.warn_if_unused()
     return Report(measured, evaluator.read)

@@ -10,7 +10,17 @@ from capwap_eval._base.drafts import draft_in, remove_abandoned
 from capwap_eval._base.errors import InputError, counted, show, warn
 from capwap_eval._base.progress import announce
 from capwap_eval._core.signature import settings_of
-from capwap_eval._filter.folder import BAD_ROWS, STATE, SUMMARY, ShardFiles, claim, digest_of, names_for, stamp_of
+from capwap_eval._filter.folder import (
+    BAD_ROWS,
+    MARKER,
+    STATE,
+    SUMMARY,
+    ShardFiles,
+    claim,
+    digest_of,
+    names_for,
+    stamp_of,
+)
 from capwap_eval._filter.rules import with_metrics
 from capwap_eval._filter.shard_job import ShardJob, free_name, refusal
 from capwap_eval._filter.summary import Values, summary_of
@@ -27,7 +37,8 @@ def filter_shards(
     """`arguments` are those of `score`. Returns the summary, which is also saved."""
     rules, specs = with_metrics(keep, arguments["metrics"] or ())
     shards, out, label = find_shards(sources, out), out.absolute(), ", ".join(sources)
-    with locked(out, STATE):
+    with locked(out, MARKER):
+        (out / MARKER).touch()
         (out / STATE).mkdir(exist_ok=True)
         with (
             draft_in(out / STATE, is_folder=True) as scratch,

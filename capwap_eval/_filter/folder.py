@@ -23,6 +23,7 @@ from capwap_eval._streaming.shards import Shard, suffix_of
 
 FORMAT, FORMAT_VERSION = "capwap-filter", 1
 STATE, BAD_ROWS, SUMMARY = "_state", "_bad_rows", "_summary.json"
+MARKER = ".filtered"  # an empty file, which says that the folder is ours
 
 _BLOCK_ROWS = 2**16
 

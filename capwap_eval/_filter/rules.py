@@ -27,7 +27,7 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _NUMBER = r"(?:[0-9]{1,20}\.?[0-9]{0,20}|\.[0-9]{1,20})"
 _RULE = re.compile(
-    rf"\s*([^<>\s][^<>]*?)\s*({'|'.join(_TESTS)})\s*(?:([-+]?{_NUMBER}(?:e[-+]?[0-9]{{1,2}})?)|(top|bottom)\s*({_NUMBER})\s*%)\s*",
+    rf"\s*([^<>\s][^<>]*?)(?<!=)\s*({'|'.join(_TESTS)})\s*(?:([-+]?{_NUMBER}(?:e[-+]?[0-9]{{1,2}})?)|(top|bottom)\s*({_NUMBER})\s*%)\s*",
     re.IGNORECASE,
 )
 

@@ -237,6 +237,10 @@ class CaptionParser:
         return [found for item in items for found in self.captions_in(item, index, nested=True)]
 
     def _texts(self, value: Any, index: int, columns: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
+        if type(value) is str and value[:1].isalpha() and self._is_whole and not value.startswith("array("):
+            text, was_cut = self._extract(value)  # a short cut for nearly every caption
+            self.cut += [index] * was_cut
+            return [(value, clean_text(text, "caption"), columns)]
         if not isinstance(value, str):
             values = as_list(value) or [value]
         elif self._is_whole and (items := printed_list(value)) and all(isinstance(each, str | dict) for each in items):

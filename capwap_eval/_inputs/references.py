@@ -26,8 +26,7 @@ def references_of(entry: Any, source: Source, skip: Skip) -> list[str]:
     value = source.value(entry, "references") if type(entry) is dict else entry
     if type(value) is str and value[:1].isalpha() and not value.startswith("array("):  # nearly every record
         return [clean_text(value, "reference")]
-    is_listed = type(value) is list and set(map(type, value)) == {str}
-    if is_listed and all([text[:1].isalpha() for text in value]) and "array(" not in "".join(value):  # noqa: C419 (faster)
+    if type(value) is list and _are_sentences(value) and all(map(has_words, value)):
         return value if are_clean(value) else [clean_text(text, "reference") for text in value]
     texts = []
     for each in _values(value, source, "references"):

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count
 from typing import TypeAlias
 
 import numpy as np
@@ -33,11 +33,15 @@ class ImageTotals:
 
 
 def totals_by_image(keys: Sequence[str], rows: Floats) -> ImageTotals:
-    distinct = sorted(dict.fromkeys(keys))
-    index_of = {key: index for index, key in enumerate(distinct)}
-    owners = np.fromiter(map(index_of.__getitem__, keys), dtype=np.intp, count=len(keys))
+    distinct, owners = _sorted_images(tuple(keys))
     sums = np.column_stack([np.bincount(owners, column, len(distinct)) for column in rows.T])
     return ImageTotals(distinct, sums / np.bincount(owners)[:, None])
+
+
+@functools.lru_cache(maxsize=1)  # the metrics of a run mostly have the same captions
+def _sorted_images(keys: tuple[str, ...]) -> tuple[list[str], npt.NDArray[np.intp]]:
+    distinct = sorted(dict.fromkeys(keys))
+    return distinct, np.fromiter(map(dict(zip(distinct, count())).__getitem__, keys), np.intp, len(keys))
 
 
 def bootstrap_values(systems: Sequence[Floats], pool: Pooling) -> list[Floats]:
@@ -104,8 +108,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def resampled_counts(images: int) -> Iterator[Floats]:
     """For each resample, how often each image is drawn."""
-    counts = iter(_kept_counts(images) if images <= _MOST_KEPT else _drawn_counts(images))
-    return (np.array(list(islice(counts, block)), np.float64) for block in _blocks(RESAMPLES, images, 2**16))
+    return (each.astype(np.float64) for each in (_kept_counts if images <= _MOST_KEPT else _drawn_counts)(images))
 
 
 @functools.lru_cache(maxsize=4)
@@ -116,8 +119,9 @@ def _kept_counts(images: int) -> list[npt.NDArray[np.uint8]]:
 
 def _drawn_counts(images: int) -> Iterator[npt.NDArray[np.uint8]]:
     random = _random()
-    for _ in range(RESAMPLES):
-        yield np.bincount(random.randint(images, size=images, dtype=np.int64), minlength=images).astype(np.uint8)
+    for block in _blocks(RESAMPLES, images, 2**15 if images <= _MOST_KEPT else _BLOCK_CELLS):  # to stay in the cache
+        draws = random.randint(images, size=(block, images), dtype=np.int64) + np.arange(block)[:, None] * images
+        yield np.bincount(draws.ravel(), minlength=block * images).reshape(block, images).astype(np.uint8)
 
 
 def _random() -> "np.random.RandomState":

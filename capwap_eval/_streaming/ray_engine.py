@@ -3,6 +3,8 @@
 import logging
 import os
 import pickle
+import secrets
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,17 +28,19 @@ from capwap_eval._streaming.engines import (
 )
 from capwap_eval._streaming.shards import Shard
 
-RETRIES = 5  # of a shard whose worker dies
+ATTEMPTS = 5  # at a shard whose worker dies. Ray itself would try for ever
 
 # Ray reads the first when it is imported. It is its only switch for keeping every port on loopback.
-_LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+_LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token"}
 
 
 @contextmanager
-def ray_engine(choice: EngineChoice, device: str | None) -> Iterator[Engine]:
+def ray_engine(choice: EngineChoice, device: str | None, scratch: Path) -> Iterator[Engine]:
     require("ray", "--engine ray")
     address = choice.address or os.environ.get("RAY_ADDRESS") or "local"
-    os.environ.update(_LOCAL if address == "local" else {})
+    if address == "local":  # without a token of this run's own, Ray would write one to the home folder
+        os.environ.update(_LOCAL, RAY_AUTH_TOKEN=secrets.token_hex(32))
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     import ray
     from ray.data import DataContext
 
@@ -52,14 +56,14 @@ def ray_engine(choice: EngineChoice, device: str | None) -> Iterator[Engine]:
         gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
         workers = min(choice.workers or gpus or int(resources.get("CPU", 1)), int(resources.get("CPU", 1)))
         share = 1 / -(-workers // gpus) if gpus else 0  # several workers may share a GPU
-        yield _RayEngine(workers, share, [each.resolve() for each in choice.plugins])
+        yield _RayEngine(workers, share, [each.resolve() for each in choice.plugins], scratch)
     finally:
         ray.shutdown()
 
 
 class _RayEngine:
-    def __init__(self, workers: int, gpus: float, plugins: Sequence[Path]) -> None:
-        self._workers, self._gpus, self._plugins = workers, gpus, plugins
+    def __init__(self, workers: int, gpus: float, plugins: Sequence[Path], scratch: Path) -> None:
+        self._workers, self._gpus, self._plugins, self._scratch = workers, gpus, plugins, scratch
 
     def __call__(self, job: Job[Result], shards: Sequence[Shard], advance: Advance) -> Iterator[tuple[int, Result]]:
         import ray
@@ -68,11 +72,15 @@ class _RayEngine:
         items = [{"position": position, "shard": pickle.dumps(each).hex()} for position, each in enumerate(shards)]
         results = ray.data.from_items(items, override_num_blocks=len(items)).map(
             _Worker,
-            fn_constructor_args=(cloudpickle.dumps(job), self._plugins, Path.cwd()),
+            fn_constructor_args=(
+                cloudpickle.dumps(job),
+                self._plugins,
+                Path.cwd(),
+                tempfile.mkdtemp(dir=self._scratch),
+            ),
             compute=ActorPoolStrategy(size=min(self._workers, len(items)), max_tasks_in_flight_per_actor=1),
             num_cpus=1,
             num_gpus=self._gpus,
-            max_task_retries=RETRIES,
         )
         try:
             for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
@@ -93,11 +101,11 @@ class _RayEngine:
 class _Worker:
     """It lives for a whole pass, and so do the models that its job loads."""
 
-    def __init__(self, job: bytes, plugins: Sequence[Path], folder: Path) -> None:
+    def __init__(self, job: bytes, plugins: Sequence[Path], folder: Path, attempts: str) -> None:
         stay_quiet()
         os.chdir(folder if folder.is_dir() else ".")  # a metric's options may hold relative paths
         load_plugin_files(plugins)
-        self._job = pickle.loads(job)
+        self._job, self._attempts = pickle.loads(job), Path(attempts)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         result, failure, said = None, None, []
@@ -106,8 +114,18 @@ class _Worker:
             warnings.simplefilter("always", CapwapWarning)
             warnings.showwarning = lambda message, *_, **__: said.append(str(message))
             try:
+                shard = pickle.loads(bytes.fromhex(row["shard"]))
+                self._count_attempt(self._attempts / str(row["position"]), shard)
                 with each_warning_once():
-                    result = self._job(pickle.loads(bytes.fromhex(row["shard"])), lambda _: None)
+                    result = self._job(shard, lambda _: None)
             except CLEAR_ERRORS as error:
                 failure = next(kind(str(error)) for kind in CLEAR_ERRORS if isinstance(error, kind))
         return {"position": row["position"], "outcome": pickle.dumps((result, failure, said)).hex()}
+
+    def _count_attempt(self, tally: Path, shard: Shard) -> None:
+        if not (tally.parent.is_dir() and shard.path.exists()):
+            raise SetupError(f"A Ray worker cannot see {shard.path} or {tally.parent}. Put both on a shared disk.")
+        with tally.open("ab") as file:
+            if file.tell() >= ATTEMPTS:
+                raise SetupError(f"{ATTEMPTS} workers have died on {shard.path}. If memory ran out, lower --workers.")
+            file.write(b".")

@@ -85,7 +85,7 @@ def opened_stream(
         if choice.name == "ray":
             from capwap_eval._streaming.ray_engine import ray_engine
 
-            engine = stack.enter_context(ray_engine(choice, settings.device))
+            engine = stack.enter_context(ray_engine(choice, settings.device, scratch))
         shards = _surveyed(shards, engine)
         fields = inputs_of(named.values()) if named else set()
         columns = {column.partition(".")[0] for column in settings.reading.columns.values()} | fields - {"image"}

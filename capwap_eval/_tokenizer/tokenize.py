@@ -14,7 +14,6 @@ from capwap_eval._tokenizer.lexicon import ABBREVIATIONS, FUSED_WORDS
 # Fractions, telephone numbers, "no. 5", tags and "plan B. The": where a token depends on what follows a space.
 _READS_ON = re.compile(r"[\d).] \d|<|\. (?<![A-Za-z]{2}\. )")
 _PLAIN_CHUNK = re.compile(r"""\"?([a-z]{2,}(?:-[a-z]+)*|a(?!\.))('s)?[.,]?\"?""")
-_ONE_WORD = re.compile(r"([a-z]{2,40}|a(?!\.))[.,]?", re.IGNORECASE | re.ASCII)
 _KEPT_CHUNKS = 100_000
 
 
@@ -22,10 +21,11 @@ class _Words(dict[str, str]):
     """The token of a chunk that is one plain word wherever it stands, and "" for any other chunk."""
 
     def __missing__(self, chunk: str) -> str:
-        word = found[1].lower() if (found := _ONE_WORD.fullmatch(chunk)) else ""
-        if word in FUSED_WORDS or (word in ABBREVIATIONS and chunk.endswith(".")):
-            word = ""
-        if word and len(self) < _KEPT_CHUNKS:
+        word = (chunk[:-1] if chunk[-1] in ".," else chunk).lower()
+        is_plain = word.isalpha() and chunk.isascii() and word not in FUSED_WORDS and len(word) <= 40
+        if not is_plain or (chunk[-1] == "." and (len(word) == 1 or word in ABBREVIATIONS)):
+            return ""
+        if len(self) < _KEPT_CHUNKS:
             self[chunk] = word
         return word
 

@@ -76,8 +76,8 @@ class ReferenceTokens(dict[References, tuple[Tokens, ...]]):
     """The tokens of each image's references. Those that come with a reward's batch are made but not kept."""
 
     def __init__(self, known: Sequence[References], tokenizer: Tokenizer) -> None:
-        self.tokenizer, self._split = tokenizer, SPLITTERS[tokenizer]
-        super().__init__((each, self.__missing__(each)) for each in dict.fromkeys(known))
+        self.tokenizer, self._split, known = tokenizer, SPLITTERS[tokenizer], list(dict.fromkeys(known))
+        super().__init__(zip(known, map(self.__missing__, known), strict=True))
 
     def __missing__(self, references: References) -> tuple[Tokens, ...]:
         return tuple(map(tuple, map(self._split, references)))

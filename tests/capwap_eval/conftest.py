@@ -27,3 +27,12 @@ def json_of(output_of):
 @pytest.fixture
 def error_of(output_of):
     return lambda *arguments: output_of(*arguments, status=2).err
+
+
+@pytest.fixture
+def bench(capsys, monkeypatch):
+    """With chunks of a few rows, so that small files have many."""
+    from shard_files import Command
+
+    monkeypatch.setattr("capwap_eval._streaming.shards.CHUNK_ROWS", 16)
+    return Command(capsys)

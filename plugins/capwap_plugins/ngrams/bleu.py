@@ -15,7 +15,7 @@ TINY, SMALL = 1e-15, 1e-9
 
 
 @shared
-def bleu_rows(examples: Sequence[Example], index: ReferenceIndex) -> list[Ints]:
+def bleu_rows(examples: Sequence[Example], index: ReferenceIndex) -> list[bytes]:
     """The caption's length and the closest reference's; then, for each order, its matched n-grams and all of them."""
     overlap = overlap_of(examples, index)
     lengths = overlap.captions.lengths
@@ -25,7 +25,8 @@ def bleu_rows(examples: Sequence[Example], index: ReferenceIndex) -> list[Ints]:
         most = np.maximum.reduceat(theirs.count[matches.theirs], np.cumsum(matches.sizes) - matches.sizes)
         clipped = np.minimum(own.count[matches.own], most)
         columns += [np.bincount(own.sentence[matches.own], clipped, len(lengths)), np.maximum(lengths - order, 0)]
-    return list(np.column_stack(columns).astype(np.int64))
+    rows = np.ascontiguousarray(np.column_stack(columns), np.int64)
+    return list(rows.view(f"V{rows[0].nbytes}").ravel().tolist())  # bytes are joined again far faster than arrays
 
 
 def _closest_lengths(overlap: Overlap) -> Ints:
@@ -49,7 +50,9 @@ class Bleu(ReferenceMetric):
         self.index = reference_index(corpus, self.tokenizer, False)
 
     def measure(self, examples: Sequence[Example]) -> Rows:
-        return np.array(bleu_rows(examples, self.index))[:, : 2 + 2 * self.order]
+        return np.frombuffer(b"".join(bleu_rows(examples, self.index)), np.int64).reshape(len(examples), -1)[
+            :, : 2 + 2 * self.order
+        ]
 
     def value(self, rows: Rows) -> float:
         return self.caption_values(rows.sum(axis=0, keepdims=True))[0]

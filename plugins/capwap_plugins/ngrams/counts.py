@@ -57,21 +57,26 @@ class Counts:
 
 def count_ngrams(sentences: Sequence[Tokens], with_end: bool = False) -> Counts:
     words, numbers, lengths = _numbered(sentences, with_end)
-    owners = np.repeat(np.arange(len(lengths)), lengths + 1)
-    padded = np.insert(numbers, np.cumsum(lengths), -1)  # so that no n-gram runs into the next sentence
-    starts = np.flatnonzero(padded >= 0)
-    ngrams = np.zeros(len(starts), np.int64)
+    owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths + 1)
+    padded = np.full(len(owners), -1, np.int32)  # a gap after each sentence, so that no n-gram runs into the next
+    starts = np.arange(len(numbers)) + np.repeat(np.arange(len(lengths)), lengths)
+    padded[starts], code = numbers, numbers
     codes, orders = [], []
-    for offset in range(ORDERS):
-        last = padded[starts + offset]
-        fits = last >= 0
-        code, starts = _sorted_pairs((ngrams * len(words) + last)[fits], starts[fits])
+    for order in range(1, ORDERS + 1):
+        code, starts = _sorted_pairs(code, starts)
         is_new = run_starts(code)
-        ngrams = is_new.cumsum() - 1
-        sentence = owners[starts]
+        firsts = run_bounds(is_new)
+        ngrams = np.arange(len(firsts) - 1).repeat(np.diff(firsts))
+        sentence = owners.take(starts)
         bounds = run_bounds(is_new | run_starts(sentence))
-        codes.append(code[is_new])
-        orders.append(Entries(ngrams[bounds[:-1]], sentence[bounds[:-1]], bounds[1:] - bounds[:-1]))
+        codes.append(code.take(firsts[:-1]))
+        orders.append(Entries(ngrams.take(bounds[:-1]), sentence.take(bounds[:-1]).astype(np.int64), np.diff(bounds)))
+        if order < ORDERS:
+            last = padded[order:].take(starts)
+            fits = last >= 0
+            ngrams *= len(words)
+            ngrams += last
+            code, starts = ngrams[fits], starts[fits]
     return Counts(Trie(words, codes[1:]), orders, lengths)
 
 
@@ -125,10 +130,14 @@ def _numbered(sentences: Sequence[Tokens], with_end: bool) -> tuple[dict[str, in
 
 
 def _sorted_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    """It uses up its arguments, since fresh memory costs more than the arithmetic."""
     shift = int(second.max(initial=0)).bit_length()
     if int(first.max(initial=0)).bit_length() + shift > 63:
         order = np.lexsort((second, first))
         return first[order], second[order]
-    packed = (first << shift) | second  # sorting values is several times as fast as sorting indices
-    packed.sort()
-    return packed >> shift, packed & ((1 << shift) - 1)
+    first <<= shift  # sorting values is several times as fast as sorting indices
+    first |= second
+    first.sort()
+    np.bitwise_and(first, (1 << shift) - 1, out=second)
+    first >>= shift
+    return first, second

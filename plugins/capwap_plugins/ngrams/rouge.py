@@ -11,14 +11,15 @@ BETA = 1.2
 
 def best_precision_and_recall(caption: Tokens, references: Sequence[Tokens]) -> tuple[float, float]:
     """Each from the reference that suits it best, by the bit-parallel longest common subsequence of Hyyrö (2004)."""
-    places: dict[str, int] = {}
-    for position, word in enumerate(caption):
-        places[word] = places.get(word, 0) | 1 << position
-    every = (1 << len(caption)) - 1
+    places, bit = dict.fromkeys(caption, 0), 1
+    for word in caption:
+        places[word] |= bit
+        bit += bit
+    every, place_of = bit - 1, places.get
     longest, recall = 0, 0.0
     for reference in references:
         unmatched = every
-        for mask in filter(None, map(places.get, reference)):
+        for mask in filter(None, map(place_of, reference)):
             matched = unmatched & mask
             unmatched = (unmatched + matched) | (unmatched - matched)
         if common := (every & ~unmatched).bit_count():

@@ -5,7 +5,7 @@ import pytest
 
 from capwap_eval import score
 from capwap_eval._report import statistics
-from capwap_eval._report.statistics import bootstrap_interval, paired_interval, paired_p_value, ratio
+from capwap_eval._report.statistics import bootstrap_interval, paired_interval, paired_p_value, paired_p_values, ratio
 from support import RootMeanSquare
 
 
@@ -73,3 +73,24 @@ def test_equal_systems_are_called_different_5_times_in_100(monkeypatch):
     systems = np.random.default_rng(3).random((600, 2, 50))
     alarms = [paired_p_value(as_rows(a), as_rows(b), ratio) < 0.05 for a, b in systems]
     assert 0.025 <= np.mean(alarms) <= 0.075
+
+
+def test_a_large_familys_small_p_values_are_close_to_counted_ones_and_not_below_them():
+    random = np.random.default_rng(0)
+    systems = [as_rows(random.exponential(size=60) + shift) for shift in np.linspace(0, 1, 22)]
+    pairs = list(itertools.combinations(range(22), 2))
+    found = np.array(paired_p_values(systems, pairs, ratio))
+    gaps = np.array([systems[a][:, 0] - systems[b][:, 0] for a, b in pairs])
+    signs = random.choice([-1.0, 1.0], (100_000, 60))
+    counted = np.array([(abs(signs @ each) >= abs(each.sum())).mean() for each in gaps])
+    is_rare = (counted > 1e-4) & (counted < 2e-3)
+    assert is_rare.sum() > 10
+    assert np.all((found / counted.clip(1e-9))[is_rare] > 0.7)
+    assert np.median(found[is_rare] / counted[is_rare]) < 3
+    assert abs(found - counted).max() < 0.04
+    assert found.min() < 0.05 / len(pairs)
+
+
+def test_a_large_family_of_few_images_claims_no_more_than_their_swaps_allow():
+    systems = [as_rows(np.full(12, float(each))) for each in range(22)]
+    assert min(paired_p_values(systems, list(itertools.combinations(range(22), 2)), ratio)) >= 2 / 2**12
