@@ -100,9 +100,9 @@ def agreement(name: str, folder: Path, precision: str) -> float:
 
 
 def audited(photos: Path, precision: str) -> dict[str, float]:
-    inputs = {"qa_pairs": questions(photos, "test"), "references": photos / "captions_test.json"}
+    inputs: dict[str, Any] = {"qa_pairs": questions(photos, "test"), "references": photos / "captions_test.json"}
     inputs |= {"train_questions": questions(photos, "train"), "train_captions": photos / "captions_train.json"}
-    found = functools.partial(audit, "grounded", limit=AUDITED, precision=precision)(**inputs)
+    found = audit("grounded", limit=AUDITED, precision=precision, **inputs)
     return {attack: wins for attack, (wins, _) in shares_of(found)["grounded"].items()}
 
 

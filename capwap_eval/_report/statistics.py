@@ -87,7 +87,7 @@ def paired_p_values(systems: Sequence[Floats], pairs: Sequence[tuple[int, int]],
             as_large[index] += batch - (abs(differences) < observed[index]).sum()
             squares[index] += differences @ differences
     p_values = (as_large + 1) / (swaps + 1)
-    for index in np.flatnonzero((as_large < _FEWEST_COUNTED) & (squares > 0)) if is_large else ():
+    for index in np.flatnonzero((as_large < _FEWEST_COUNTED) & (squares > 0)).tolist() if is_large else ():
         differing = int((systems[pairs[index][0]] != systems[pairs[index][1]]).any(axis=1).sum())
         p_values[index] = max(_normal_tail(observed[index] / math.sqrt(squares[index] / swaps)), 0.5 ** (differing - 1))
     return list(p_values.tolist())

@@ -74,7 +74,7 @@ def _records(
     scorer: Scorer, joined: Joined, measured: Mapping[str, tuple[list[Example], Rows]], shard: Shard
 ) -> Iterator[Record]:
     keys = {example: item.caption.key for example, item in joined.items.items()}
-    in_groups: dict[str, dict[Example, None]] = {}
+    in_groups: dict[str, dict[Example, Any]] = {WHOLE: keys}
     for number, family in enumerate(families(scorer)):
         if family[0] not in measured:
             continue
@@ -98,7 +98,7 @@ def _records(
         ]
         for each in keys
     }
-    for group, examples_in in {WHOLE: keys, **in_groups}.items():
+    for group, examples_in in in_groups.items():
         yield from _as_records(topic(group, COVERAGE), [keys[x] for x in examples_in], [flags[x] for x in examples_in])
 
 

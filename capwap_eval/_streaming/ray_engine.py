@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import cloudpickle
 
@@ -38,18 +39,14 @@ _LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "
 def ray_engine(choice: EngineChoice, device: str | None, scratch: Path) -> Iterator[Engine]:
     require("ray", "--engine ray")
     address = choice.address or os.environ.get("RAY_ADDRESS") or "local"
-    if address == "local":  # without a token of this run's own, Ray would write one to the home folder
-        os.environ.update(_LOCAL, RAY_AUTH_TOKEN=secrets.token_hex(32))
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
-    import ray
-    from ray.data import DataContext
-
     try:
-        local = {"include_dashboard": False} if address == "local" else {}
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+        ray = start_local_cluster() if address == "local" else _connected(address)
+    except (ConnectionError, ValueError, RuntimeError, AttributeError) as error:
         raise SetupError(f"Ray cannot start at {address!r} ({describe(error)}). Check --address.") from error
     try:
+        from ray.data import DataContext
+
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         DataContext.get_current().enable_progress_bars = False
         resources = ray.cluster_resources()
@@ -59,6 +56,24 @@ def ray_engine(choice: EngineChoice, device: str | None, scratch: Path) -> Itera
         yield _RayEngine(workers, share, [each.resolve() for each in choice.plugins], scratch)
     finally:
         ray.shutdown()
+
+
+def start_local_cluster() -> Any:
+    # Without a token of this run's own, Ray would write one to the home folder.
+    os.environ.update(_LOCAL, RAY_AUTH_TOKEN=secrets.token_hex(32))
+    from ray._private.node import Node
+
+    # With the dashboard and usage statistics off, its process would still start, and ask cloud metadata servers where
+    # it is. Ray has no setting against that.
+    with mock.patch.object(Node, "start_api_server"):
+        return _connected("local", include_dashboard=False)
+
+
+def _connected(address: str, **options: Any) -> Any:
+    import ray
+
+    ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+    return ray
 
 
 class _RayEngine:

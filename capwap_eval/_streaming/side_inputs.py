@@ -26,10 +26,11 @@ def as_stored(entry: Sequence[Any]) -> str:
 
 
 def from_stored(text: str) -> tuple[Any, ...]:
-    return tuple(
-        each if type(each) is str else QAPair(*(tuple(x) if type(x) is list else x for x in each))
-        for each in json.loads(text)
-    )
+    def pair(fields: list[Any]) -> QAPair:
+        own: list[Any] = [tuple(each) if type(each) is list else each for each in fields]
+        return QAPair(*own)
+
+    return tuple([each if type(each) is str else pair(each) for each in json.loads(text)])
 
 
 @dataclasses.dataclass(frozen=True)

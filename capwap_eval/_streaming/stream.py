@@ -53,7 +53,7 @@ def settings_from(arguments: Mapping[str, Any]) -> Settings:
     strict = arguments.get("strict", False)
     reading = Reading.checked(arguments.get("columns"), arguments.get("extract"), strict)
     models = arguments.get("reader"), arguments.get("device"), arguments.get("precision", "fp32")
-    judging = {name: arguments.get(name) for name in ("judge", "max_requests")}
+    judging: dict[str, Any] = {name: arguments.get(name) for name in ("judge", "max_requests")}
     return Settings.checked(*models, strict, CACHED_PAIRS, reading=reading, **judging)
 
 

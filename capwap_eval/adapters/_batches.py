@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from capwap_eval._streaming.shards import Chunk
 from capwap_eval._streaming.stream import INPUTS, check_ids, settings_from
 
 PROBLEM = "capwap_problem"
+
+Batch = TypeVar("Batch")
 
 _SETTINGS = ("reader", "judge", "max_requests", "device", "precision", "strict", "columns", "extract")
 
@@ -41,7 +43,7 @@ class BatchScorer:
         ([3.0, nan], 'the caption is None, not text. Give a string ("" if it is empty).')
     """
 
-    def __init__(self, metrics: Metrics, **arguments: Any) -> None:
+    def __init__(self, metrics: Metrics, **arguments: object) -> None:
         for name in arguments.keys() - {*INPUTS, *_SETTINGS}:
             raise TypeError(f"BatchScorer() got an unexpected keyword argument {name!r}")
         self._evaluator = Evaluator.load(load_metrics(metrics), arguments, settings_from(arguments)).linked([])[0]
@@ -52,8 +54,11 @@ class BatchScorer:
 
         return _unpickled, (cloudpickle.dumps(self._evaluator),)
 
-    def __call__(self, batch: Any) -> Any:
+    def __call__(self, batch: Batch) -> Batch:
         """Return the `batch` with the new columns."""
+        return cast(Batch, self._with_columns(batch))
+
+    def _with_columns(self, batch: Any) -> Any:
         names = list(batch.column_names if hasattr(batch, "column_names") else batch)
         for name in {*self._evaluator.metrics, PROBLEM}.intersection(names):
             raise InputError(
@@ -61,7 +66,7 @@ class BatchScorer:
             )
         added = self._columns(_records(batch), names)
         if isinstance(batch, Mapping):
-            return {**batch, **added}
+            return {name: _as_lists(batch[name]) for name in names} | added
         if hasattr(batch, "assign"):
             return batch.assign(**added)
         for name, column in added.items():
@@ -107,6 +112,14 @@ def _records(batch: Any) -> list[dict[str, Any]]:
         raise InputError("the batch is a single row. Use map_batches, or datasets.map with batched=True.")
     cells = (each.tolist() if getattr(each, "ndim", 0) == 1 else each for each in columns.values())
     return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def _as_lists(column: Any) -> Any:
+    """Ray gives a column of lists of texts as arrays in an array, and would pickle each if it got them back so."""
+    is_ragged = isinstance(column, np.ndarray) and column.dtype == object
+    if is_ragged and any(isinstance(each, np.ndarray) and each.dtype == object for each in column):
+        return [each.tolist() if isinstance(each, np.ndarray) else each for each in column]
+    return column
 
 
 def _unpickled(evaluator: bytes) -> BatchScorer:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, count, repeat
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -92,7 +92,7 @@ def positions_in(ordered: Ints, wanted: Ints) -> Ints:
     return np.where(ordered[places] == wanted, places, -1)
 
 
-def run_starts(values: Ints) -> npt.NDArray[np.bool_]:
+def run_starts(values: npt.NDArray[Any]) -> npt.NDArray[np.bool_]:
     """True where a value differs from the one before it."""
     starts = np.ones(len(values), np.bool_)
     np.not_equal(values[1:], values[:-1], out=starts[1:])

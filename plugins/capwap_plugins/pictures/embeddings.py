@@ -76,7 +76,9 @@ class DualEncoder:
 
     def _stored(self, step: str, encode: Encode) -> Encode:
         def as_text(new: list[str]) -> Iterator[tuple[str, str]]:
-            return zip(new, (base64.b64encode(each.astype("<f4")).decode() for each in encode(new)), strict=True)
+            return zip(
+                new, (base64.b64encode(each.astype("<f4").tobytes()).decode() for each in encode(new)), strict=True
+            )
 
         def vectors(wanted: list[str]) -> Iterator[Vector]:
             found = cached_step(step, self.model, wanted, as_text)

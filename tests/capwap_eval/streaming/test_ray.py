@@ -2,7 +2,9 @@
 
 import json
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -46,6 +48,17 @@ class Number(Metric):
 """
 
 
+@pytest.fixture(autouse=True)
+def nothing_is_asked_of_any_server(monkeypatch):
+    """Any HTTP request that leaves loopback comes to this proxy instead."""
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in ("http_proxy", "https_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+        yield
+        assert select.select([proxy], [], [], 0)[0] == []
+
+
 def process_waiting_at(path, driver):
     deadline = time.monotonic() + 300
     while not path.exists():
@@ -66,11 +79,9 @@ def test_every_row_comes_out_once_after_a_worker_and_then_the_driver_are_killed(
     try:
         worker = process_waiting_at(tmp_path / "waiting-40", driver)
         cluster = psutil.Process(driver.pid).children(recursive=True)
-        ports = [x.laddr.ip for each in cluster for x in each.net_connections() if x.status == psutil.CONN_LISTEN]
-        assert {each.removeprefix("::ffff:") for each in ports} == {"127.0.0.1"}
-        assert not any(
-            "dashboard.py" in " ".join(x.cmdline()) and "--modules-to-load" not in str(x.cmdline()) for x in cluster
-        )
+        ports = [x.laddr for each in cluster for x in each.net_connections() if x.status == psutil.CONN_LISTEN]
+        assert {each.ip.removeprefix("::ffff:") for each in ports} == {"127.0.0.1"}
+        assert not any(word.endswith("dashboard.py") for each in cluster for word in each.cmdline())
         os.kill(worker, signal.SIGKILL)
         process_waiting_at(tmp_path / "waiting-160", driver)
         cluster = psutil.Process(driver.pid).children(recursive=True)
@@ -104,15 +115,14 @@ def test_two_workers_give_exactly_the_score_of_one_process(tmp_path):
 
 def test_the_batch_scorer_runs_in_a_users_own_map_batches(tmp_path):
     program = """
-import ray
+from capwap_eval._streaming.ray_engine import start_local_cluster
 from capwap_eval.adapters import BatchScorer
 
-ray.init("local", include_dashboard=False)
+ray = start_local_cluster()
 rows = ray.data.read_parquet("in").map_batches(BatchScorer(["length", "cider:idf=coco"]), batch_size=7)
 rows.write_parquet("out")"""
     write_shards(tmp_path / "in", [*ROWS[:29], ROWS[29] | {"caption": None}])
-    own = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": "only-this-test"}
-    run(sys.executable, "-c", program, cwd=tmp_path, **own)
+    run(sys.executable, "-c", program, cwd=tmp_path)
     *found, bad = pq.read_table(tmp_path / "out").sort_by("image_id").to_pylist()
     expected = score(ROWS[:29], metrics=["length", "cider:idf=coco"]).per_caption
     assert found == [row | own | {"capwap_problem": ""} for row, own in zip(ROWS, expected, strict=False)]

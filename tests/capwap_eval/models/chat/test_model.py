@@ -10,6 +10,8 @@ from capwap_eval._models.chat.protocol import Reply
 from capwap_eval._models.store import Store, store_path
 from capwap_eval.toolkit import ChatModel, Prompt, load_chat_model
 
+pytestmark = pytest.mark.usefixtures("stored_results")
+
 
 class Echo:
     def __init__(self, name="echo"):

@@ -45,7 +45,7 @@ def test_damaged_weights_are_named(tmp_path):
     [
         ({"reader": "./no/such/folder"}, "neither a folder nor a model's name"),
         ({"reader": 5}, r"an object with read\(pairs\)"),
-        ({"precision": "int8"}, "fp32, bf16, fp16"),
+        ({"precision": "int8"}, "fp32, fast, bf16, fp16"),
         ({"device": "gpu"}, "Choose cpu, cuda"),
     ],
 )
