@@ -56,6 +56,10 @@ benchmark: setup browser
 	$(BIN)/python -m benchmarks.agreement.human_ratings $(DATA) --work dist/agreement
 	$(BIN)/python -m benchmarks.agreement.blend $(DATA) dist/agreement
 	$(BIN)/python -m benchmarks.speed.blend_speed $(DATA)
+	$(BIN)/python -m benchmarks.speed.fast_precision $(DATA) dist/fast
+	$(BIN)/python -m benchmarks.speed.leaderboard_speed $(DATA)
+	$(BIN)/python -m benchmarks.speed.stream_speed $(DATA)
+	$(BIN)/python -m benchmarks.speed.stream_speed $(DATA) --ray
 	$(BIN)/python -m benchmarks.agreement.readers $(DATA) dist/readers
 	$(BIN)/python -m benchmarks.agreement.audit $(DATA)
 	$(BIN)/python -m benchmarks.agreement.picture_ratings $(DATA)

@@ -28,6 +28,7 @@ from capwap_eval._models.chat.model import ChatModel, load_chat_model
 from capwap_eval._models.chat.protocol import Prompt
 from capwap_eval._models.loading import Model, load_model
 from capwap_eval._models.store import cached_results
+from capwap_eval._tokenizer.numbering import number_tokens
 from capwap_eval._tokenizer.tokenize import tokenize
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "load_metrics",
     "load_model",
     "load_references",
+    "number_tokens",
     "progress",
     "read_text",
     "require",

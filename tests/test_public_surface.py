@@ -72,6 +72,7 @@ SIGNATURES = {
     "adapters.Cider": "test=None, refs=None, n=4, sigma=6.0",
     "adapters.COCOEvalCap": "coco, cocoRes, *, scorers=None",
     "toolkit.tokenize": "text, tokenizer='ptb'",
+    "toolkit.number_tokens": "texts, tokenizer='ptb'",
     "toolkit.sentence_form": "text, closing='.'",
     "toolkit.load_model": "name, auto_class, device=None, precision='fp32'",
     "toolkit.cached_results": "signature, items, compute",

@@ -1,6 +1,6 @@
 """A whole set of captions, as `score`, `correlate` and a leaderboard evaluate it. Its inputs may have gaps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -62,13 +62,10 @@ class CaptionSet:
     def measure(self, prepared: Evaluator) -> Measured:
         """Every metric takes a batch before the next batch starts, so that they share its expensive steps."""
         parts: dict[str, list[Rows]] = {key: [] for key in prepared.metrics}
-        with progress(len(self.examples), "Scoring", "caption") as bar:
-            for examples in sliced(self.examples, BATCH_SIZE):
-                batch = replace(self._whole, examples=examples)
-                for key in filter(batch.positions, parts):
-                    parts[key].append(prepared.measure(key, batch))
-                if len(self.examples) > BATCH_SIZE:  # within one batch, slow metrics show their own progress
-                    bar.update(len(examples))
+        for examples in _batches(self.examples):
+            batch = replace(self._whole, examples=examples)
+            for key in filter(batch.positions, parts):
+                parts[key].append(prepared.measure(key, batch))
         columns = {key: self.column(prepared, key, rows) for key, rows in parts.items()}
         return Measured(self.items, self.examples, columns, self.coverage)
 
@@ -106,6 +103,16 @@ class CaptionSet:
     def _one_an_image(self, name: str) -> list[Any]:
         pairs = zip(self.items, self.examples, strict=True)
         return list({item.key: found for item, each in pairs if (found := getattr(each, name)) is not None}.values())
+
+
+def _batches(examples: Sequence[Example]) -> Iterator[Sequence[Example]]:
+    if len(examples) <= BATCH_SIZE:  # within one batch, slow metrics show their own progress
+        yield examples
+        return
+    with progress(len(examples), "Scoring", "caption") as bar:
+        for batch in sliced(examples, BATCH_SIZE):
+            yield batch
+            bar.update(len(batch))
 
 
 def measure_together(prepared: Evaluator, key: str, systems: Sequence[CaptionSet]) -> list[MeasuredColumn]:

@@ -27,7 +27,8 @@ def references_of(entry: Any, source: Source, skip: Skip) -> list[str]:
     if type(value) is str and value[:1].isalpha() and not value.startswith("array("):  # nearly every record
         return [clean_text(value, "reference")]
     if type(value) is list and _are_sentences(value) and all(map(has_words, value)):
-        return value if are_clean(value) else [clean_text(text, "reference") for text in value]
+        stripped = list(map(str.strip, value))
+        return stripped if are_clean(stripped) else [clean_text(text, "reference") for text in value]
     texts = []
     for each in _values(value, source, "references"):
         text = clean_text(each, "reference")

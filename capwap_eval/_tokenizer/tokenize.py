@@ -17,15 +17,19 @@ _PLAIN_CHUNK = re.compile(r"""\"?([a-z]{2,}(?:-[a-z]+)*|a(?!\.))('s)?[.,]?\"?"""
 _KEPT_CHUNKS = 100_000
 
 
-class _Words(dict[str, str]):
+def plain_word(chunk: str) -> str:
     """The token of a chunk that is one plain word wherever it stands, and "" for any other chunk."""
-
-    def __missing__(self, chunk: str) -> str:
-        word = (chunk[:-1] if chunk[-1] in ".," else chunk).lower()
-        is_plain = word.isalpha() and chunk.isascii() and word not in FUSED_WORDS and len(word) <= 40
-        if not is_plain or (chunk[-1] == "." and (len(word) == 1 or word in ABBREVIATIONS)):
+    word = chunk.lower()
+    if not word.isalpha():
+        word, mark = word[:-1], word[-1]
+        if not word.isalpha() or (mark != "," and (mark != "." or len(word) == 1 or word in ABBREVIATIONS)):
             return ""
-        if len(self) < _KEPT_CHUNKS:
+    return word if chunk.isascii() and word not in FUSED_WORDS and len(word) <= 40 else ""
+
+
+class _Words(dict[str, str]):
+    def __missing__(self, chunk: str) -> str:
+        if (word := plain_word(chunk)) and len(self) < _KEPT_CHUNKS:
             self[chunk] = word
         return word
 

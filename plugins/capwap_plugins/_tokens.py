@@ -2,12 +2,18 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, count, pairwise, repeat
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
 
 from capwap_eval import Corpus, Example, Metric, shared
-from capwap_eval.toolkit import sentence_form, tokenize
+from capwap_eval.toolkit import number_tokens, sentence_form, tokenize
 
+Ints: TypeAlias = npt.NDArray[np.int64]
 Tokens: TypeAlias = Sequence[str]
 Tokenizer: TypeAlias = Literal["ptb", "intl", "zh", "none"]
 References: TypeAlias = tuple[str, ...]
@@ -72,15 +78,52 @@ def while_option_is(attribute: str, value: str, *, by_default: bool = True) -> A
     return _WhileOptionIs(attribute, value, by_default)
 
 
-class ReferenceTokens(dict[References, tuple[Tokens, ...]]):
-    """The tokens of each image's references. Those that come with a reward's batch are made but not kept."""
+class Numbered(NamedTuple):
+    """Many texts' tokens, one after another, by their places in a vocabulary."""
 
-    def __init__(self, known: Sequence[References], tokenizer: Tokenizer) -> None:
-        self.tokenizer, self._split, known = tokenizer, SPLITTERS[tokenizer], list(dict.fromkeys(known))
-        super().__init__(zip(known, map(self.__missing__, known), strict=True))
+    tokens: list[str]
+    numbers: Ints
+    lengths: Ints
 
-    def __missing__(self, references: References) -> tuple[Tokens, ...]:
-        return tuple(map(tuple, map(self._split, references)))
+
+def numbered(texts: Sequence[Tokens]) -> Numbered:
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    tokens: defaultdict[str, int] = defaultdict(count().__next__)
+    numbers = np.fromiter(map(tokens.__getitem__, chain.from_iterable(texts)), np.int64, int(lengths.sum()))
+    return Numbered(list(tokens), numbers, lengths)
+
+
+class ReferenceTokens:
+    """The tokens of some images' references, kept as numbers. Those that come with a batch are made but not kept."""
+
+    def __init__(self, images: Iterable[References], tokenizer: Tokenizer) -> None:
+        self.tokenizer, self.images = tokenizer, dict(zip(dict.fromkeys(images), count()))
+        texts = list(chain.from_iterable(self.images))
+        if tokenizer == "none":
+            self.numbered = numbered(list(map(_split_at_spaces, texts)))
+        else:
+            self.numbered = Numbered(*number_tokens(texts, tokenizer))
+        self.sizes = np.fromiter(map(len, self.images), np.int64, len(self.images))
+        self.firsts = self.sizes.cumsum() - self.sizes  # each image's first reference
+        self.starts = np.append(0, self.numbered.lengths.cumsum())  # each reference's first token
+        self._words = np.array(self.numbered.tokens, dtype=object)
+
+    @functools.cached_property
+    def vocabulary(self) -> dict[str, int]:
+        return dict(zip(self.numbered.tokens, count()))
+
+    def __getitem__(self, references: References) -> tuple[Tokens, ...]:
+        if (image := self.images.get(references)) is None:
+            return tuple(map(tuple, map(SPLITTERS[self.tokenizer], references)))
+        first = self.firsts.item(image)
+        bounds = self.starts[first : first + len(references) + 1].tolist()
+        words = tuple(self._words[self.numbered.numbers[bounds[0] : bounds[-1]]])
+        return tuple([words[start - bounds[0] : end - bounds[0]] for start, end in pairwise(bounds)])
+
+    def covering(self, wanted: Sequence[References]) -> tuple["ReferenceTokens", Ints]:
+        """These, or new ones if any that are wanted are not among them; and each one's number there."""
+        images = np.fromiter(map(self.images.get, wanted, repeat(-1)), np.int64, len(wanted))
+        return (self, images) if (images >= 0).all() else ReferenceTokens(wanted, self.tokenizer).covering(wanted)
 
 
 @shared

@@ -15,8 +15,10 @@ from benchmarks.agreement.ngram_agreement import gaps
 from benchmarks.coco_captions import coco_captions, java_tokenized
 from capwap_eval import CapwapWarning, InputError, Report, compare, reward, score
 from capwap_eval._core.registry import registry
+from capwap_eval.toolkit import number_tokens
 from capwap_plugins import _tokens
 from capwap_plugins.ngrams.counts import _sorted_pairs
+from capwap_plugins.ngrams.lookup import SEARCHES_BEFORE_HASHING, Lookup
 from support import REFERENCES, real_data, values
 
 BLEU = ["bleu_1", "bleu_2", "bleu_3", "bleu_4"]
@@ -172,6 +174,7 @@ def test_a_cider_reward_weighs_by_all_of_its_references():
 def test_all_metrics_of_a_run_tokenise_each_text_once(monkeypatch, more):
     seen = []
     monkeypatch.setitem(_tokens.SPLITTERS, "ptb", lambda text: seen.append(text) or text.split())
+    monkeypatch.setattr(_tokens, "number_tokens", lambda texts, _: seen.extend(texts) or number_tokens(texts))
     score({1: "a dog", 2: "a cat"}, references=REFERENCES, metrics=[*BLEU, "rouge_l", "cider", "cider:eos=true", *more])
     assert sorted(seen) == sorted(["a dog", "a cat", *REFERENCES[1], *REFERENCES[2]])
 
@@ -199,3 +202,29 @@ def test_a_metric_may_be_asked_about_part_of_a_batch_that_another_has_seen():
 def test_codes_too_large_to_pack_are_sorted_all_the_same():
     first, second = _sorted_pairs(np.array([2**62, 5, 2**62]), np.array([9, 7, 3]))
     assert (first.tolist(), second.tolist()) == ([5, 2**62, 2**62], [7, 3, 9])
+
+
+@pytest.mark.parametrize("cells", [1, 40, 2**17])
+def test_rouge_is_pycocoevalcaps_in_a_batch_of_any_lengths(monkeypatch, cells):
+    monkeypatch.setattr("capwap_plugins.ngrams.rouge.TABLE_CELLS", cells)
+    random = np.random.default_rng(cells)
+
+    def sentence(words, length):
+        return " ".join(random.choice(words.split(), length))
+
+    captions = [sentence("dog cat red box new", length) for length in [*range(1, 70), 64, 64]]
+    references = [
+        [sentence("dog cat red box old", random.integers(1, 90)) for _ in range(1 + n % 3)] for n in range(71)
+    ]
+    expected = [Rouge().calc_score([caption], own) for caption, own in zip(captions, references, strict=True)]
+    assert [row["rouge_l"] for row in score(captions, references=references, metrics="rouge_l").per_caption] == expected
+    assert reward("rouge_l")(captions, references=references) == expected
+    assert reward("rouge_l:tokenizer=none")(["new"] * 40, references=[["old"]] * 40) == [0] * 40
+
+
+@given(st.sets(st.integers(0, 60) | st.integers(0, 2**62)), st.lists(st.integers(0, 60)))
+def test_a_lookup_finds_the_same_before_and_after_it_has_a_table(known, others):
+    ordered, wanted = sorted(known), [*others, *known]
+    find, expected = Lookup(np.array(ordered, np.int64)), [ordered.index(x) if x in known else -1 for x in wanted]
+    for _ in range(SEARCHES_BEFORE_HASHING + 2):
+        assert find(np.array(wanted, np.int64)).tolist() == expected

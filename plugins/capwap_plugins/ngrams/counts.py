@@ -1,17 +1,18 @@
 """The n-grams of many sentences as sorted integers, so that counting and matching them are array operations."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count, repeat
+from functools import cached_property
+from itertools import compress, count, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from capwap_plugins._tokens import Tokens
+from capwap_plugins._tokens import Ints as Ints
+from capwap_plugins._tokens import Numbered
+from capwap_plugins.ngrams.lookup import Lookup
 
-Ints: TypeAlias = npt.NDArray[np.int64]
 Floats: TypeAlias = npt.NDArray[np.float64]
 
 ORDERS = 4
@@ -26,16 +27,20 @@ class Trie:
     codes: Sequence[Ints]
     """For n = 2 to 4, sorted: (the number of the first n - 1 words) x len(words) + (the number of the last word)."""
 
+    @cached_property
+    def _lookups(self) -> list[Lookup]:
+        return list(map(Lookup, self.codes))
+
     def numbers_of(self, other: "Trie") -> list[Ints]:
         """For each order, this trie's number for each n-gram of the other, or -1."""
         words = np.fromiter(map(self.words.get, other.words, repeat(-1)), np.int64, len(other.words))
         numbers = [words]
-        for own, theirs in zip(self.codes, other.codes, strict=True):
+        for find, theirs in zip(self._lookups, other.codes, strict=True):
             start, last = np.divmod(theirs, max(len(other.words), 1))
             start, last = numbers[-1][start], words[last]
             possible = np.flatnonzero((start >= 0) & (last >= 0))
             numbers.append(np.full(len(theirs), -1))
-            numbers[-1][possible] = positions_in(own, start[possible] * len(self.words) + last[possible])
+            numbers[-1][possible] = find(start[possible] * len(self.words) + last[possible])
         return numbers
 
 
@@ -55,8 +60,8 @@ class Counts:
     lengths: Ints
 
 
-def count_ngrams(sentences: Sequence[Tokens], with_end: bool = False) -> Counts:
-    words, numbers, lengths = _numbered(sentences, with_end)
+def count_ngrams(sentences: Numbered, with_end: bool = False) -> Counts:
+    words, numbers, lengths = _as_words(sentences, with_end)
     owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths + 1)
     padded = np.full(len(owners), -1, np.int32)  # a gap after each sentence, so that no n-gram runs into the next
     starts = np.arange(len(numbers)) + np.repeat(np.arange(len(lengths)), lengths)
@@ -80,18 +85,6 @@ def count_ngrams(sentences: Sequence[Tokens], with_end: bool = False) -> Counts:
     return Counts(Trie(words, codes[1:]), orders, lengths)
 
 
-def positions_in(ordered: Ints, wanted: Ints) -> Ints:
-    """Where each wanted value stands in a sorted array, or -1."""
-    if not len(ordered):
-        return np.full(len(wanted), -1)
-    # All values are bisected in step. searchsorted takes one at a time, and waits for memory at every turn.
-    places, size = np.zeros(len(wanted), np.int64), len(ordered)
-    while half := size // 2:
-        places += (ordered[half:].take(places) <= wanted) * half
-        size -= half
-    return np.where(ordered[places] == wanted, places, -1)
-
-
 def run_starts(values: npt.NDArray[Any]) -> npt.NDArray[np.bool_]:
     """True where a value differs from the one before it."""
     starts = np.ones(len(values), np.bool_)
@@ -110,13 +103,14 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     return numbers
 
 
-def _numbered(sentences: Sequence[Tokens], with_end: bool) -> tuple[dict[str, int], Ints, Ints]:
-    """The vocabulary, every word's number in it, and each sentence's length."""
-    lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
-    tokens: defaultdict[str, int] = defaultdict(count().__next__)
-    numbers = np.fromiter(map(tokens.__getitem__, chain.from_iterable(sentences)), np.int64, int(lengths.sum()))
+def _as_words(sentences: Numbered, with_end: bool) -> tuple[dict[str, int], Ints, Ints]:
+    """The vocabulary in alphabetical order, every word's number in it, and each sentence's length."""
+    tokens, numbers, lengths = sentences
+    is_used = np.bincount(numbers, minlength=len(tokens)) > 0
+    if not is_used.all():
+        tokens, numbers = list(compress(tokens, is_used.tolist())), (is_used.cumsum() - 1)[numbers]
     pieces = " ".join(tokens).split()
-    if pieces != list(tokens):
+    if pieces != tokens:
         # A token with a no-break space, such as "2 1/2", is one word to ROUGE-L but two to BLEU and CIDEr.
         sizes = np.array([len(token.split()) for token in tokens])
         lengths = np.diff(np.append(0, sizes[numbers].cumsum())[lengths.cumsum()], prepend=0)
@@ -125,7 +119,7 @@ def _numbered(sentences: Sequence[Tokens], with_end: bool) -> tuple[dict[str, in
     numbers = np.fromiter(map(words.__getitem__, pieces), np.int64, len(pieces))[numbers]
     if with_end:  # an empty sentence gets none, so that it matches nothing
         numbers = np.insert(numbers, np.cumsum(lengths)[lengths > 0], words[END])
-        lengths += lengths > 0
+        lengths = lengths + (lengths > 0)
     return words, numbers, lengths
 
 

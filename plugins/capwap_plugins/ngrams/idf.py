@@ -14,9 +14,9 @@ import numpy as np
 
 from capwap_eval import InputError
 from capwap_eval.toolkit import load_references, read_text, user_path, write_atomically
-from capwap_plugins._tokens import SPLITTERS, ReferenceTokens, Tokenizer
+from capwap_plugins._tokens import SPLITTERS, Tokenizer
 from capwap_plugins.ngrams.counts import Floats, Ints, Trie
-from capwap_plugins.ngrams.index import ReferenceIndex
+from capwap_plugins.ngrams.index import ReferenceIndex, index_of
 
 FORMAT = "capwap-idf"
 FORMAT_VERSION = 1
@@ -85,7 +85,7 @@ def save_idf(
         raise InputError(f"Saving the table would overwrite the references in {path}. Choose another path.")
     images = load_references(references)
     # With the end token, so that one table serves with and without `eos`.
-    table = IdfTable.of(ReferenceIndex(images, ReferenceTokens([], tokenizer), with_end=True))
+    table = IdfTable.of(index_of(images, tokenizer, with_end=True))
     if table.is_flat:
         raise InputError("An IDF table needs images whose references differ. Give those of a whole training set.")
     data = json.dumps(_document(table), separators=(",", ":")).encode() + b"\n"

@@ -2,22 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import count, repeat
 
 import numpy as np
 
 from capwap_eval import Corpus, Example, shared
-from capwap_plugins._tokens import References, ReferenceTokens, Tokenizer, caption_tokens, reference_tokens
-from capwap_plugins.ngrams.counts import Counts, Ints, count_ngrams, positions_in, ranges, run_bounds, run_starts
+from capwap_plugins._tokens import (
+    Numbered,
+    References,
+    ReferenceTokens,
+    Tokenizer,
+    caption_tokens,
+    numbered,
+    reference_tokens,
+)
+from capwap_plugins.ngrams.counts import Counts, Ints, count_ngrams, ranges, run_bounds, run_starts
+from capwap_plugins.ngrams.lookup import Lookup
 
 
 class ReferenceIndex:
     def __init__(self, images: Sequence[References], tokens: ReferenceTokens, with_end: bool) -> None:
-        self.tokens, self.with_end = tokens, with_end
-        self.numbers = {references: number for number, references in enumerate(images)}
-        self.sizes = np.fromiter(map(len, images), np.int64, len(images))
-        self.firsts = np.cumsum(self.sizes) - self.sizes
-        self.counts = count_ngrams(list(chain.from_iterable(map(tokens.__getitem__, images))), with_end)
+        """`tokens` has just these images. One that is listed twice counts twice, as a repeated row does in CIDEr."""
+        self.tokens, self.with_end, whole = tokens, with_end, tokens.numbered
+        self.numbers, self.sizes, self.firsts = tokens.images, tokens.sizes, tokens.firsts
+        if len(images) > len(tokens.images):
+            own = tokens.covering(images)[1]
+            references = ranges(tokens.firsts[own], tokens.sizes[own])
+            lengths = whole.lengths[references]
+            whole = Numbered(whole.tokens, whole.numbers[ranges(tokens.starts[references], lengths)], lengths)
+            self.numbers, self.sizes = dict(zip(images, count())), tokens.sizes[own]
+            self.firsts = self.sizes.cumsum() - self.sizes
+        self.counts = count_ngrams(whole, with_end)
         owners = np.repeat(np.arange(len(images)), self.sizes)
         # For each order: every (n-gram, image) as one sorted number, and where its entries begin.
         self.keys: list[Ints] = []
@@ -26,6 +41,11 @@ class ReferenceIndex:
             keys = entries.ngram * len(images) + owners[entries.sentence]
             self.bounds.append(run_bounds(run_starts(keys)))
             self.keys.append(keys[self.bounds[-1][:-1]])
+        self.lookups = list(map(Lookup, self.keys))
+
+
+def index_of(images: Sequence[References], tokenizer: Tokenizer, with_end: bool) -> ReferenceIndex:
+    return ReferenceIndex(images, ReferenceTokens(images, tokenizer), with_end)
 
 
 @shared
@@ -69,14 +89,14 @@ def _overlap(examples: Sequence[Example], index: ReferenceIndex) -> Overlap:
     wanted = [example.references or () for example in examples]
     images = np.fromiter(map(index.numbers.get, wanted, repeat(-1)), np.int64, len(wanted))
     if (images < 0).any():  # references that came with a reward's batch
-        return _overlap(examples, ReferenceIndex(list(dict.fromkeys(wanted)), index.tokens, index.with_end))
-    captions = count_ngrams(caption_tokens(examples, index.tokens.tokenizer), index.with_end)
+        return _overlap(examples, index_of(list(dict.fromkeys(wanted)), index.tokens.tokenizer, index.with_end))
+    captions = count_ngrams(numbered(caption_tokens(examples, index.tokens.tokenizer)), index.with_end)
     numbers = index.counts.trie.numbers_of(captions.trie)
     matches = []
-    for entries, known, keys, bounds in zip(captions.orders, numbers, index.keys, index.bounds, strict=True):
+    for entries, known, find, bounds in zip(captions.orders, numbers, index.lookups, index.bounds, strict=True):
         ngrams = known[entries.ngram]
         own = np.flatnonzero(ngrams >= 0)
-        found = positions_in(keys, ngrams[own] * len(index.sizes) + images[entries.sentence[own]])
+        found = find(ngrams[own] * len(index.sizes) + images[entries.sentence[own]])
         hits = np.flatnonzero(found >= 0)
         found = found[hits]
         firsts = bounds[found]

@@ -15,10 +15,10 @@ import numpy.typing as npt
 from more_itertools import chunked
 
 from capwap_eval.toolkit import progress
-from capwap_plugins._tokens import References, ReferenceTokens, Tokenizer
+from capwap_plugins._tokens import References, Tokenizer
 from capwap_plugins.ngrams.counts import Floats, Trie
 from capwap_plugins.ngrams.idf import IdfTable
-from capwap_plugins.ngrams.index import ReferenceIndex
+from capwap_plugins.ngrams.index import index_of
 
 BATCH_IMAGES, PART_IMAGES, MOST_BITS = 2000, 8000, 12
 ENOUGH_DIFFERENT = 1000
@@ -32,7 +32,7 @@ class StreamedIdf:
     def __init__(self, references: Sequence[References], tokenizer: Tokenizer, with_end: bool, scratch: Path) -> None:
         self._folder = scratch / f"idf-{tokenizer}-{with_end}"
         if not self._folder.exists():
-            draft = _counted(references, ReferenceTokens([], tokenizer), with_end, scratch)
+            draft = _counted(references, tokenizer, with_end, scratch)
             with suppress(OSError):  # another process got there first
                 draft.rename(self._folder)
         facts = json.loads((self._folder / "facts.json").read_text(encoding="utf-8"))
@@ -51,7 +51,7 @@ class StreamedIdf:
         return np.split(np.log(self.images / counts), np.cumsum(list(map(len, orders)))[:-1])
 
 
-def _counted(references: Sequence[References], tokens: ReferenceTokens, with_end: bool, scratch: Path) -> Path:
+def _counted(references: Sequence[References], tokenizer: Tokenizer, with_end: bool, scratch: Path) -> Path:
     images, different, is_flat = len(references), set[References](), True
     folder, bits = (
         Path(tempfile.mkdtemp(dir=scratch)),
@@ -59,7 +59,7 @@ def _counted(references: Sequence[References], tokens: ReferenceTokens, with_end
     )
     with progress(images, "Counting n-grams", "image") as bar:
         for some in chunked(references, BATCH_IMAGES):
-            table = IdfTable.of(ReferenceIndex(some, tokens, with_end))
+            table = IdfTable.of(index_of(some, tokenizer, with_end))
             pairs = np.column_stack(
                 [np.concatenate(each).astype("<u8") for each in (_hashes(table.trie), table.frequencies)]
             )

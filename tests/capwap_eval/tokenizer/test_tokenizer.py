@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from benchmarks.agreement.ngram_agreement import tokenizer_agreement
 from benchmarks.coco_captions import java_tokenized
 from capwap_eval._tokenizer.lexer import lex
-from capwap_eval.toolkit import tokenize
+from capwap_eval.toolkit import number_tokens, tokenize
 
 PIECES = [
     *"dog Cat a B I is can not st no Mr inc u s t re 1 25 100 3000 é The gon na n".split(),
@@ -71,3 +72,21 @@ def test_the_short_cuts_give_what_the_lexer_gives(pieces):
 @given(st.text())
 def test_any_text_gives_lower_case_tokens_without_spaces(text):
     assert all(token and " " not in token and token == token.lower() for token in tokenize(text))
+
+
+CHUNKS = [*"A a. I, dog Dog. dog, cannot St. no. No. 5 . .. , B. The é \u212a it's".split(), "\0", "\n", ""]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(CHUNKS), max_size=4).map(" ".join), max_size=6), st.sampled_from(["ptb", "zh"])
+)
+def test_many_texts_at_once_get_the_tokens_of_each(texts, tokenizer):
+    vocabulary, numbers, lengths = number_tokens(texts, tokenizer)
+    tokens = map(vocabulary.__getitem__, numbers)
+    assert [list(itertools.islice(tokens, each)) for each in lengths] == [tokenize(text, tokenizer) for text in texts]
+
+
+def test_plain_words_give_what_the_lexer_gives_in_any_company():
+    for chunks in itertools.product(CHUNKS[:-3], repeat=3):
+        if any(map(str.isalnum, text := " ".join(chunks))):
+            assert tokenize(text) == list(lex(text)), text
