@@ -29,7 +29,9 @@ from capwap_train._stages.stage import Stage
 from capwap_train._stages.synthetic import SynStage
 
 STAGES = {stage.name: stage for stage in (MleStage, ConditionalStage, SynStage, AdversarialStage, RlStage)}
-_FREE_TO_CHANGE = {"log_every", "save_every", "conditional"}  # syn.conditional is a path; its weights are what count
+_FREE_TO_CHANGE = {"log_every", "save_every", "conditional", "synthetic"}  # of a path, the content is what counts
+_ADDED = {"schedule": "linear", "generic_share": 0.0, "synthetic_share": 0.0, "discriminator_start": "captioner"}
+"""Keys that the first release's runs lack, with the values that they ran on."""
 
 
 def run_recipe(recipe: Recipe, label: str) -> list[Path]:
@@ -92,6 +94,7 @@ def _claim(stage: Stage, conditions: Mapping[str, Any]) -> None:
         unset = dict.fromkeys(("columns", "judge")) | (
             {} if conditions.get("extract") in (None, "none") else {"extract": "auto"}
         )
+        unset |= {key: _ADDED[name] for key in conditions if (name := key.rpartition(".")[2]) in _ADDED}
         refuse_changes(stage.folder, unset | before, conditions, stage.depends_on())
     record_recipe(stage.recipe, stage.folder.parent)
 

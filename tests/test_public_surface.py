@@ -194,7 +194,7 @@ TRAIN_FLAGS = {
     "diagnose": "--caption --html --out --format --model --device --columns --extract",
     "split": "--out --split-file --objects --dev --test --seed --columns --extract",
 }
-STAGE_KEYS = "steps batch_size learning_rate warmup weight_decay clip_norm log_every save_every evaluate_every"
+STAGE_KEYS = "steps batch_size learning_rate warmup schedule weight_decay clip_norm log_every save_every evaluate_every"
 LIKELIHOOD_KEYS = f"{STAGE_KEYS} select captions_per_image label_smoothing"
 RECIPE_KEYS = {
     **dict.fromkeys(("out", "start", "stages", "seed", "device", "precision", "columns", "extract"), ""),
@@ -206,11 +206,11 @@ RECIPE_KEYS = {
     "judge": "model max_requests",
     "mle": LIKELIHOOD_KEYS,
     "conditional": f"{STAGE_KEYS} from_scratch generator prompt sentences span_share text_share",
-    "syn": f"{LIKELIHOOD_KEYS} conditional filter threshold force_answer beams keep",
+    "syn": f"{LIKELIHOOD_KEYS} conditional filter threshold force_answer beams keep generic_share",
     "adversarial": f"{STAGE_KEYS} select level gamma constant_term conditional_term mismatched_weight "
-    "supervised_weight rl_weight captions_per_image discriminator_learning_rate",
+    "supervised_weight rl_weight captions_per_image discriminator_learning_rate discriminator_start",
     "rl": f"{STAGE_KEYS} select reward rollouts candidates temperature keep baseline supervised_weight "
-    "supervised_batch_size kl_weight",
+    "supervised_batch_size synthetic_share synthetic kl_weight",
 }
 VLM_KEYS = {
     **dict.fromkeys(("out", "reward", "seed", "device", "precision", "extract", "columns", "trl"), ""),
@@ -296,7 +296,7 @@ def test_the_commands_and_their_flags():
 
 
 def test_the_recipes_and_their_keys():
-    methods = "self-critical gan airl rairl rairl-mle rairl-rl rairl-mismatched"
+    methods = "self-critical gan airl rairl rairl-mle rairl-rl rairl-mismatched rairl-paper capwap-authors"
     assert set(BUILT_IN) == {"cpu", "paper", "smoke", "up-down", "up-down-cpu", "vlm", *methods.split()}
     for kind, expected in ((Recipe, RECIPE_KEYS), (VlmRecipe, VLM_KEYS)):
         tables = {name: getattr(field.annotation, "model_fields", ()) for name, field in kind.model_fields.items()}

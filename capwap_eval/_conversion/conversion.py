@@ -14,6 +14,7 @@ from capwap_eval._base.json_stream import stream_json
 from capwap_eval._base.karpathy import SPLIT_NAMES, SPLITS, Karpathy, load_karpathy
 from capwap_eval._base.records import write_records
 from capwap_eval._base.text import clean_text, has_words, normalise_answer
+from capwap_eval._conversion.own_splits import load_own_splits
 from capwap_eval._core.extensions import Dataset
 from capwap_eval._core.registry import registry
 from capwap_eval._inputs.questions import answer_texts, group_name
@@ -49,7 +50,8 @@ def convert(
     datasets = registry.extensions(Dataset)
     dataset = datasets[chosen_from(datasets, name, "dataset")]
     in_coco, in_genome = dataset.images != "other", dataset.images == "visual_genome"
-    if not in_coco and (split_file or coco_ids):
+    own_splits = load_own_splits(split_file) if split_file else None
+    if not in_coco and ((split_file and not own_splits) or coco_ids):
         raise InputError(f"{name} has no COCO images and keeps its own splits. Leave out --split-file and --coco-ids.")
     if not in_genome and visual_genome:
         raise InputError(f"{name} has no Visual Genome ids. Leave out --visual-genome.")
@@ -57,14 +59,14 @@ def convert(
         raise InputError("--split-file needs --split, to say which split to write. Add it, or leave out both.")
     if in_coco and split and not split_file:
         raise InputError(f"The splits of {name} follow Karpathy's. Pass --split-file with his dataset_coco.json.")
-    if in_genome and (split or coco_ids) and not visual_genome:
+    if in_genome and ((split and not own_splits) or coco_ids) and not visual_genome:
         raise InputError(f"The images of {name} must be mapped to COCO's. Pass --visual-genome with image_data.json.")
     check_outputs({"--out": out}, [("input", path) for path in (*files, *(split_file or ()), visual_genome)])
     split = split and SPLIT_NAMES[split]
-    karpathy = load_karpathy(split_file, split) if split and split_file else None
+    karpathy = load_karpathy(split_file, split) if split and split_file and not own_splits else None
     id_map = _load_coco_ids(visual_genome) if visual_genome else {}
     also = {each.replace("-", "_") for each in (KEEPABLE if "all" in keep else keep)}
-    conversion = Conversion(dataset, files, split, karpathy, id_map, coco_ids, also)
+    conversion = Conversion(dataset, files, split, karpathy, id_map, coco_ids, also, own_splits)
     write_records(out, conversion.questions())
     return conversion.counts()
 
@@ -78,6 +80,7 @@ class Conversion:
     coco_ids: Mapping[str, int | None]  # by Visual Genome id
     writes_coco_ids: bool
     keep: Collection[str]  # what the paper drops and this run does not
+    own_splits: Mapping[str, str] | None = None  # by the dataset's own image id, in the place of all other rules
     dropped: Counter[str] = field(default_factory=Counter)
     kept: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """For each split, or for "all", the number of questions on each image."""
@@ -129,6 +132,7 @@ class Conversion:
         key = image_key(record["image_id"])
         coco_id = key if self.dataset.images == "coco" else self.coco_ids.get(key)
         split = _split_of(self.dataset, own_split, coco_id, self.karpathy) if self.split else "all"
+        split = self.own_splits.get(key, "not_in_split_file") if self.own_splits else split
         if split is None:
             raise InputError(
                 f"Nothing in {self._names} says which split image {show(record['image_id'])} is in. "
@@ -178,7 +182,7 @@ class Conversion:
 def usable_answers(
     answers: Sequence[str], count_repeats: bool = False, keep: Collection[str] = ()
 ) -> tuple[list[str], str | None]:
-    """The distinct answers that pass; and unless they are the majority, the commonest fault of the rest.
+    """The distinct answers that pass, commonest first; and unless they are most, the commonest fault of the rest.
 
     As in the paper, each of VizWiz's ten answers has a vote, and elsewhere each distinct answer has one.
     """
@@ -186,7 +190,8 @@ def usable_answers(
     for answer in answers:
         distinct.setdefault(answer.casefold(), answer)
     faults = {answer: None if (fault := _fault(answer)) in keep else fault for answer in set(answers)}
-    passed = [answer for answer in distinct.values() if faults[answer] is None]
+    by_count = (distinct[each] for each, _ in Counter(map(str.casefold, answers)).most_common())
+    passed = [answer for answer in by_count if faults[answer] is None]
     votes = [faults[each] for each in (answers if count_repeats else distinct.values())]
     if 2 * votes.count(None) > len(votes):
         return passed, None

@@ -118,7 +118,7 @@ def report_on(
         evaluator, [loaded] = evaluator.linked([loaded], limit)
         whole = CaptionSet(evaluator, loaded)
         warn_of_mix_ups(loaded, whole.examples, evaluator.needs, reading)
-        evaluator.prepare(whole.corpus, drop_refusing=named is None)
+    evaluator.prepare(whole.corpus, drop_refusing=named is None)
     measured = whole.measure(evaluator)
     settings.chat_models.warn_if_unused()
     return Report(measured, evaluator.read)

@@ -51,7 +51,9 @@ def ray_engine(choice: EngineChoice, device: str | None, scratch: Path) -> Itera
         DataContext.get_current().enable_progress_bars = False
         resources = ray.cluster_resources()
         gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
-        workers = min(choice.workers or gpus or int(resources.get("CPU", 1)), int(resources.get("CPU", 1)))
+        cores = max(int(resources.get("CPU", 0)), 1)
+        workers = choice.workers or gpus or cores
+        workers = min(workers, cores) if address == "local" else workers  # another cluster may grow to meet them
         share = 1 / -(-workers // gpus) if gpus else 0  # several workers may share a GPU
         yield _RayEngine(workers, share, [each.resolve() for each in choice.plugins], scratch)
     finally:

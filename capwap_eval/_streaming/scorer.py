@@ -12,6 +12,7 @@ import numpy as np
 from more_itertools import flatten
 
 from capwap_eval._base.errors import InputError, PluginError
+from capwap_eval._base.images import UnreadableImageError
 from capwap_eval._core import running
 from capwap_eval._core.contract import Corpus, Rows, needs_among
 from capwap_eval._core.evaluator import Batch, Evaluator
@@ -115,7 +116,7 @@ class Scorer:
         problems = dict(chunk.problems)
         items, cut = self.reader.items(chunk, problems)
         tables, faults = self._tables_for(items), list[tuple[Item, str]]()
-        found = dict(flatten(_in_parts(lambda some: self._examples(some, tables), items, InputError, faults)))
+        found = dict(flatten(_in_parts(lambda some: self._examples(some, tables), items, (InputError,), faults)))
         problems |= {item.row: _PLACE_IN_PART.sub("", reason) for item, reason in faults}
         joined = Joined({each: item for each, item in found.items() if item.row not in problems}, problems, cut=cut)
         if has_pictures and "image" in self.wanted:
@@ -131,7 +132,7 @@ class Scorer:
         """Each metric's rows, for the captions that have its inputs. A caption on which one fails is set aside."""
         failures: list[tuple[Example, str]] = []
         work = functools.partial(_measured, self.prepared, self.needs)
-        parts = list(_in_parts(work, list(joined.items), PluginError, failures))
+        parts = list(_in_parts(work, list(joined.items), (PluginError, UnreadableImageError), failures))
         if len(failures) >= MOST_FAILURES and not parts:
             raise PluginError(failures[0][1])
         joined.set_aside(dict(failures))
@@ -190,7 +191,7 @@ def _measured(
 def _in_parts(
     work: Callable[[Sequence[Unit]], Result],
     units: Sequence[Unit],
-    caught: type[Exception],
+    caught: tuple[type[Exception], ...],
     faults: list[tuple[Unit, str]],
 ) -> Iterator[Result]:
     """The results of all that works, in order. What fails is halved, down to the units at fault."""

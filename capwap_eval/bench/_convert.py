@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--split-file",
         metavar="FILE",
         type=user_path,
-        help="Karpathy's dataset_coco.json, or lists of his val and test images",
+        help="Karpathy's dataset_coco.json, lists of his val and test images, or the CapWAP authors' file",
         **SEVERAL,
     )
     add("--visual-genome", metavar="FILE", type=user_path, action=Once, help="image_data.json, for gqa and visual7w")

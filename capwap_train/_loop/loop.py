@@ -1,5 +1,6 @@
 """The training loop. A stage's folder gets `best`, chosen on the dev set, `last`, to resume from, and the logs."""
 
+import copy
 import math
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 
 from capwap_eval._base.errors import InputError
 from capwap_eval._base.progress import announce, progress
+from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.checkpoint import MANIFEST, Checkpoint, load_checkpoint, save_checkpoint
 from capwap_train._loop.distributed import Distributed
 from capwap_train._loop.logs import Log, means
@@ -17,10 +19,10 @@ from capwap_train._recipe.schema import Training
 
 
 def learning_rate(settings: Training, step: int) -> float:
-    """Linear warm-up, then linear decay."""
+    """Linear warm-up, and then linear decay or none."""
     warmup = settings.warmup * settings.steps
     rising, falling = step / max(warmup, 1), (settings.steps + 1 - step) / (settings.steps + 1 - warmup)
-    return settings.learning_rate * min(rising, falling)
+    return settings.learning_rate * min(rising, falling if settings.schedule == "linear" else 1)
 
 
 class Loop:
@@ -29,6 +31,7 @@ class Loop:
     ) -> None:
         self.task, self.evaluate, self.settings = task, evaluate, settings
         self.folder, self.seed, self.dist = folder, seed, dist
+        self._start = copy.deepcopy(task.captioner)  # taken before a resumed run's weights replace it
         task.to(dist.device)
         groups = [
             {"params": [each for each in module.parameters() if (each.ndim > 1) is is_matrix], "lr_scale": lr_scale}
@@ -102,26 +105,37 @@ class Loop:
             self.dist.on_main(self._save_last)
 
     def _evaluate(self, number: int) -> None:
-        found, best = self.evaluate(self.task.captioner), self.progress["best"]
+        """The captioner that the stage was given stays the best until a later one beats it.
+
+        A discriminator is of no use untrained, so `best` then has that of the best later step.
+        """
+        found, best, trained = self.evaluate(self.task.captioner), self.progress["best"], self.progress.get("trained")
         if not math.isfinite(found.value):
             raise self._diverged(f"the dev {found.name} is {found.value} at step {number:,}")
-        is_best = number > 0 and (best is None or found.merit > best["merit"])
+        is_best = best is None or found.merit > best["merit"]
+        is_best_trained = number > 0 and (is_best or (best["step"] == 0 and (trained is None or found.merit > trained)))
+        if is_best_trained:
+            self.progress["trained"] = found.merit
         if is_best:
             self.progress["best"] = {"step": number, "metric": found.name, "dev": found.value, "merit": found.merit}
         if self._log:
             self._log.write(number, {f"dev/{found.name}": found.value}, found.samples)
             announce(f"{self.folder.name}, step {number:,}: dev {found.name} {found.value:.4f}{' (best)' * is_best}")
-            if is_best:
-                self._save("best", {"stage": self.folder.name, "step": number, "best": self.progress["best"]}, {})
+            if is_best_trained:
+                best = self.progress["best"]
+                about = {"stage": self.folder.name, "step": best["step"], "best": best}
+                self._save("best", self.task.captioner if is_best else self._start, about, {})
+            if number == self.settings.steps and self.progress["best"]["step"] == 0:
+                announce(f"No step of {self.folder.name} did better on dev, so it hands on the captioner that it got.")
 
-    def _save(self, name: str, progress: dict[str, Any], extra: dict[str, torch.Tensor]) -> None:
-        save_checkpoint(self.folder / name, Checkpoint(self.task.captioner, progress, extra, self.task.discriminator))
+    def _save(self, name: str, captioner: Captioner, progress: dict[str, Any], extra: dict[str, torch.Tensor]) -> None:
+        save_checkpoint(self.folder / name, Checkpoint(captioner, progress, extra, self.task.discriminator))
 
     def _save_last(self) -> None:
         states = self.optimizer.state_dict()["state"].items()
         extra = {f"optimizer.{index}.{name}": each for index, state in states for name, each in state.items()}
         scaler = self.dist.accelerator.scaler
-        self._save("last", self.progress | {"scaler": scaler and scaler.state_dict()}, extra)
+        self._save("last", self.task.captioner, self.progress | {"scaler": scaler and scaler.state_dict()}, extra)
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         self.task.network.load_state_dict(checkpoint.captioner.network.state_dict())

@@ -81,6 +81,7 @@ class Training(Section):
     batch_size: BatchSize
     learning_rate: Annotated[float, Field(gt=0)]
     warmup: Share
+    schedule: Literal["linear", "constant"] = "linear"
     weight_decay: Weight
     clip_norm: Weight
     log_every: Count
@@ -116,6 +117,7 @@ class Synthetic(Likelihood):
     force_answer: bool
     beams: Beams
     keep: Beams
+    generic_share: Share = 0.0
 
 
 class Reinforce(Training):
@@ -128,6 +130,8 @@ class Reinforce(Training):
     baseline: Literal["self-critical", "mean"]
     supervised_weight: Weight
     supervised_batch_size: BatchSize
+    synthetic_share: Share = 0.0
+    synthetic: Path | None = None
     kl_weight: Weight
 
     @model_validator(mode="after")
@@ -156,6 +160,7 @@ class Adversarial(Training):
     rl_weight: Weight
     captions_per_image: Beams
     discriminator_learning_rate: Annotated[float, Field(gt=0)]
+    discriminator_start: Literal["captioner", "fresh"] = "captioner"
 
     @model_validator(mode="after")
     def _the_terms_suit_the_level(self) -> Self:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -11,14 +12,14 @@ from capwap_train._captioner.captioner import Captioner, Targets
 from capwap_train._captioner.discriminator import Discriminator, in_one_pass
 from capwap_train._captioner.vocabulary import PAD
 from capwap_train._loop.logs import SAMPLES
-from capwap_train._loop.task import Step, Task
+from capwap_train._loop.task import Step, Task, seeded_rng
 from capwap_train._recipe.schema import Adversarial
 from capwap_train._stages.inputs import DevScore
 from capwap_train._stages.likelihood import CaptionedImages, cross_entropy
-from capwap_train._stages.reinforce import ReinforceTask, Rollouts, checked_reward
+from capwap_train._stages.reinforce import ReinforceTask, Rollouts, checked_reward, synthetic_digest
 from capwap_train._stages.stage import Stage
 
-_OF_THE_RL_LOOP = {"select", "steps", "learning_rate", "warmup", "weight_decay", "clip_norm"}
+_OF_THE_RL_LOOP = {"select", "steps", "learning_rate", "warmup", "schedule", "weight_decay", "clip_norm", "synthetic"}
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class AdversarialTask(Task):
     def __init__(
         self, captioner: Captioner, data: CaptionedImages, settings: Adversarial, reinforce: ReinforceTask | None = None
     ) -> None:
-        super().__init__(captioner, Discriminator(captioner, settings.discrimination))
+        model = captioner if settings.discriminator_start == "captioner" else replace(captioner)  # with new weights
+        super().__init__(captioner, Discriminator(model, settings.discrimination))
         self.data, self.settings, self.reinforce = data, settings, reinforce
         if reinforce:
             reinforce.meters = self.meters
@@ -163,8 +165,10 @@ class AdversarialStage(Stage):
 
     def depends_on(self) -> dict[str, Any]:
         loss = self.recipe.rl.model_dump(mode="json", exclude=_OF_THE_RL_LOOP) if self.rewarded else {}
-        return {f"rl.{key}": value for key, value in loss.items() if not key.endswith("_every")}
+        found = {f"rl.{key}": value for key, value in loss.items() if not key.endswith("_every")}
+        return found | (synthetic_digest(self.inputs) if self.rewarded else {})
 
     def run(self, start: Captioner) -> None:
         reinforce = ReinforceTask(start, self.inputs, *self.rewarded, self.recipe.rl) if self.rewarded else None
+        torch.manual_seed(int(seeded_rng(self.recipe.seed, "discriminator").integers(2**63)))
         self.train(AdversarialTask(start, self.captioned, self.recipe.adversarial, reinforce), self.dev)

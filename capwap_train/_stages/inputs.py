@@ -46,7 +46,9 @@ class Inputs:
 
     def table(self, key: str, user: str) -> dict[str, Any]:
         """The captions or the questions of each image, all of which have features."""
-        path = self.path(key, user)
+        return self.table_at(self.path(key, user), key)
+
+    def table_at(self, path: Path, key: str) -> dict[str, Any]:
         if key not in self._tables:
             table = self.loader.load("captions" if key.endswith("captions") else "qa_pairs", path)
             found, missing = self._by_picture(table, path, "dev_" * key.startswith("dev_"))

@@ -14,23 +14,36 @@ from capwap_train._recipe.schema import Likelihood
 from capwap_train._stages.inputs import DevScore, Inputs
 from capwap_train._stages.stage import Stage
 
+Captions = Mapping[str, Sequence[str]]
+
 
 class CaptionedImages:
-    """Batches of images, each with some of its captions."""
+    """Batches of images, each with some of its captions. On average, a `share` of a batch comes from the `others`."""
 
-    def __init__(self, inputs: Inputs, captions: Mapping[str, Sequence[str]], size: int, per_image: int) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        captions: Captions,
+        size: int,
+        per_image: int,
+        others: Captions | None = None,
+        share: float = 0.0,
+    ) -> None:
         self.inputs, self.captions, self.images = inputs, captions, sorted(captions)
         self.size, self.per_image = size, per_image
+        self._others, self._share = sorted((others or {}).items()), share
 
     def draw(self, step: Step, captioner: Captioner) -> Targets:
         return self.targets(step.draw(self.images, self.size, "captions"), captioner)
 
     def targets(self, drawn: Sequence[tuple[str, np.random.Generator]], captioner: Captioner) -> Targets:
-        tokens = [
-            [captioner.tokens_of(self.captions[key][index]) for index in chosen[: self.per_image]]
-            for key, chosen in ((key, rng.permutation(len(self.captions[key]))) for key, rng in drawn)
-        ]
-        return captioner.targets(self.inputs.prompts(key for key, _ in drawn), tokens)
+        keys, tokens = [], []
+        for own, rng in drawn:
+            is_other = self._share and rng.random() < self._share
+            key, texts = self._others[rng.integers(len(self._others))] if is_other else (own, self.captions[own])
+            keys.append(key)
+            tokens.append([captioner.tokens_of(texts[each]) for each in rng.permutation(len(texts))[: self.per_image]])
+        return captioner.targets(self.inputs.prompts(keys), tokens)
 
 
 def cross_entropy(captioner: Captioner, targets: Targets, meters: Meters, smoothing: float = 0.0) -> Tensor:
@@ -47,11 +60,12 @@ def cross_entropy(captioner: Captioner, targets: Targets, meters: Meters, smooth
 
 class LikelihoodTask(Task):
     def __init__(
-        self, captioner: Captioner, inputs: Inputs, captions: Mapping[str, Sequence[str]], settings: Likelihood
+        self, captioner: Captioner, inputs: Inputs, captions: Captions, settings: Likelihood, generic_share: float = 0.0
     ) -> None:
         super().__init__(captioner)
-        self.settings = settings
-        self.data = CaptionedImages(inputs, captions, settings.batch_size, settings.captions_per_image)
+        self.settings, sizes = settings, (settings.batch_size, settings.captions_per_image)
+        generic = inputs.table("captions", "syn.generic_share") if generic_share else None
+        self.data = CaptionedImages(inputs, captions, *sizes, generic, generic_share)
 
     def batch(self, step: Step) -> Targets:
         return self.data.draw(step, self.captioner)

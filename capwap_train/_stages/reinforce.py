@@ -1,14 +1,17 @@
 """REINFORCE with a baseline, mixed with the supervised loss: equation 3 and appendix B of the CapWAP paper."""
 
 import copy
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from capwap_eval import Reward
+from capwap_eval._base.errors import InputError
 from capwap_train._captioner.captioner import Captioner, Prompt, Targets
 from capwap_train._loop.logs import SAMPLES
 from capwap_train._loop.task import Step, Task
@@ -46,7 +49,8 @@ class ReinforceTask(Task):
         self.supervised, self.reference = None, None
         if settings.supervised_weight:
             captions = inputs.table("captions", "rl.supervised_weight")
-            self.supervised = CaptionedImages(inputs, captions, settings.supervised_batch_size, per_image=1)
+            mixed_in = synthetic_captions(inputs), settings.synthetic_share
+            self.supervised = CaptionedImages(inputs, captions, settings.supervised_batch_size, 1, *mixed_in)
         if settings.kl_weight:
             self.reference = copy.copy(captioner)
             self.reference.network = copy.deepcopy(self.network).requires_grad_(False).eval().to(inputs.dist.device)
@@ -125,9 +129,31 @@ class ReinforceTask(Task):
         return np.split(totals, starts[1:])
 
 
+def synthetic_captions(inputs: Inputs) -> dict[str, Any] | None:
+    recipe = inputs.recipe
+    if not (recipe.rl.synthetic_share and recipe.out):
+        return None
+    return inputs.table_at(recipe.rl.synthetic or recipe.out / "syn" / "captions.jsonl", "synthetic_captions")
+
+
+def synthetic_digest(inputs: Inputs) -> dict[str, str]:
+    found = synthetic_captions(inputs)
+    return {"the synthetic captions": hashlib.sha256(repr(found).encode()).hexdigest()[:16]} if found else {}
+
+
 def checked_reward(inputs: Inputs) -> tuple[list[str], Reward]:
-    if inputs.recipe.rl.supervised_weight:
+    settings = inputs.recipe.rl
+    if settings.supervised_weight:
         inputs.table("captions", "rl.supervised_weight")
+    if settings.synthetic_share and not (
+        settings.supervised_weight and (settings.synthetic or "syn" in inputs.recipe.stages)
+    ):
+        raise InputError(
+            f"{inputs.label}: rl.synthetic_share needs rl.supervised_weight above 0, and synthetic captions. Put the "
+            'stage "syn" before it, or set rl.synthetic to the captions.jsonl of such a stage.'
+        )
+    if settings.synthetic:
+        synthetic_captions(inputs)
     return inputs.reward(inputs.recipe.rl.reward, "rl.reward")
 
 
@@ -137,6 +163,9 @@ class RlStage(Stage):
     def check(self) -> None:
         self.images, self.reward = checked_reward(self.inputs)
         self.dev = DevScore(self.inputs, self.recipe.rl.select, "rl.select")
+
+    def depends_on(self) -> dict[str, Any]:
+        return synthetic_digest(self.inputs)
 
     def run(self, start: Captioner) -> None:
         self.train(ReinforceTask(start, self.inputs, self.images, self.reward, self.recipe.rl), self.dev)

@@ -27,6 +27,8 @@ class SynStage(Stage):
         images, self.filter = inputs.reward(settings.filter, "syn.filter")
         self.questions = [(image, pair) for image in images for pair in questions.get(image, ())]
         self.dev = DevScore(inputs, settings.select, "syn.select")
+        if settings.generic_share:
+            inputs.table("captions", "syn.generic_share")
         if ("conditional" in self.recipe.stages) == (settings.conditional is not None):
             raise InputError(
                 f"{inputs.label}: the stage syn needs one QA-conditional captioner. Either put the stage "
@@ -54,7 +56,7 @@ class SynStage(Stage):
         announce(f"{sum(map(bool, found)):,} of {len(found):,} questions have a synthetic caption that passes.")
         self.write_records("captions.jsonl", kept)
         captions = map_reduce(kept, lambda record: record["image_id"], lambda record: record["caption"])
-        self.train(LikelihoodTask(start, self.inputs, captions, settings), self.dev)
+        self.train(LikelihoodTask(start, self.inputs, captions, settings, settings.generic_share), self.dev)
 
     def _writer(self) -> Captioner:
         place, features = self.recipe.syn.conditional or self.folder.parent / "conditional", self.inputs.features

@@ -80,6 +80,15 @@ def test_reward(device, models, spec, inputs, autocast):
     device.assert_mostly_equal("qa_f1", found["qa_f1"], expected["qa_f1"], "tf32")
 
 
+def test_fast_is_fp32_on_a_gpu_and_is_signed_so(device, models, spec, inputs):
+    captions = dict(zip(IDS, sentences(len(IDS), "fast"), strict=True))
+    questions = {each: [(sentences(1, each)[0], caption)] for each, caption in captions.items()}
+    given = inputs | {"metrics": [spec("entailment"), "qa_f1"], "reader": models["reader"]}
+    fast = device.run(lambda name: score(captions, questions, device=name, precision="fast", **given))
+    exact = device.run(lambda name: score(captions, questions, device=name, **given))
+    assert (fast.per_caption, fast.signature) == (exact.per_caption, exact.signature)
+
+
 def test_torchmetric(device, spec, inputs):
     captions = sentences(len(IDS), "torchmetric")
     metrics = {name: spec(name) for name in ("semantic_similarity", "entailment", "bleu_1")}

@@ -39,7 +39,8 @@ class Lookup:
         return table
 
     def _slots(self, values: Ints) -> Ints:
-        return (values * _GOLDEN >> (64 - self._bits)) & (2**self._bits - 1)
+        spread: Ints = values * _GOLDEN >> (64 - self._bits)
+        return spread & (2**self._bits - 1)
 
     def _checked(self, places: Ints, wanted: Ints) -> Ints:
         return np.where(self._ordered.take(places, mode="clip") == wanted, places, -1)

@@ -62,7 +62,9 @@ def test_a_question_is_kept_where_most_of_its_distinct_answers_pass(answers, exp
 @pytest.mark.slow
 def test_vqa_gives_exactly_capvqa(json_of):
     counts = json_of("convert", "vqa", *real_data("vqa_sets/vqa").glob("*_valid.json.gz"), *OUT)
-    assert Path("out.jsonl").read_bytes() == real_data("capvqa/questions.jsonl").read_bytes()
+    expected = map(json.loads, real_data("capvqa/questions.jsonl").read_text().splitlines())
+    found, expected = ([x | {"answers": sorted(x["answers"])} for x in each] for each in (written(), expected))
+    assert found == expected
     assert counts["read"] == 8977 == 3073 + sum(counts["dropped"].values())
 
 
@@ -246,3 +248,35 @@ def test_a_faulty_dataset_is_blamed(output_of):
 
     registry._extensions[Dataset]["faulty"] = Faulty()
     assert "The dataset 'faulty' failed on x: KeyError" in output_of("convert", "faulty", "x", *OUT, status=1).err
+
+
+@pytest.mark.slow
+def test_the_commonest_of_the_real_answers_comes_first(output_of):
+    files = [real_data(f"vqa_sets/vqa/{kind}_valid.json.gz") for kind in ("questions", "annotations")]
+    output_of("convert", "vqa", *files, *OUT)
+    annotations = json.loads(gzip.decompress(files[1].read_bytes()))["annotations"]
+    given = {each["question_id"]: [x["answer"].casefold() for x in each["answers"]] for each in annotations}
+    counts = [[given[x["question_id"]].count(answer.casefold()) for answer in x["answers"]] for x in written()]
+    assert all(each == sorted(each, reverse=True) for each in counts)
+    assert sum(len(set(each)) > 1 for each in counts) > 1000
+
+
+def test_the_authors_split_files_name_the_datasets_own_images(json_of, error_of):
+    gqa = save(
+        "val_balanced.json", {f"q{id}": {"imageId": str(id), "question": "What?", "answer": "dog"} for id in range(4)}
+    )
+    answers = {"question": "What?", "answers": [{"answer": "dog"}]}
+    vizwiz = save("val.json", [answers | {"image": f"VizWiz_val_{id:012}.jpg"} for id in range(4)])
+    flags = [
+        "--split",
+        "dev",
+        "--split-file",
+        save("capwap_splits.json", {"train": [9], "val": [0, 3], "test": [1]}),
+        *OUT,
+    ]
+    for name, file in (("gqa", gqa), ("vizwiz", vizwiz)):
+        assert dropped(json_of("convert", name, file, *flags)) == {"not_in_split_file": 1, "other_split": 1}
+        assert written("image_id") == [0, 3]
+    for spoilt, message in (({"val": [1], "test": [1]}, "image 1 is in both"), ({"val": [1], "tset": [2]}, "'tset'")):
+        save("capwap_splits.json", spoilt)
+        assert message in error_of("convert", "gqa", gqa, *flags)
