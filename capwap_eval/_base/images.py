@@ -101,7 +101,7 @@ class ImageSource:
         from PIL import UnidentifiedImageError
 
         content = self._unwrapped()
-        what = content if isinstance(content, Path) else f"a {type(content).__name__}"
+        what = content if isinstance(content, Path) else f"a value of type {type(content).__name__}"
         if isinstance(error, UnidentifiedImageError):
             why = "it is empty, or not in a format that can be read, such as JPEG, PNG or WebP"
         else:

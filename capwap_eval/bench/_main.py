@@ -41,12 +41,17 @@ def _with_plugins(command: ModuleType, arguments: argparse.Namespace) -> int:
     return int(command.run(arguments))
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # its triton would report every object that is left as a leak
+        gc.freeze()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Only the command that is named is imported, since a short run is mostly start-up."""
     if argv is None:  # the process is ours: the collector need not walk over its modules, now or at exit
         argv = sys.argv[1:]
         gc.freeze()
         gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
     names = [name for name in argv[:1] if name in _COMMANDS] or _COMMANDS
     return run_command(build_parser(names).parse_args(argv))
