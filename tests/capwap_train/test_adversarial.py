@@ -234,7 +234,7 @@ def test_every_method_trains_every_architecture(recipe, start, method, tmp_path)
     settings = {"out": tmp_path / "out", "start": start, "stages": [name], f"{name}.steps": 3}
     settings |= {"rl.reward": "bleu_1", "rl.select": "bleu_1"}
     stage = train(tmp_path / "method.toml", settings)[name]
-    before, after, line = load_checkpoint(start), load_checkpoint(stage), log_of(stage)[-2]
+    before, after, line = load_checkpoint(start), load_checkpoint(stage / "last"), log_of(stage)[-2]
     assert not torch.equal(before.captioner.network.token.weight, after.captioner.network.token.weight)
     assert ("reward/bleu_1" in line) == (method in ("self-critical", "rairl-rl"))
     if name == "adversarial":

@@ -122,6 +122,7 @@ def test_metrics_lists_options_and_presets(output_of):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("stored_results")
 def test_the_demo_tells_detailed_captions_from_generic_ones_and_the_doctor_finds_its_reader(output_of):
     compared = output_of("demo").out.partition("Detailed (A) against generic (B)")[2]
     _, detailed, generic, *_, p_value = next(line for line in compared.splitlines() if "qa_f1" in line).split()
