@@ -6,10 +6,13 @@ Features and checkpoints go to WORK. Run it again to resume.
 
 import argparse
 import os
+from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.common import results_of
 from benchmarks.reproductions.training_runs import FEATURES, command, copy_recipes, run
+from capwap_train._loop.loop import Loop
 
 FOLDER = results_of(__file__) / "rairl"
 LABELS = {
@@ -40,6 +43,14 @@ def prepare(photos: Path, work: Path) -> None:
         command("split", *captions, "--objects", photos / "objects.json", *sizes, "--out", work / "robust")
 
 
+def evaluate_trained_steps(loop: Loop, number: int, evaluate: Callable[[Loop, int], None] = Loop._evaluate) -> None:
+    """A stage hands on step 0 if no later one beats it, which would give every losing method the row of MLE."""
+    evaluate(loop, number)
+    if number == 0:
+        loop.progress["best"] = None
+
+
+@mock.patch.object(Loop, "_evaluate", evaluate_trained_steps)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
