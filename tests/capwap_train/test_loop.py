@@ -215,7 +215,7 @@ def test_other_work_is_neither_resumed_nor_overwritten(tune, recipe, tmp_path):
     with pytest.raises(InputError, match=r"data\.questions has changed"):
         tune({"rl.steps": 2, "data.questions": questions})
     with pytest.raises(InputError, match="the starting captioner has changed"):
-        tune({"rl.steps": 2, "start": stage})
+        tune({"rl.steps": 2, "start": stage / "last"})
     assert (stage / "last" / "checkpoint.json").stat().st_mtime_ns == before
 
 

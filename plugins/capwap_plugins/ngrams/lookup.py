@@ -39,8 +39,8 @@ class Lookup:
         return table
 
     def _slots(self, values: Ints) -> Ints:
-        spread: Ints = values * _GOLDEN >> (64 - self._bits)
-        return spread & (2**self._bits - 1)
+        slots: Ints = (values * _GOLDEN >> (64 - self._bits)) & (2**self._bits - 1)
+        return slots
 
     def _checked(self, places: Ints, wanted: Ints) -> Ints:
         return np.where(self._ordered.take(places, mode="clip") == wanted, places, -1)
