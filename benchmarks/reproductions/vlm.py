@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from more_itertools import flatten, map_reduce
+from more_itertools import divide, flatten, map_reduce
 
 from benchmarks.agreement.audit import questions
 from benchmarks.common import ROOT, kept, record
@@ -98,6 +98,11 @@ def figures_of(run: Path) -> dict[str, Any]:
         "steps": timed[-1]["step"],
         "seconds_a_step": {
             name: round(np.mean([x[f"seconds/{name}"] for x in timed]), 1) for name in ("step", "reward")
+        },
+        "by_quarter": {
+            key: [round(np.mean([x[key] for x in part]), 3) for part in divide(4, timed)]
+            for key in timed[-1]
+            if key.startswith("reward") or key == "cut_off"
         },
         "dev_by_step": {each["step"]: round(each["dev/reward"], 4) for each in lines if "dev/reward" in each},
     }
