@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -54,16 +55,15 @@ def filter_shards(
             if any(each.share for each in rules):
                 _run(stream, job, "Scoring")
                 rules = values.with_thresholds(rules, _totals(stream, job)["scored"])
-            _run(stream, job.with_rules(rules), "Writing" if any(each.share for each in rules) else "Scoring")
+            _run(stream, replace(job, rules=rules), "Writing" if any(each.share for each in rules) else "Scoring")
             counts = _totals(stream, job)
             read = stream.described(counts["scored"])
             read[0]["captions"] = read[0].pop("images")
             summary = summary_of(values, rules, counts, job.columns) | {"signature": signature, "inputs": read}
             write_atomically(out / SUMMARY, [json.dumps(summary, indent=2), "\n"])
-            marks = [each.mark() for each in job.files.values()]
-            if example := next((each["example"] for each in marks if each["bad"]), ""):
+            if example := counts["example"]:
                 warn(f"{counted(counts['bad'], 'bad row')} set aside in {out / BAD_ROWS}, such as {example}")
-            warn_of_cuts(label, sum(each["cut"] for each in marks))
+            warn_of_cuts(label, counts["cut"])
         remove_abandoned(out / STATE / "drafts")
     return summary
 
@@ -113,11 +113,12 @@ def _run(stream: Stream, job: ShardJob, label: str) -> None:
     engines.run(stream.engine, job, left, label)
 
 
-def _totals(stream: Stream, job: ShardJob) -> dict[str, int]:
+def _totals(stream: Stream, job: ShardJob) -> dict[str, Any]:
     marks, rows = [each.mark() for each in job.files.values()], sum(each.rows for each in stream.shards)
     bad, example = sum(each["bad"] for each in marks), next((each["example"] for each in marks if each["bad"]), "")
     if bad and stream.scorer.evaluator.settings.strict:
         raise refusal(example)
     if bad == rows:
         raise InputError(f"No row of {stream.label} can be scored. The first is {example}")
-    return {"shards": len(marks), "rows": rows, "bad": bad, "scored": rows - bad}
+    cut = sum(each["cut"] for each in marks)
+    return {"shards": len(marks), "rows": rows, "bad": bad, "scored": rows - bad, "cut": cut, "example": example}

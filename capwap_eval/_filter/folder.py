@@ -3,7 +3,6 @@
 Only the kept rows have names without an underscore, so Arrow, pandas and Spark read the folder as one table.
 """
 
-import hashlib
 import json
 import re
 from collections import Counter
@@ -18,6 +17,7 @@ import numpy as np
 from capwap_eval._base.disk import replacing, write_atomically
 from capwap_eval._base.errors import InputError, some_of
 from capwap_eval._base.parsing import read_document
+from capwap_eval._models.store import key_of
 from capwap_eval._report.statistics import Floats
 from capwap_eval._streaming.shards import Shard, suffix_of
 
@@ -29,7 +29,7 @@ _BLOCK_ROWS = 2**16
 
 
 def digest_of(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+    return key_of(*parts).hex()[:16]
 
 
 def stamp_of(path: Path) -> list[int]:

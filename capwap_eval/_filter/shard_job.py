@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -58,9 +58,6 @@ class ShardJob:
         files, mark = self.files[shard.path], self.files[shard.path].mark()
         is_there = files.kept.exists() and files.bad_rows.exists() == bool(mark.get("bad"))
         return is_there and self.is_scored(shard) and mark.get("copied_as") == self._copied_as(shard)
-
-    def with_rules(self, rules: Sequence[Rule]) -> "ShardJob":
-        return replace(self, rules=rules)
 
     def _scored_as(self, shard: Shard) -> str:
         return digest_of(stamp_of(shard.path), self.whole_set)

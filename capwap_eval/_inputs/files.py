@@ -27,7 +27,7 @@ _JSON_LINES = {".jsonl", ".ndjson"}
 def read_file(path: Path, wanted: Wanted) -> Contents:
     start = first_bytes(path)
     if start == b"PAR1":
-        return read_parquet(path, {column.partition(".")[0] for column in wanted.reading.columns.values()})
+        return read_parquet(path, wanted.reading.named_columns)
     if start == b"PK\x03\x04" and is_workbook(path):
         return read_workbook(path, wanted)
     text = read_text(path)

@@ -33,6 +33,11 @@ class Reading:
         """From the arguments of those names. No `extract` means "auto"."""
         return cls(checked_columns(columns), Extraction.checked(extract), strict)
 
+    @property
+    def named_columns(self) -> set[str]:
+        """Those that the user chose, or that a dotted path starts from."""
+        return {column.partition(".")[0] for column in self.columns.values()}
+
     def check_columns(self, wanted: Collection[str] = (), roles: Collection[str] | None = None) -> None:
         """Once the inputs are read, refuse a choice that had no effect. `wanted` holds the fields that metrics use.
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from capwap_eval._base.errors import CapwapWarning, InputError, warn
+from capwap_eval._base.errors import CapwapWarning, InputError
 from capwap_eval._base.progress import progress, without_bars
 from capwap_eval._streaming.shards import Shard
 
@@ -63,8 +63,3 @@ def each_warning_once() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.showwarning = once
         yield
-
-
-def repeat_warnings(messages: Iterable[str]) -> None:
-    for message in messages:
-        warn(message)

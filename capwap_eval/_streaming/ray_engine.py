@@ -14,19 +14,11 @@ from unittest import mock
 
 import cloudpickle
 
-from capwap_eval._base.errors import CLEAR_ERRORS, CapwapWarning, SetupError, describe
+from capwap_eval._base.errors import CLEAR_ERRORS, CapwapWarning, SetupError, describe, warn
 from capwap_eval._base.extras import require
 from capwap_eval._base.progress import stay_quiet
 from capwap_eval._core.plugin_files import load_plugin_files
-from capwap_eval._streaming.engines import (
-    Advance,
-    Engine,
-    EngineChoice,
-    Job,
-    Result,
-    each_warning_once,
-    repeat_warnings,
-)
+from capwap_eval._streaming.engines import Advance, Engine, EngineChoice, Job, Result, each_warning_once
 from capwap_eval._streaming.shards import Shard
 
 ATTEMPTS = 5  # at a shard whose worker dies. Ray itself would try for ever
@@ -103,7 +95,8 @@ class _RayEngine:
             for batch in results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 for row in batch.to_pylist():
                     result, failure, said = pickle.loads(bytes.fromhex(row["outcome"]))  # from our own worker
-                    repeat_warnings(said)
+                    for message in said:
+                        warn(message)
                     if failure:
                         raise failure
                     advance(shards[row["position"]].rows)

@@ -51,7 +51,7 @@ class IndexedInput:
 
 
 def indexed(name: str, shards: Sequence[Shard], label: str, path: Path, reading: Reading) -> IndexedInput:
-    named, origin = {column.partition(".")[0] for column in reading.columns.values()}, Origin()
+    named, origin = reading.named_columns, Origin()
     path.unlink(missing_ok=True)
     with opened_spill(path) as spill, progress(0, f"Indexing {label}", "row") as bar, without_bars():
         for shard in shards:

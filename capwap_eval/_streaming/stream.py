@@ -88,7 +88,7 @@ def opened_stream(
             engine = stack.enter_context(ray_engine(choice, settings.device, scratch))
         shards = _surveyed(shards, engine)
         fields = inputs_of(named.values()) if named else set()
-        columns = {column.partition(".")[0] for column in settings.reading.columns.values()} | fields - {"image"}
+        columns = settings.reading.named_columns | fields - {"image"}
         sample = _sample(shards, columns, label)
         names = dict.fromkeys(name for each in shards if each.kind != WEBDATASET for name in each.schema.names)
         reader = RowReader(sample.records, names, label, settings.reading)
