@@ -75,7 +75,8 @@ def encoder_for(captioner: Captioner, model: str | None, device: str | None, opt
     if model is None and source["revision"].startswith("sha256-"):
         raise InputError(f"The features came from a model in the folder {source['model']}. Give its path as {option}.")
     name = model or f"{source['model']}@{source['revision']}"
-    encoder = load_encoder(name, device, source["size"], source.get("grid"), source.get("regions"))
+    options = {key: source[key] for key in ("size", "grid", "regions", "pooled") if key in source}
+    encoder = load_encoder(name, device, **options)
     captioner.check_features(encoder.width, encoder.source, name)
     return encoder
 

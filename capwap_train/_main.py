@@ -50,6 +50,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--model", help=f"an image encoder or a detector: {_MODEL_NAME} (default: {DEFAULT_MODEL})")
     add("--size", metavar="PIXELS", type=_between(32, 4096), help="default: 224; a detector's shorter side, 800")
     add("--grid", metavar="N", type=_between(1, 31), help="an encoder gives N by N cells and the whole (default: 4)")
+    add("--pooled", action="store_true", help="SigLIP's own embedding stands for the whole, not its patches' mean")
     add("--regions", metavar="N", type=_between(1, 1024), help="a detector gives its N best objects (default: 64)")
     add("--device", help=_DEVICE)
 
@@ -126,7 +127,7 @@ def features(arguments: argparse.Namespace) -> int:
     _api.require_training()
     from capwap_train._features.store import Features
 
-    options = {name: getattr(arguments, name) for name in ("size", "grid", "regions")}
+    options = {name: getattr(arguments, name) for name in ("size", "grid", "regions", "pooled")}
     if missing := [path for path in arguments.sources if not os.path.exists(path)]:  # noqa: PTH110 (long names)
         raise InputError(f"There is no folder or file {missing[0]}. Check the path.")
     tables = [path for path in arguments.sources if not path.is_dir() and not IMAGE_EXTENSION.search(path.name)]

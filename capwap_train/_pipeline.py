@@ -22,15 +22,21 @@ from capwap_train._recipe.schema import Recipe
 from capwap_train._recipe.specs import stored_specs
 from capwap_train._stages.adversarial import AdversarialStage
 from capwap_train._stages.conditional import ConditionalStage
+from capwap_train._stages.distil import DistilStage
 from capwap_train._stages.inputs import Inputs
 from capwap_train._stages.likelihood import MleStage
+from capwap_train._stages.matching import MatchingStage
 from capwap_train._stages.reinforce import RlStage
 from capwap_train._stages.stage import Stage
 from capwap_train._stages.synthetic import SynStage
 
-STAGES = {stage.name: stage for stage in (MleStage, ConditionalStage, SynStage, AdversarialStage, RlStage)}
+STAGES = {
+    stage.name: stage
+    for stage in (MleStage, ConditionalStage, SynStage, MatchingStage, DistilStage, AdversarialStage, RlStage)
+}
 _FREE_TO_CHANGE = {"log_every", "save_every", "conditional", "synthetic"}  # of a path, the content is what counts
 _ADDED = {"schedule": "linear", "generic_share": 0.0, "synthetic_share": 0.0, "discriminator_start": "captioner"}
+_ADDED |= {"matching_weight": 0.0}
 """Keys that the first release's runs lack, with the values that they ran on."""
 
 

@@ -25,7 +25,8 @@ LONG_MARKDOWN = (
     + "\nThe umbrella by the door is purple."
 )
 MODEL_FREE = """answer_present bleu_1 bleu_2 bleu_3 bleu_4 rouge_l cider chair_s chair_i object_recall length
-    vocabulary_coverage novel_sentences vocabulary_size dangling_endings wrong_articles wordiness brevity""".split()
+    vocabulary_coverage novel_sentences vocabulary_size dangling_endings wrong_articles wordiness brevity
+    repeated_words""".split()
 """The built-in metrics that need no model, no extra and nothing from `capwap-bench setup`."""
 
 

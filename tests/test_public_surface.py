@@ -188,7 +188,7 @@ FLAGS = {
     "demo": READER_FLAGS,
 }
 TRAIN_FLAGS = {
-    "features": "--out --model --size --grid --regions --device",
+    "features": "--out --model --size --grid --pooled --regions --device",
     "run": "--set",
     "caption": "--out --only --beams --model --device --columns",
     "diagnose": "--caption --html --out --format --model --device --columns --extract",
@@ -207,9 +207,11 @@ RECIPE_KEYS = {
     "mle": LIKELIHOOD_KEYS,
     "conditional": f"{STAGE_KEYS} from_scratch generator prompt sentences span_share text_share",
     "syn": f"{LIKELIHOOD_KEYS} conditional filter threshold force_answer beams keep generic_share",
+    "matching": f"{STAGE_KEYS} sharpness dropout swapped_weight",
+    "distil": f"{STAGE_KEYS} reward matching_weight select captions_per_image label_smoothing beams keep",
     "adversarial": f"{STAGE_KEYS} select level gamma constant_term conditional_term mismatched_weight "
     "supervised_weight rl_weight captions_per_image discriminator_learning_rate discriminator_start",
-    "rl": f"{STAGE_KEYS} select reward rollouts candidates temperature keep baseline supervised_weight "
+    "rl": f"{STAGE_KEYS} reward matching_weight select rollouts candidates temperature keep baseline supervised_weight "
     "supervised_batch_size synthetic_share synthetic kl_weight",
 }
 VLM_KEYS = {
@@ -296,7 +298,7 @@ def test_the_commands_and_their_flags():
 
 
 def test_the_recipes_and_their_keys():
-    methods = "self-critical gan airl rairl rairl-mle rairl-rl rairl-mismatched rairl-paper capwap-authors"
+    methods = "self-critical gan airl rairl rairl-mle rairl-rl rairl-mismatched rairl-paper capwap-authors matching"
     assert set(BUILT_IN) == {"cpu", "paper", "smoke", "up-down", "up-down-cpu", "vlm", *methods.split()}
     for kind, expected in ((Recipe, RECIPE_KEYS), (VlmRecipe, VLM_KEYS)):
         tables = {name: getattr(field.annotation, "model_fields", ()) for name, field in kind.model_fields.items()}

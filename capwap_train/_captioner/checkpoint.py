@@ -20,9 +20,10 @@ from capwap_eval._base.errors import InputError, describe
 from capwap_eval._base.parsing import read_document
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.discriminator import Discriminator
+from capwap_train._captioner.matcher import Matcher
 from capwap_train._captioner.vocabulary import SPECIALS, Vocabulary
 from capwap_train._features.store import FeatureHeader
-from capwap_train._recipe.schema import Decoding, Discrimination, Model
+from capwap_train._recipe.schema import Decoding, Discrimination, Match, Model
 
 FORMAT, FORMAT_VERSION = "capwap-checkpoint", 1
 MANIFEST = "checkpoint.json"
@@ -35,7 +36,7 @@ class Checkpoint:
     captioner: Captioner
     progress: dict[str, Any]  # where training stood
     extra: dict[str, Tensor]  # what else a run needs in order to resume
-    discriminator: Discriminator | None = None
+    discriminator: Discriminator | Matcher | None = None
 
 
 class _Weights(Document):
@@ -49,7 +50,7 @@ class _Manifest(Document):
     model: Model
     decoding: Decoding
     conditional: bool
-    discriminator: Discrimination | None = None
+    discriminator: Discrimination | Match | None = None
     features: FeatureHeader
     vocabulary: list[str]
 
@@ -105,7 +106,7 @@ def load_checkpoint(place: Path) -> Checkpoint:
     vocabulary, width, source = Vocabulary(saved.vocabulary), saved.features.width, saved.features.source
     with torch.device("meta"):  # nothing is allocated on the word of the JSON alone
         captioner = Captioner(saved.model, saved.decoding, vocabulary, width, source, saved.conditional)
-        discriminator = None if saved.discriminator is None else Discriminator(captioner, saved.discriminator)
+        discriminator = None if saved.discriminator is None else _discriminator(captioner, saved.discriminator)
     for prefix, module in ((_NETWORK, captioner.network), (_DISCRIMINATOR, discriminator)):
         own = {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
         try:
@@ -121,6 +122,10 @@ def weights_digest(network: nn.Module) -> str:
     for tensor in network.state_dict().values():
         digest.update(tensor.cpu().numpy().tobytes())
     return digest.hexdigest()[:16]
+
+
+def _discriminator(captioner: Captioner, settings: Discrimination | Match) -> Discriminator | Matcher:
+    return Matcher(captioner, settings) if isinstance(settings, Match) else Discriminator(captioner, settings)
 
 
 def _read_tensors(path: Path, digest: str) -> dict[str, Tensor]:

@@ -26,6 +26,7 @@ from capwap_eval._models.onednn import speed_up
 from capwap_train._features.store import Regions, writing
 
 ROLE = Role("image model", "--model", "an image encoder or a DETR-like detector", reads_text=False)
+_WITH_ATTENTION_POOLING = ("siglip", "siglip_vision_model")
 
 
 class Encoder:
@@ -78,13 +79,16 @@ class Grid(Encoder):
         network = getattr(self.network, "vision_model", self.network)  # CLIP's image half
         flag = {"interpolate_pos_encoding": True}
         options = flag if flag.keys() <= inspect.signature(network.forward).parameters.keys() else {}
-        states = network(pixel_values=pixels, **options).last_hidden_state
+        found = network(pixel_values=pixels, **options)
+        states = found.last_hidden_state
         if states.ndim == 4:
             whole, plane = states.mean((2, 3)), states
         else:
             side = self.source["size"] // network.config.patch_size
             whole = states[:, 0] if states.shape[1] > side**2 else states.mean(1)
             plane = states[:, -(side**2) :].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+        if self.source.get("pooled"):
+            whole = found.pooler_output
         cells = self.source["grid"]
         if plane.is_mps:  # which pools only where the cells divide the plane evenly
             whole, plane = whole.cpu(), plane.cpu()
@@ -116,17 +120,26 @@ class Detector(Encoder):
 
 
 def load_encoder(
-    model: str, device: str | None, size: int | None = None, grid: int | None = None, regions: int | None = None
+    model: str,
+    device: str | None,
+    size: int | None = None,
+    grid: int | None = None,
+    regions: int | None = None,
+    pooled: bool = False,
 ) -> Encoder:
     files = find_model(model, role=ROLE)
     config = read_document(files.folder / "config.json")
-    if isinstance(config, dict) and config.get("model_type") in MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES:
+    model_type = config.get("model_type") if isinstance(config, dict) else None
+    if pooled and model_type not in _WITH_ATTENTION_POOLING:
+        raise InputError(f"--pooled needs a SigLIP model, which {model} is not. Leave it out.")
+    if model_type in MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES:
         if grid is not None:
             raise InputError(f"{model} is a detector, so it has no --grid. Use --regions.")
         return Detector(files, device, {"kind": "detector", "size": size or 800, "regions": regions or 64})
     if regions is not None:
         raise InputError(f"{model} is not a detector, so it has no --regions. Use --grid.")
-    return Grid(files, device, {"kind": "grid", "size": size or 224, "grid": grid or 4})
+    source = {"kind": "grid", "size": size or 224, "grid": grid or 4}
+    return Grid(files, device, source | ({"pooled": True} if pooled else {}))  # as released folders lack the key
 
 
 def list_photos(place: Path) -> dict[str, Path]:

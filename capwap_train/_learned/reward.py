@@ -19,6 +19,7 @@ from capwap_eval._models.hardware import choose_device
 from capwap_train._captioner.captioner import Captioner, Prompt
 from capwap_train._captioner.checkpoint import MANIFEST, find_checkpoint, load_checkpoint, weights_digest
 from capwap_train._captioner.discriminator import Discriminator
+from capwap_train._captioner.matcher import Matcher
 from capwap_train._captioner.vocabulary import END, split_words
 from capwap_train._features.encoders import Encoder
 from capwap_train._features.store import Features, Regions
@@ -33,10 +34,10 @@ WordRewards = list[tuple[str, float]]
 
 
 class LearnedReward:
-    def __init__(self, captioner: Captioner, discriminator: Discriminator, device: str | None) -> None:
+    def __init__(self, captioner: Captioner, discriminator: Discriminator | Matcher, device: str | None) -> None:
         self.captioner, self.discriminator, self.device = captioner, discriminator, choose_device(device)
         keep_torch_usable()
-        self.by_word = discriminator.settings.level == "word"
+        self.by_word = discriminator.settings.level != "sentence"
         self.digest = weights_digest(discriminator)
         for module in (captioner.network, discriminator):
             module.to(self.device).eval()
@@ -88,13 +89,13 @@ class LearnedReward:
     @running_batch()
     @torch.inference_mode()
     def _of_tokens(self, images: Sequence[Regions], tokens: Sequence[list[int]]) -> list[list[float]]:
-        """A caption that is longer than any network's limit is read in windows."""
-        size = MAX_CAPTION_TOKENS + 1
+        """A caption that is longer than any network's limit is read in windows. A matcher has no limit."""
+        size = max(map(len, tokens), default=1) if isinstance(self.discriminator, Matcher) else MAX_CAPTION_TOKENS + 1
         found = [[0.0] * (len(each) if self.by_word else math.ceil(len(each) / size)) for each in tokens]
         windows = [(row, at, window) for row, each in enumerate(tokens) for at, window in enumerate(sliced(each, size))]
         windows.sort(key=lambda window: len(window[2]))
         while windows:
-            batch = [windows.pop() for _ in range(min(BATCH_TOKENS // len(windows[-1][2]), len(windows)))]
+            batch = [windows.pop() for _ in range(min(BATCH_TOKENS // len(windows[-1][2]) or 1, len(windows)))]
             targets = self.captioner.targets([Prompt(images[row]) for row, _, _ in batch], [each[2:] for each in batch])
             # A trainer may call its reward under autocast, which would change the numbers.
             with torch.autocast(self.captioner.device.type, enabled=False):
@@ -119,5 +120,5 @@ def load_reward(place: Path, device: str | None) -> LearnedReward:
 def _loaded(folder: Path, device: str | None, stamp: object) -> LearnedReward:
     checkpoint = load_checkpoint(folder)
     if checkpoint.discriminator is None:
-        raise InputError(f"{folder} has learned no reward. Name a checkpoint of the stage adversarial.")
+        raise InputError(f"{folder} has learned no reward. Name a checkpoint of the stage matching or adversarial.")
     return LearnedReward(checkpoint.captioner, checkpoint.discriminator, device)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from capwap_train._captioner.captioner import Captioner
 from capwap_train._captioner.discriminator import Discriminator
+from capwap_train._captioner.matcher import Matcher
 from capwap_train._loop.distributed import Distributed, Item
 from capwap_train._loop.logs import Meters
 
@@ -46,7 +47,7 @@ def _order(seed: int, purpose: str, epoch: int, count: int) -> NDArray[np.int64]
 class Task(nn.Module):
     """The loop trains and saves the captioner, and the discriminator where there is one."""
 
-    def __init__(self, captioner: Captioner, discriminator: Discriminator | None = None) -> None:
+    def __init__(self, captioner: Captioner, discriminator: Discriminator | Matcher | None = None) -> None:
         super().__init__()
         self.captioner, self.network, self.discriminator = captioner, captioner.network, discriminator
         self.meters = Meters()

@@ -19,7 +19,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
 Spec = Annotated[str, PlainSerializer(stored_spec)]
 Weights = dict[Spec, float]
-StageName = Literal["mle", "conditional", "syn", "adversarial", "rl"]
+StageName = Literal["mle", "conditional", "syn", "matching", "distil", "adversarial", "rl"]
 
 
 class Section(BaseModel):
@@ -120,9 +120,24 @@ class Synthetic(Likelihood):
     generic_share: Share = 0.0
 
 
-class Reinforce(Training):
-    select: Spec
+class Rewarded(Training):
     reward: Weights
+    matching_weight: Weight = 0.0
+
+
+class Distil(Likelihood, Rewarded):
+    beams: Beams
+    keep: Beams
+
+    @model_validator(mode="after")
+    def _there_is_a_choice(self) -> Self:
+        if self.keep >= self.beams:
+            raise ValueError("every beam would be kept, whatever its reward. Raise beams, or lower keep")
+        return self
+
+
+class Reinforce(Rewarded):
+    select: Spec
     rollouts: Literal["beams", "samples"]
     candidates: Beams
     temperature: Annotated[float, Field(ge=0.01)]
@@ -139,6 +154,20 @@ class Reinforce(Training):
         if self.candidates == 1 and (self.rollouts == "beams" or self.baseline == "mean"):
             raise ValueError("a single candidate would be its own baseline. Raise candidates")
         return self
+
+
+class Matching(Training):
+    batch_size: Annotated[int, Field(ge=2, le=8192)]  # every pair of a batch is scored
+    sharpness: Annotated[float, Field(gt=0, le=100)]
+    dropout: Annotated[float, Field(ge=0, lt=1)]
+    swapped_weight: Weight
+
+
+class Match(Section):
+    """What a checkpoint must know of its matcher."""
+
+    level: Literal["match"]
+    sharpness: Annotated[float, Field(gt=0, le=100)]
 
 
 class Discrimination(Section):
@@ -192,6 +221,8 @@ class Recipe(Section):
     mle: Likelihood
     conditional: Conditional
     syn: Synthetic
+    matching: Matching
+    distil: Distil
     adversarial: Adversarial
     rl: Reinforce
 

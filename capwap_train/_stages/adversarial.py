@@ -166,7 +166,7 @@ class AdversarialStage(Stage):
     def depends_on(self) -> dict[str, Any]:
         loss = self.recipe.rl.model_dump(mode="json", exclude=_OF_THE_RL_LOOP) if self.rewarded else {}
         found = {f"rl.{key}": value for key, value in loss.items() if not key.endswith("_every")}
-        return found | (synthetic_digest(self.inputs) if self.rewarded else {})
+        return found | (synthetic_digest(self.inputs) | self.rewarded[1].digests() if self.rewarded else {})
 
     def run(self, start: Captioner) -> None:
         reinforce = ReinforceTask(start, self.inputs, *self.rewarded, self.recipe.rl) if self.rewarded else None

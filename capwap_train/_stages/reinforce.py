@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from capwap_eval import Reward
 from capwap_eval._base.errors import InputError
 from capwap_train._captioner.captioner import Captioner, Prompt, Targets
 from capwap_train._loop.logs import SAMPLES
@@ -18,6 +17,7 @@ from capwap_train._loop.task import Step, Task
 from capwap_train._recipe.schema import Reinforce
 from capwap_train._stages.inputs import DevScore, Inputs
 from capwap_train._stages.likelihood import CaptionedImages, cross_entropy
+from capwap_train._stages.rewarding import StageReward
 from capwap_train._stages.stage import Stage
 
 Tokens = list[int]
@@ -42,7 +42,7 @@ def advantages_of(rewards: np.ndarray, baseline: str) -> tuple[np.ndarray, np.nd
 
 class ReinforceTask(Task):
     def __init__(
-        self, captioner: Captioner, inputs: Inputs, images: Sequence[str], reward: Reward, settings: Reinforce
+        self, captioner: Captioner, inputs: Inputs, images: Sequence[str], reward: StageReward, settings: Reinforce
     ) -> None:
         super().__init__(captioner)
         self.inputs, self.images, self.reward, self.settings = inputs, images, reward, settings
@@ -141,7 +141,7 @@ def synthetic_digest(inputs: Inputs) -> dict[str, str]:
     return {"the synthetic captions": hashlib.sha256(repr(found).encode()).hexdigest()[:16]} if found else {}
 
 
-def checked_reward(inputs: Inputs) -> tuple[list[str], Reward]:
+def checked_reward(inputs: Inputs) -> tuple[list[str], StageReward]:
     settings = inputs.recipe.rl
     if settings.supervised_weight:
         inputs.table("captions", "rl.supervised_weight")
@@ -154,7 +154,8 @@ def checked_reward(inputs: Inputs) -> tuple[list[str], Reward]:
         )
     if settings.synthetic:
         synthetic_captions(inputs)
-    return inputs.reward(inputs.recipe.rl.reward, "rl.reward")
+    reward = StageReward(inputs, settings, "rl")
+    return reward.images, reward
 
 
 class RlStage(Stage):
@@ -165,7 +166,7 @@ class RlStage(Stage):
         self.dev = DevScore(self.inputs, self.recipe.rl.select, "rl.select")
 
     def depends_on(self) -> dict[str, Any]:
-        return synthetic_digest(self.inputs)
+        return synthetic_digest(self.inputs) | self.reward.digests()
 
     def run(self, start: Captioner) -> None:
         self.train(ReinforceTask(start, self.inputs, self.images, self.reward, self.recipe.rl), self.dev)

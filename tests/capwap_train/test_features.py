@@ -3,6 +3,7 @@ import gzip
 import json
 import shutil
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from benchmarks.reproductions.drawings import Drawing, write_pictures
 from capwap_eval import InputError
 from capwap_train._features.encoders import list_photos, load_encoder
 from capwap_train._features.store import Features, writing
+from capwap_train._images import encoder_for
 from support import real_data
-from toy import SOURCE, WIDTH, random_regions
+from toy import SOURCE, WIDTH, random_captioner, random_regions
 
 SMALL = ("--size", 56, "--grid", 2)
 
@@ -82,6 +84,29 @@ def test_a_classifier_in_a_folder_gives_a_grid(command, photos, tmp_path, kind, 
     assert "has no --regions" in command("features", photos, *flags, "--regions", 3, status=2).err
     command("features", photos, *flags)
     assert Features(tmp_path / "out")["1"].vectors.shape == (17, 8)
+
+
+@pytest.mark.slow
+def test_pooled_gives_siglips_own_embedding_and_is_remembered(command, photos, tmp_path):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    model = transformers.SiglipVisionModel(transformers.SiglipVisionConfig(image_size=64, **sizes)).eval()
+    model.save_pretrained(tmp_path / "model")
+    (tmp_path / "model" / "preprocessor_config.json").write_text('{"image_mean": [0, 0, 0], "image_std": [1, 1, 1]}')
+    flags = ["--model", tmp_path / "model", "--size", 64]
+    command("features", photos, *flags, "--out", tmp_path / "plain")
+    command("features", photos, *flags, "--out", tmp_path / "pooled", "--pooled")
+    photo = Image.open(photos / "1.png").resize((64, 64), Image.Resampling.BICUBIC)
+    with torch.no_grad():
+        found = model(pixel_values=torch.tensor(np.array(photo)).permute(2, 0, 1)[None] / 255)
+    plain, pooled = Features(tmp_path / "plain"), Features(tmp_path / "pooled")
+    assert pooled["1"].vectors[0] == pytest.approx(found.pooler_output[0].numpy(), abs=0.01)
+    assert plain["1"].vectors[0] == pytest.approx(found.last_hidden_state[0].mean(0).numpy(), abs=0.01)
+    assert (plain["1"].vectors[1:] == pooled["1"].vectors[1:]).all()
+    assert "pooled True" in command("features", photos, *flags, "--out", tmp_path / "pooled", status=2).err
+    assert "needs a SigLIP" in command("features", photos, "--out", tmp_path / "other", "--pooled", status=2).err
+    for features in (plain, pooled):
+        captioner = replace(random_captioner(), feature_width=8, feature_source=features.source)
+        assert encoder_for(captioner, str(tmp_path / "model"), "cpu").source == features.source
 
 
 @pytest.mark.slow

@@ -54,11 +54,13 @@ def test_after_kill_9_a_run_resumes_to_the_same_result(recipe, tmp_path, name):
 @pytest.mark.slow
 def test_two_processes_compute_the_one_process_gradient(recipe, tmp_path):
     """After one step, Adam's first moment is a tenth of the gradient. Odd batches split unevenly."""
-    stages = ["mle", "adversarial", "rl"]
+    stages = ["mle", "matching", "distil", "adversarial", "rl"]
     settings = {"stages": stages, "model.dropout": 0.0, "mle.label_smoothing": 0.1, "rl.kl_weight": 0.1}
     settings |= {"rl.reward": "bleu_1", "rl.supervised_batch_size": 3, "mle.learning_rate": 1e-9}
     settings |= {f"adversarial.{key}_weight": 1.0 for key in ("mismatched", "supervised", "rl")}
     settings |= {"adversarial.learning_rate": 1e-9, "adversarial.constant_term": False}
+    settings |= {"matching.learning_rate": 1e-9, "matching.dropout": 0.0, "rl.matching_weight": 0.1}
+    settings |= {"distil.learning_rate": 1e-9, "distil.select": "bleu_1"}
     for name in stages:
         settings |= {f"{name}.steps": 1, f"{name}.batch_size": 5, f"{name}.clip_norm": 0}
     train(recipe, settings | {"out": tmp_path / "one"})

@@ -22,7 +22,7 @@ from toy import write_world
 # A random generator writes nothing that ends in a question mark.
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:No generated question passes")]
 
-STAGES = ["mle", "conditional", "syn", "adversarial", "rl"]
+STAGES = ["mle", "conditional", "syn", "matching", "distil", "adversarial", "rl"]
 SETTINGS = {
     "mle.label_smoothing": 0.1,
     "conditional.from_scratch": False,
@@ -30,6 +30,9 @@ SETTINGS = {
     "syn.filter": "answer_present",
     "syn.force_answer": True,
     "syn.beams": 3,
+    "matching.dropout": 0.0,
+    "distil.reward": "bleu_1",
+    "distil.matching_weight": 0.0,  # rounding could reorder beams that a matcher finds nearly equal
     "adversarial.constant_term": False,  # with it, the captioner has no gradient until the discriminator has learned
     "adversarial.discriminator_learning_rate": 1e-12,
     "adversarial.captions_per_image": 2,
@@ -38,12 +41,13 @@ SETTINGS = {
     "rl.candidates": 4,
     "rl.supervised_batch_size": 4,
     "rl.kl_weight": 0.1,
+    "rl.matching_weight": 0.1,
 }
 VARIANTS = {
     "transformer": {"stages": STAGES, "rl.select": "qa_f1"},
     "up-down": {"stages": STAGES, "rl.rollouts": "samples", "rl.baseline": "mean", "adversarial.rl_weight": 1.0},
     "att2in": {
-        "stages": ["mle", "adversarial", "rl"],
+        "stages": ["mle", "matching", "adversarial", "rl"],
         "adversarial.level": "sentence",
         "adversarial.conditional_term": False,
     },
@@ -114,7 +118,7 @@ def settings_for(world, architecture, out):
     for stage in STAGES:
         # In fp16 the first steps overflow, until the scale has come down.
         own = {"steps": 9 if models.real_sizes else 3, "batch_size": 4, "learning_rate": 1e-12, "clip_norm": 0}
-        own |= {} if stage == "conditional" else {"select": "bleu_1"}
+        own |= {} if stage in ("conditional", "matching") else {"select": "bleu_1"}
         settings |= {f"{stage}.{key}": value for key, value in own.items()}
     return settings | VARIANTS[architecture]
 

@@ -31,6 +31,14 @@ def test_wordiness_counts_repeats_and_words_past_the_references():
     assert values("wordiness", captions, ["a dog runs fast", "a dog is on a lawn"]) == [0, 0.25, 0.5]
 
 
+def test_repeated_words_needs_no_references_and_lets_a_caption_grow():
+    captions = ["a dog runs on a green lawn in the warm sun of a day", "A dog, and a **dog**", "a vase on it on it", ""]
+    report = score(captions[:3], metrics="repeated_words")
+    assert [row["repeated_words"] for row in report.per_caption] == [0, 1 / 5, 2 / 6]
+    assert [each["word"] for each in report.evidence("repeated_words")] == ["dog", "on", "it"]
+    assert reward("repeated_words")(captions[3:]) == [-1]
+
+
 def test_function_words_count_as_repeats_only_in_a_phrase_that_follows_itself():
     captions = ["a vase with flowers on it on it", "the the dog", "a dog on a mat on a bed"]
     assert values("wordiness", captions, ["a vase of flowers stands on a table"]) == [2 / 8, 1 / 3, 0]

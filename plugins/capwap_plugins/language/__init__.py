@@ -7,13 +7,13 @@ from capwap_plugins.language.articles import WrongArticles
 from capwap_plugins.language.endings import DanglingEndings
 from capwap_plugins.language.fluency import Disfluency, Fluency
 from capwap_plugins.language.grammar import Agreement, Article, GrammarErrors, Incomplete, LanguageTool, Redundancy
-from capwap_plugins.language.wordiness import Brevity, Wordiness
+from capwap_plugins.language.wordiness import Brevity, RepeatedWords, Wordiness
 
 
 @hookimpl
 def capwap_metrics() -> list[type[Metric]]:
     grammar = [GrammarErrors, Redundancy, Agreement, Article, Incomplete]
-    return [*grammar, DanglingEndings, WrongArticles, Fluency, Disfluency, Wordiness, Brevity]
+    return [*grammar, DanglingEndings, WrongArticles, Fluency, Disfluency, Wordiness, RepeatedWords, Brevity]
 
 
 @hookimpl

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from capwap_eval import Example
-from capwap_plugins._tokens import FUNCTION_WORDS, ReferenceMetric, Tokens, echoed
+from capwap_eval import Example, Metric
+from capwap_plugins._tokens import FUNCTION_WORDS, ReferenceMetric, Tokens, caption_tokens, echoed, words_among
 
 LONGEST_ECHO = 4  # a language model finds "on it on it" likely
 ENOUGH = 0.75  # Of the references' mean length. People's captions of one image differ that much.
@@ -45,6 +45,22 @@ class Wordiness(ReferenceMetric):
             [{"words": len(own), "words_over": max(len(own) - mean, 0.0), "repeated": _repeated(own)}]
             for own, mean in _with_mean_lengths(self, examples)
         ]
+
+
+class RepeatedWords(Metric):
+    """The share of a caption's words that repeat a content word or phrase. It lets a caption grow."""
+
+    name = "repeated_words"
+    english_only = True
+    direction = "lower"
+    bounds = (0, 1)
+
+    def measure(self, examples: Sequence[Example]) -> list[float]:
+        words = map(words_among, caption_tokens(examples, "ptb"))
+        return [len(_repeated(each)) / len(each) if each else 1.0 for each in words]
+
+    def evidence(self, examples: Sequence[Example]) -> list[list[dict[str, str]]]:
+        return [[{"word": word} for word in _repeated(words_among(each))] for each in caption_tokens(examples, "ptb")]
 
 
 class Brevity(ReferenceMetric):
