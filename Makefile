@@ -80,11 +80,11 @@ benchmark: setup browser
 	$(BIN)/python -m benchmarks.reproductions.capwap_fixed $(DATA)
 	$(BIN)/python -m benchmarks.reproductions.capwap_tables $(DATA) dist/capwap
 	$(BIN)/python -m benchmarks.reproductions.grounded $(DATA) dist/capwap
-	$(BIN)/python -m benchmarks.reproductions.capwap_curves
 	$(BIN)/python -m benchmarks.speed.capwap_speed dist/capwap
-	$(BIN)/python -m benchmarks.reproductions.rairl_runs $(DATA) dist/rairl
-	$(BIN)/python -m benchmarks.reproductions.rairl_captions $(DATA) dist/rairl
-	$(BIN)/python -m benchmarks.reproductions.rairl_rewards $(DATA) dist/rairl
+	$(BIN)/python -m benchmarks.reproductions.siglip_runs $(DATA) dist/siglip
+	$(BIN)/python -m benchmarks.reproductions.capwap_siglip $(DATA) dist/siglip
+	$(BIN)/python -m benchmarks.reproductions.rairl_captions $(DATA)
+	$(BIN)/python -m benchmarks.reproductions.rairl_rewards $(DATA) dist/siglip
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

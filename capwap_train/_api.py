@@ -108,10 +108,10 @@ def diagnose(
 ) -> list[dict[str, Any]]:
     """Give each word of each caption its learned reward, find where that drops, and rewrite the caption from there.
 
-    `checkpoint` is the folder of the stage `matching` or `adversarial`, or its `best` or `last`. `captions` are by
-    image id, in any form that `score` takes, and `columns` and `extract` are as there. `photos`, `model` and `device`
-    are as for `caption`. Each caption's record has its `image_id`, `caption`, `words` (each a `word` and a `reward`),
-    the index of the `drop` or None, and `rewritten`; and `photo`, the picture's name, where the id is not that.
+    `checkpoint` is the folder of the stage `adversarial`, or its `best` or `last`. `captions` are by image id, in any
+    form that `score` takes, and `columns` and `extract` are as there. `photos`, `model` and `device` are as for
+    `caption`. Each caption's record has its `image_id`, `caption`, `words` (each a `word` and a `reward`), the index of
+    the `drop` or None, and `rewritten`; and `photo`, the picture's name, where the id is not that.
 
     >>> stages = train("recipe.toml", {"out": "run", "stages": ["mle", "adversarial"]})
     >>> [found] = diagnose(stages["adversarial"], "features", {1: "a square on a circle"})

@@ -69,7 +69,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--device", help=_DEVICE)
 
     add = command(diagnose, "Show each word's learned reward, and rewrite from where it drops.")
-    add("checkpoint", metavar="CHECKPOINT", help="the folder of the stage matching or adversarial, or its best or last")
+    add("checkpoint", metavar="CHECKPOINT", help="the folder of the stage adversarial, or its best or last")
     add("photos", metavar="PHOTOS", type=user_path, help="a photograph, a folder of them, or a folder of features")
     add("captions", metavar="CAPTIONS", nargs="?", help="a file of captions, by image id")
     add("--caption", metavar="TEXT", action="append", help="in place of that file, for a single photograph")

@@ -1,69 +1,52 @@
-"""The rAIRL paper's Tables 3 to 6 and 9 and its Figure 1, from the test captions of rairl_runs.py.
+"""The captions of siglip_runs.py's captioners that train on a learned reward, against likelihood, and their curves.
 
-DATA/photos holds captions_{train,test}.json and objects.json. WORK holds the robust split.
+DATA/photos holds captions_{train,test}.json and objects.json.
 """
 
 import argparse
 import functools
 import json
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.common import record, save_plot
-from benchmarks.reproductions.capwap_judge import figure, read_captions, shown
-from benchmarks.reproductions.rairl_runs import FOLDER, LABELS
+from benchmarks.common import ROOT, record, save_plot
+from benchmarks.reproductions.capwap_judge import read_captions, shown
+from benchmarks.reproductions.siglip_runs import FOLDER, SEEDS
 from benchmarks.reproductions.training_runs import curve
 from capwap_eval import Report, compare, score
+from capwap_eval._base.disk import write_atomically
 from capwap_eval._base.tables import Table, as_markdown
 from capwap_eval._inputs.annotations import load_annotations
-from capwap_eval.toolkit import tokenize
 from capwap_train._main import keep_freed_memory
 
-METHODS = ("mle", "rl", "gan", "airl", "rairl")
-CONTENT = {"cider": "CIDEr", "spice": "SPICE", "chair_s": "CHAIRs", "chair_i": "CHAIRi"}
-DIVERSITY = {"vocabulary_coverage": "VC", "novel_sentences": "NS"}
-GRAMMAR = {
-    "grammar_errors": "Total",
-    "grammar_redundancy": "Redundancy",
-    "grammar_agreement": "Agreement",
-    "grammar_article": "Article",
-    "grammar_incomplete": "Incomplete",
+METRICS = ["cider", "bleu_4", "chair_s", "chair_i", "vocabulary_coverage", "novel_sentences", "grammar_errors"]
+COMPARED = ("cider", "chair_s", "chair_i")
+BASELINES = {f"matching-{seed}": f"baseline-{seed}" for seed in SEEDS} | {
+    "paper-early-0": "early-mle-0",
+    **{f"{name}-0": "baseline-0" for name in ("paper-converged", "mismatched", "self-critical", "distil-unranked")},
 }
-STANDARD = {"bleu_4": "BLEU-4", "cider": "CIDEr", "spice": "SPICE"}
-METRICS = [*{**CONTENT, **DIVERSITY, **GRAMMAR, **STANDARD}, "length"]
-TABLES = {
-    "Table 3": ((*METHODS, "rairl-mismatched", "gan-gentle", "airl-gentle"), CONTENT | DIVERSITY),
-    "Table 4": (METHODS, GRAMMAR),
-    "Table 5": (("no-constant", "no-conditional", "rairl"), CONTENT | DIVERSITY | {"grammar_errors": "GE"}),
-    "Table 6": (("mle", "rairl-mle", "rl", "rairl-rl", "rairl"), STANDARD),
-    "Table 9": (("mle", "rairl", "att2in-mle", "att2in-rairl", "robust-mle", "robust-rairl"), STANDARD),
+CURVES = {
+    "paper-converged-0": ("adversarial", "rAIRL, converged start", "#0072b2", "o"),
+    "paper-early-0": ("adversarial", "rAIRL, early start", "#d55e00", "s"),
+    "early-mle-0": ("mle", "MLE, early start", "black", "^"),
 }
-CONTRASTS = [
-    *(
-        ("rairl", other)
-        for other in ("mle", "gan", "airl", "gan-gentle", "airl-gentle", "no-constant", "no-conditional")
-    ),
-    *(("rl", "mle"), ("rairl-mle", "mle"), ("rairl-rl", "rl")),
-    *((f"{kind}-rairl", f"{kind}-mle") for kind in ("att2in", "robust")),
-]
-COMPARED = ("cider", "spice", "chair_s", "novel_sentences", "grammar_errors")
-LEAST_TRAINING_COUNT = 100
-RATIOS = np.linspace(0, 2.4, 13)
+BEST = ROOT / "benchmarks" / "results" / "rairl"
 
 
-def report_of(name: str, photos: Path, work: Path) -> Report:
+def report_of(name: str, photos: Path) -> Report:
     print(f"Scoring {name}", flush=True)
-    split, captions = work / "robust" if name.startswith("robust") else photos, read_captions(FOLDER / f"{name}.json")
-    labels = load_annotations("objects", photos / "objects.json").values
+    captions, labels = (
+        read_captions(FOLDER / f"{name}.json"),
+        load_annotations("objects", photos / "objects.json").values,
+    )
     return score(
         captions,
-        references=split / "captions_test.json",
-        train_captions=split / "captions_train.json",
+        references=photos / "captions_test.json",
+        train_captions=photos / "captions_train.json",
         objects={key: labels.get(key, ()) for key in captions},
         metrics=METRICS,
     )
@@ -77,79 +60,47 @@ def differences(first: Report, second: Report) -> dict[str, Any]:
     }
 
 
-def frequency_ratios(texts: Iterable[str], training: Mapping[str, int]) -> list[int]:
-    """How many common training words fall in each band of their test frequency over their training frequency."""
-    counts = Counter(word for text in texts for word in tokenize(text))
-    scale = sum(training.values()) / counts.total()
-    ratios = [scale * counts[word] / count for word, count in training.items() if count >= LEAST_TRAINING_COUNT]
-    return list(np.histogram(np.minimum(ratios, RATIOS[-1]), RATIOS)[0].tolist())
+def keep_the_best() -> int:
+    """The pair of the seed whose baseline is the strongest on dev."""
+    runs = json.loads((FOLDER / "runs.json").read_text(encoding="utf-8"))["runs"]
+    seed = max(SEEDS, key=lambda each: runs[f"baseline-{each}"]["mle"]["dev_cider"])
+    for name, copy in {"matching": "rairl-best", "baseline": "rairl-best-baseline"}.items():
+        write_atomically(BEST / f"{copy}.json", [(FOLDER / f"{name}-{seed}.json").read_bytes()])
+    return seed
 
 
-def word_frequencies(photos: Path) -> dict[str, list[int]]:
-    train, test = (
-        load_annotations("references", photos / f"captions_{each}.json").values for each in ("train", "test")
-    )
-    training = Counter(word for texts in train.values() for text in texts for word in tokenize(text))
-    texts = {LABELS[name]: list(read_captions(FOLDER / f"{name}.json").values()) for name in METHODS}
-    return {
-        label: frequency_ratios(each, training)
-        for label, each in {"Human": [each[0] for each in test.values()], **texts}.items()
-    }
-
-
-def plot(frequencies: Mapping[str, list[int]]) -> None:
-    drawing = Figure(figsize=(10, 3.8), layout="constrained")
-    left, right = drawing.subplots(1, 2)
-    colours = dict(zip(frequencies, ("black", "#999999", "#e69f00", "#009e73", "#d55e00", "#0072b2"), strict=True))
-    for (label, counts), marker in zip(frequencies.items(), "osv^Dx", strict=True):
-        left.plot(
-            (RATIOS[1:] + RATIOS[:-1]) / 2, counts, color=colours[label], marker=marker, markersize=4, label=label
-        )
-    left.set(xlabel="Test frequency over training frequency (the last band: all above)", ylabel="Words")
-    for name in ("gan", "airl", "rairl"):
-        for kind, dashes in (("true", "-"), ("generated", "--")):
-            steps, values = curve(FOLDER, name, "adversarial", f"discriminator/{kind}")
-            right.plot(steps, values, dashes, color=colours[LABELS[name]], label=f"{LABELS[name]}, {kind}")
-    right.set(xlabel="Step", ylabel="The discriminator's mean output", ylim=(0, 1))
-    for axes in (left, right):
-        axes.grid(alpha=0.3)
-        axes.legend(frameon=False, ncols=3, fontsize="small", columnspacing=1, handlelength=1.6)
+def plot() -> None:
+    drawing = Figure(figsize=(5, 3.4), layout="constrained")
+    axes = drawing.subplots()
+    for name, (stage, label, colour, marker) in CURVES.items():
+        steps, values = curve(FOLDER, name, stage, "dev/cider")
+        axes.plot(steps, [100 * each for each in values], color=colour, marker=marker, markersize=4, label=label)
+    axes.set(xlabel="Step", ylabel="Dev CIDEr", ylim=(0, 115))
+    axes.grid(alpha=0.3)
+    axes.legend(frameon=False, fontsize="small", loc="upper center")
     save_plot(drawing, "rairl-plots")
 
 
 def tables(figures: Mapping[str, Any]) -> list[Table]:
-    """The paper's figure follows ours in brackets."""
-    published = json.loads((FOLDER / "published.json").read_text(encoding="utf-8"))["captioners"]
-
-    def cell(name: str, key: str) -> str:
-        ours, theirs = figures["scores"][name][key], published.get(name, {}).get(key)
-        text = shown(ours) if ours["interval"] else f"{ours['value'] * 100:.1f}"
-        return text if theirs is None else f"{text} ({theirs})"
-
-    found = [
-        Table(title, ["Method", *keys.values()], [[LABELS[each], *(cell(each, key) for key in keys)] for each in names])
-        for title, (names, keys) in TABLES.items()
-    ]
-    rows = [[pair, *map(shown, each.values())] for pair, each in figures["differences"].items()]
-    return [*found, Table("Paired differences", ["Methods", *COMPARED], rows)]
+    scores = [[name, *(f"{100 * row[key]:.1f}" for key in METRICS)] for name, row in figures["scores"].items()]
+    gaps = [[pair, *map(shown, each.values())] for pair, each in figures["differences"].items()]
+    return [Table("Captions", ["Run", *METRICS], scores), Table("Paired differences", ["Runs", *COMPARED], gaps)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("work", type=Path)
-    arguments = parser.parse_args()
+    photos = parser.parse_args().data / "photos"
     keep_freed_memory()
-    photos = arguments.data / "photos"
-    report = functools.cache(lambda name: report_of(name, photos, arguments.work))
-    frequencies = word_frequencies(photos)
-    figures = {
-        "scores": {name: {key: figure(report(name), key) for key in METRICS} for name in LABELS},
-        "differences": {f"{a} less {b}": differences(report(a), report(b)) for a, b in CONTRASTS},
-        "word_frequencies": frequencies,
-    }
+    report = functools.cache(lambda name: report_of(name, photos))
+    names = dict.fromkeys(["mle-0", *BASELINES.values(), *BASELINES])
+    scores = {name: {key: round(report(name)[key], 4) for key in METRICS} for name in names}
+    for name in ("baseline", "matching"):
+        scores[f"{name}, mean"] = {key: fmean(scores[f"{name}-{seed}"][key] for seed in SEEDS) for key in METRICS}
+    gaps = {f"{name} less {other}": differences(report(name), report(other)) for name, other in BASELINES.items()}
+    figures = {"best_seed": keep_the_best(), "scores": scores, "differences": gaps}
     record(figures)
-    plot(frequencies)
+    plot()
     print(as_markdown(tables(figures)))
 
 

@@ -1,23 +1,21 @@
-"""The learned rewards of rairl_runs.py: whether they look at the image, and the rAIRL paper's Tables 1, 2 and 7.
+"""The learned rewards of siglip_runs.py: whether they look at the image, and the rAIRL paper's Tables 1, 2 and 7.
 
-DATA holds photos/, human/flickr8k/ with its images/, and human/composite/. WORK is the folder of rairl_runs.py;
+DATA holds photos/, human/flickr8k/ with its images/, and human/composite/. WORK is the folder of siglip_runs.py;
 what is measured is kept in its figures/, so that the script can resume.
 """
 
 import argparse
-import json
 import random
-import statistics
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from benchmarks.common import kept, record
-from benchmarks.reproductions.capwap_judge import figure, neighbours, read_captions, shown
-from benchmarks.reproductions.rairl_runs import FOLDER, LABELS
+from benchmarks.reproductions.capwap_judge import neighbours, read_captions, shown
 from benchmarks.reproductions.rairl_sight import finds_swapped_object, prefers_own_caption
-from benchmarks.reproductions.training_runs import FEATURES, command
-from capwap_eval import Agreement, compare, correlate, score
+from benchmarks.reproductions.siglip_runs import FEATURES, FOLDER, SEEDS
+from benchmarks.reproductions.training_runs import command
+from capwap_eval import compare, correlate, score
 from capwap_eval._base.tables import Table, as_markdown
 from capwap_eval._inputs.annotations import load_annotations
 from capwap_plugins.learned import compactness
@@ -30,56 +28,51 @@ from capwap_train._main import keep_freed_memory
 from capwap_train._recipe.reading import load_recipe
 from capwap_train._recipe.schema import Recipe
 
-REWARDS = {"untrained": "Untrained: MLE's log-probability"} | {
-    name: LABELS[name] for name in ("gan", "airl", "rairl", "rairl-mismatched")
+REWARDS = {
+    "likelihood": "seed0/untrained/adversarial",
+    **{name: f"seed0/{name}/adversarial" for name in ("paper-converged", "paper-early", "mismatched")},
+    "no-swaps": "seed0/no-swaps/matching",
+    **{f"matching-{seed}": f"seed{seed}/matching/matching" for seed in SEEDS},
 }
-COMBINED = {"rairl+spice": "rAIRL+SPICE", "rairl-mismatched+spice": "rAIRL, mismatched+SPICE"}
-SETS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "expert": ("flickr8k-expert", "flickr8k", {}),
-    "composite": ("composite", "composite", {"group": "flickr8k", "protocol": "rairl"}),
+"""Each one's stage. The first is a discriminator before its first step, which gives MLE's log-probability."""
+EXAMINED = ("likelihood", "paper-early", "mismatched", "matching-0")
+SOURCE = FOLDER / "baseline-0.json"
+SETS: dict[str, tuple[str, str, str, dict[str, Any]]] = {
+    "expert": ("flickr8k-expert", "flickr8k", "kendall_c", {}),
+    "composite": ("composite", "composite", "pearson", {"group": "flickr8k", "protocol": "rairl"}),
 }
-SOURCES = {"rairl": ("mle", "rl", "gan", "airl"), "rairl-mismatched": ("mle", "gan")}
-REWRITTEN = ("bleu_4", "rouge_l", "cider", "spice_fast")
 
 
 class Experiment:
     def __init__(self, data: Path, work: Path) -> None:
         self.data, self.work = data, work
-        self.references, self.dev_references = (
-            load_annotations("references", data / "photos" / f"captions_{each}.json").values for each in ("test", "dev")
-        )
+        self.references = load_annotations("references", data / "photos" / "captions_test.json").values
         command("features", data / "human" / "flickr8k" / "images", "--out", work / "features", *FEATURES)
         self.features = Features(work / "features")
-        mle = load_checkpoint(work / "mle" / "mle").captioner
+        mle = load_checkpoint(work / "seed0" / "mle" / "mle").captioner
         recipe = load_recipe("rairl")
         assert isinstance(recipe, Recipe)
         untrained = Discriminator(mle, recipe.adversarial.discrimination)
-        save_checkpoint(self.checkpoint("untrained"), Checkpoint(mle, {}, {}, untrained))
+        save_checkpoint(self.checkpoint("likelihood"), Checkpoint(mle, {}, {}, untrained))
 
     def checkpoint(self, name: str) -> Path:
         """The last: the best is chosen for its captioner, not for its reward."""
-        return self.work / name / "adversarial" / "last"
+        return self.work / REWARDS[name] / "last"
 
     def spec(self, name: str, features: str = "features") -> str:
         return f'airl:checkpoint="{self.checkpoint(name)}",features="{self.work / features}"'
 
     def sight(self, name: str) -> dict[str, Any]:
         objects, spec = load_annotations("objects", self.data / "photos" / "objects.json").values, self.spec(name)
-        words = {} if name == "gan" else finds_swapped_object(spec, self.references, objects)
+        words = finds_swapped_object(spec, self.references, objects)
         return {"own_caption": prefers_own_caption(spec, self.references), **words}
 
     def compactness(self) -> dict[str, Any]:
-        """Each reward on its own captioner's captions, and SPICE on those of RL."""
-        found = {}
-        for name in ("spice", *REWARDS):
-            captions = FOLDER / f"{({'spice': 'rl', 'untrained': 'mle'}).get(name, name)}.json"
-            metrics = {"reward": "spice_fast" if name == "spice" else self.spec(name)}
-            found[name] = compactness(captions, metrics, references=self.references)
-        return found
+        return compactness(SOURCE, {name: self.spec(name) for name in EXAMINED}, references=self.references)
 
-    def rewriting(self, name: str, source: str) -> dict[str, Any]:
+    def rewriting(self, name: str) -> dict[str, Any]:
         """The same captions are rewritten either way: those in which a drop is found."""
-        captions, rng = read_captions(FOLDER / f"{source}.json"), random.Random(0)
+        captions, rng = read_captions(SOURCE), random.Random(0)
         found = diagnose(self.checkpoint(name), self.features.folder, captions)
         faulty = {
             each["image_id"]: [word["word"] for word in each["words"]] for each in found if each["drop"] is not None
@@ -87,26 +80,14 @@ class Experiment:
         kept = [words[: rng.randrange(len(words))] for words in faulty.values()]
         texts = rewrite(load_checkpoint(self.checkpoint(name)).captioner, [self.features[key] for key in faulty], kept)
         located = {each["image_id"]: each["rewritten"] for each in found}
-        reports = [
-            score(each, references=self.references, metrics=REWRITTEN)
+        source, at_the_drop, at_random = (
+            score(each, references=self.references, metrics="cider")
             for each in (captions, located, captions | dict(zip(faulty, texts, strict=True)))
-        ]
-        gains = compare(reports[1], reports[2])
-        return {
-            "share_with_a_drop": round(len(faulty) / len(found), 4),
-            "source": {key: figure(reports[0], key) for key in REWRITTEN},
-            "located": {key: figure(reports[1], key) for key in REWRITTEN},
-            "over_random": {key: {"value": each.difference, "interval": each.interval} for key, each in gains.items()},
+        )
+        gains = {"over_source": compare(at_the_drop, source), "over_random": compare(at_the_drop, at_random)}
+        return {"share_with_a_drop": round(len(faulty) / len(found), 4)} | {
+            key: {"value": each["cider"].difference, "interval": each["cider"].interval} for key, each in gains.items()
         }
-
-    def weight_beside_spice(self, name: str) -> float:
-        """Gives the two the same spread over dev captions, half of them another image's. No rating is used."""
-        pairs = [(key, each) for key, other in neighbours(self.dev_references).items() for each in (key, other)]
-        captions = [{"image_id": key, "caption": self.dev_references[each][0]} for key, each in pairs]
-        others = {key: texts[1:] for key, texts in self.dev_references.items()}
-        rows = score(captions, references=others, metrics={"ours": self.spec(name), "spice": "spice"}).per_caption
-        spice, ours = (statistics.stdev(float(row[key]) for row in rows) for key in ("spice", "ours"))
-        return round(spice / ours, 5)
 
     def shuffle_flickr(self) -> None:
         """A folder in which each rated photograph has another's features."""
@@ -116,76 +97,38 @@ class Experiment:
 
     def agreement(self) -> dict[str, Any]:
         self.shuffle_flickr()
-        weights = {name: self.weight_beside_spice(name.removesuffix("+spice")) for name in COMBINED}
-        metrics, sums = {"spice": "spice"}, dict[str, Any]()
-        for suffix, folder in (("", "features"), (" shuffled", "shuffled")):
-            metrics |= {name + suffix: self.spec(name, folder) for name in REWARDS}
-            sums |= {name + suffix: {"spice": 1, name[:-6] + suffix: weight} for name, weight in weights.items()}
-        found: dict[str, Any] = {"weights_beside_spice": weights}
-        for label, (name, folder, options) in SETS.items():
-            place = self.data / "human" / folder
-            agreement = correlate(name, data=place, metrics=metrics, combinations=sums, **options)
-            found[label] = summary_of(agreement)
-            found |= {f"{label} {rating}": summary_of(each) for rating, each in agreement.other_ratings.items()}
+        metrics = {name: self.spec(name) for name in REWARDS}
+        metrics |= {f"{name} shuffled": self.spec(name, "shuffled") for name in REWARDS}
+        found = {}
+        for label, (name, folder, statistic, options) in SETS.items():
+            agreement = correlate(name, data=self.data / "human" / folder, metrics=metrics, **options)
+            found[label] = {
+                key: {"value": agreement[key][statistic], "interval": agreement.intervals[key][statistic]}
+                for key in agreement
+            }
         return found
 
 
-def summary_of(agreement: Agreement) -> dict[str, Any]:
-    intervals, lead = agreement.intervals, agreement.compare("rairl", "airl")
-    found = {
-        key: {name: {"value": value, "interval": intervals[key][name]} for name, value in agreement[key].items()}
-        for key in agreement
-    }
-    found["rairl less airl"] = {
-        name: {"value": each.difference, "interval": each.interval} for name, each in lead.items()
-    }
-    return found | {"counts": agreement.counts["rairl"]}
-
-
 def tables(figures: Mapping[str, Any]) -> list[Table]:
-    """The paper's figure follows ours in brackets."""
-    published = json.loads((FOLDER / "published.json").read_text(encoding="utf-8"))
-    labels = {"spice": "SPICE", **REWARDS, **COMBINED}
-
-    def beside(found: Mapping[str, Any], theirs: float | None, scale: float = 100) -> str:
-        return shown(found) if theirs is None else f"{shown(found)} ({theirs * scale:g})"
-
+    people = [
+        [name, *(shown(figures["agreement"][each][name + suffix]) for each in SETS for suffix in ("", " shuffled"))]
+        for name in REWARDS
+    ]
     sight = [
-        [labels[name], *(shown(row[key]) if key in row else "" for key in ("own_caption", "swapped", "unswapped"))]
+        [name, *(shown(row[key]) for key in ("own_caption", "swapped", "unswapped"))]
         for name, row in figures["sight"].items()
     ]
-    compact = []
-    for name, row in figures["compactness"].items():
-        ours = [row[kind]["reward"] | {"value": row[kind]["reward"]["pearson"]} for kind in ("similar", "distinct")]
-        compact.append([labels[name], *map(beside, ours, published["compactness"].get(name, [None, None]))])
-    people = []
-    for name, label in labels.items():
-        expert, composite = (figures["agreement"][each] for each in SETS)
-        blind = name if name == "spice" else f"{name} shuffled"
-        cells = [shown(expert[each]["kendall_c"]) for each in (name, blind)]
-        cells += [beside(composite[name]["pearson"], published["composite_pearson"].get(name))]
-        people.append([label, *cells, shown(composite[blind]["pearson"])])
+    kinds = [figures["compactness"][kind] for kind in ("similar", "distinct")]
+    compact = [[name, *(shown(each[name] | {"value": each[name]["pearson"]}) for each in kinds)] for name in EXAMINED]
     rewriting = [
-        [
-            labels[name],
-            LABELS[source],
-            f"{row['share_with_a_drop']:.0%}",
-            *(shown(row[each]["cider"]) for each in ("source", "located")),
-            beside(row["over_random"]["cider"], published["rewriting_cider_gain"][source], 1),
-            shown(row["over_random"]["spice_fast"]),
-        ]
-        for name, sources in figures["rewriting"].items()
-        for source, row in sources.items()
+        [name, f"{row['share_with_a_drop']:.0%}", shown(row["over_source"]), shown(row["over_random"])]
+        for name, row in figures["rewriting"].items()
     ]
     return [
-        Table("Sight", ["Reward", "Prefers own caption", "Finds the swap", "Blames the right word"], sight),
-        Table("Table 1", ["Reward", "Similar word", "Distinct word"], compact),
         Table("Table 2", ["Reward", "Expert, tau-c", "Shuffled", "COMPOSITE, Pearson", "Shuffled"], people),
-        Table(
-            "Table 7",
-            ["Reward", "Source", "Drops", "CIDEr", "Rewritten", "Over random", "SPICE over random"],
-            rewriting,
-        ),
+        Table("Sight", ["Reward", "Prefers own caption", "Finds the swap", "False alarm"], sight),
+        Table("Table 1", ["Reward", "Similar word", "Distinct word"], compact),
+        Table("Table 7", ["Reward", "Drops", "CIDEr over the source", "Over random"], rewriting),
     ]
 
 
@@ -198,12 +141,9 @@ def main() -> None:
     keep_freed_memory()
     parts: dict[str, Callable[[], Any]] = {
         "agreement": experiment.agreement,
-        "sight": lambda: {name: experiment.sight(name) for name in REWARDS},
+        "sight": lambda: {name: experiment.sight(name) for name in (*EXAMINED, "no-swaps")},
         "compactness": experiment.compactness,
-        "rewriting": lambda: {
-            name: {source: experiment.rewriting(name, source) for source in sources}
-            for name, sources in SOURCES.items()
-        },
+        "rewriting": lambda: {name: experiment.rewriting(name) for name in ("likelihood", "mismatched")},
     }
     figures = {name: kept(arguments.work / "figures" / f"{name}.json", part) for name, part in parts.items()}
     record(figures)

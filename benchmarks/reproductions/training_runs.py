@@ -14,7 +14,7 @@ from capwap_train._recipe.reading import load_recipe
 from capwap_train._recipe.schema import Recipe
 
 FEATURES = ("--model", "facebook/dinov2-small", "--size", "168", "--grid", "4")
-MADE_FIRST = {"conditional": "questions.jsonl", "syn": "captions.jsonl"}
+MADE_FIRST = {"conditional": "questions.jsonl", "syn": "captions.jsonl", "distil": "captions.jsonl"}
 
 
 def command(*words: object) -> None:
@@ -41,10 +41,12 @@ def summary_of(stage: Path) -> dict[str, Any]:
     }
 
 
-def run(name: str, work: Path, results: Path) -> None:
+def run(name: str, work: Path, results: Path, seed: int | None = None, checkpoint: str = "best") -> None:
+    """With a `seed`, the results are named after it too."""
     recipe = load_recipe(work / f"{name}.toml")
     assert isinstance(recipe, Recipe) and recipe.out and recipe.data.dev_captions
-    command("run", work / f"{name}.toml")
+    command("run", work / f"{name}.toml", "--set", f"seed={seed or 0}")
+    name += "" if seed is None else f"-{seed}"
     stages = [recipe.out / stage for stage in recipe.stages]
     lines = [
         {"stage": stage.name}
@@ -53,9 +55,10 @@ def run(name: str, work: Path, results: Path) -> None:
         for line in read_log(stage)
     ]
     write_atomically(results / "curves" / f"{name}.jsonl", (json.dumps(line) + "\n" for line in lines))
-    if recipe.stages[-1] != "conditional":
+    if recipe.stages[-1] not in ("conditional", "matching"):
         only = recipe.data.dev_captions.with_name("captions_test.json")
-        command("caption", stages[-1], work / "features", "--only", only, "--out", results / f"{name}.json")
+        out = results / f"{name}.json"
+        command("caption", stages[-1] / checkpoint, work / "features", "--only", only, "--out", out)
     path = results / "runs.json"
     kept = json.loads(path.read_text()) if path.exists() else {"machine": machine(), "runs": {}}
     elsewhere = {} if kept["machine"] == machine() else {"machine": machine()}

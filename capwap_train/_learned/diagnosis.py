@@ -52,6 +52,8 @@ def diagnose_captions(
     reward = load_reward(checkpoint, device)
     if not reward.by_word:
         raise InputError(f'{checkpoint} judges whole captions only. Name one trained with adversarial.level = "word".')
+    if reward.discriminator.settings.level == "match":  # it would find no drop in nearly any caption
+        raise InputError(f'{checkpoint} cannot find a wrong word. Name a reward that "rairl-mismatched" has learned.')
     rows_of = map_reduce(range(len(ids)), lambda row: image_key(ids[row]))
     found = {}
     for batch in region_batches(photos, ids, label, reward.captioner, model, device):

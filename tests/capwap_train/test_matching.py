@@ -109,13 +109,9 @@ def test_the_order_of_words_does_not_count_and_no_length_beats_the_bound(run, sp
     assert empty < 0 < long <= 10
 
 
-def test_diagnose_finds_the_wrong_shape(run):
-    features = Features(run.parent / "features")
-    key = next(iter(features))
-    right = shape_of(features, key)
-    [found] = diagnose(run / "matching", features.folder, {key: f"a {SHAPES[SHAPES.index(right) - 1]}"})
-    assert found["drop"] == 1
-    assert right in found["rewritten"]
+def test_diagnose_refuses_it(run):
+    with pytest.raises(InputError, match="cannot find a wrong word"):
+        diagnose(run / "matching", run.parent / "features", {1: "a circle"})
 
 
 def test_a_stopped_run_ends_with_the_same_weights(recipe, mle, run, tmp_path, monkeypatch):

@@ -30,7 +30,7 @@ def test_every_built_in_recipe_loads(name):
     assert getattr(load_recipe(name), "reward" if name == "vlm" else "stages")
 
 
-@pytest.mark.parametrize("paper", ["capwap", "rairl"])
+@pytest.mark.parametrize("paper", ["capwap", "siglip"])
 def test_every_recipe_of_a_reproduction_loads(paper):
     paths = list((ROOT / "benchmarks" / "reproductions" / "results" / paper / "recipes").glob("*.toml"))
     assert paths

@@ -48,9 +48,9 @@ def test_the_built_ins_are_found_through_their_entry_points():
         """qa_em qa_f1 qa_supported answer_present bleu_1 bleu_2 bleu_3 bleu_4 rouge_l cider meteor spice spice_fast
         chair_s chair_i object_recall vocabulary_coverage novel_sentences vocabulary_size length adjective_rate
         grammar_errors grammar_redundancy grammar_agreement grammar_article grammar_incomplete dangling_endings
-        repeated_words
-        wrong_articles fluency disfluency wordiness brevity semantic_similarity alignment_precision alignment_recall
-        entailment contradiction blend qa_gain true_detail false_detail useful_detail repeats filler""".split()
+        wrong_articles fluency disfluency wordiness repeated_words brevity semantic_similarity alignment_precision
+        alignment_recall entailment contradiction blend qa_gain true_detail false_detail useful_detail repeats
+        filler""".split()
     ) == BUILT_INS
 
 

@@ -57,6 +57,7 @@ def test_the_presets_run(preset, size):
     [
         *"length vocabulary_size vocabulary_coverage novel_sentences wordiness brevity dangling_endings".split(),
         "wrong_articles",
+        "repeated_words",
         pytest.param("adjective_rate", marks=pytest.mark.slow),
     ],
 )
