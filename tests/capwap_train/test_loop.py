@@ -171,7 +171,7 @@ def test_a_failing_reward_is_named_and_the_run_can_go_on(tune, tmp_path):
         ({"rl.select": "capwap"}, "Name one metric"),
         ({"data.dev_questions": "gone.jsonl"}, "no file gone.jsonl"),
         ({"data.features": "."}, "is not a folder of features"),
-        ({"stages": ["rl", "mle"]}, "in the order mle, conditional, syn, adversarial, rl"),
+        ({"stages": ["rl", "mle"]}, "in the order mle, conditional, syn, matching, distil, adv"),
         ({"stages": ["rl"]}, "no captioner to start from"),
         ({"stages": ["mle", "syn"], "syn.filter": "answer_present"}, "needs one QA-conditional captioner"),
         ({"precision": "fp16"}, "needs a CUDA GPU"),
