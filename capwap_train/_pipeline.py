@@ -35,8 +35,13 @@ STAGES = {
     for stage in (MleStage, ConditionalStage, SynStage, MatchingStage, DistilStage, AdversarialStage, RlStage)
 }
 _FREE_TO_CHANGE = {"log_every", "save_every", "conditional", "synthetic"}  # of a path, the content is what counts
-_ADDED = {"schedule": "linear", "generic_share": 0.0, "synthetic_share": 0.0, "discriminator_start": "captioner"}
-_ADDED |= {"matching_weight": 0.0}
+_ADDED = {
+    "schedule": "linear",
+    "generic_share": 0.0,
+    "synthetic_share": 0.0,
+    "discriminator_start": "captioner",
+    "matching_weight": 0.0,
+}
 """Keys that the first release's runs lack, with the values that they ran on."""
 
 

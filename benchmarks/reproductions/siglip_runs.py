@@ -34,10 +34,6 @@ def prepare(photos: Path, work: Path) -> None:
             link.symlink_to((work / "features").resolve())
 
 
-def run_seed(name: str, seed: int, work: Path, results: Path = FOLDER) -> None:
-    run(name, work / f"seed{seed}", results, seed, "last" if name in LAST_STEP else "best")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -47,7 +43,7 @@ def main() -> None:
     prepare(arguments.data / "photos", arguments.work)
     for name in arguments.only:
         for seed in SEEDS if name in EVERY_SEED else SEEDS[:1]:
-            run_seed(name, seed, arguments.work)
+            run(name, arguments.work / f"seed{seed}", FOLDER, seed, "last" if name in LAST_STEP else "best")
 
 
 if __name__ == "__main__":

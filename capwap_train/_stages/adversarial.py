@@ -159,16 +159,16 @@ class AdversarialStage(Stage):
         captions = self.inputs.table("captions", "the stage adversarial")
         self.captioned = CaptionedImages(self.inputs, captions, settings.batch_size, settings.captions_per_image)
         self.dev = DevScore(self.inputs, settings.select, "adversarial.select")
-        self.rewarded = checked_reward(self.inputs) if settings.rl_weight else None
+        self.reward = checked_reward(self.inputs) if settings.rl_weight else None
         if settings.mismatched_weight and len(captions) < 2:
             raise InputError(f"{self.inputs.label}: adversarial.mismatched_weight needs two images or more. Add some.")
 
     def depends_on(self) -> dict[str, Any]:
-        loss = self.recipe.rl.model_dump(mode="json", exclude=_OF_THE_RL_LOOP) if self.rewarded else {}
+        loss = self.recipe.rl.model_dump(mode="json", exclude=_OF_THE_RL_LOOP) if self.reward else {}
         found = {f"rl.{key}": value for key, value in loss.items() if not key.endswith("_every")}
-        return found | (synthetic_digest(self.inputs) | self.rewarded[1].digests() if self.rewarded else {})
+        return found | (synthetic_digest(self.inputs) | self.reward.digests() if self.reward else {})
 
     def run(self, start: Captioner) -> None:
-        reinforce = ReinforceTask(start, self.inputs, *self.rewarded, self.recipe.rl) if self.rewarded else None
+        reinforce = ReinforceTask(start, self.inputs, self.reward, self.recipe.rl) if self.reward else None
         torch.manual_seed(int(seeded_rng(self.recipe.seed, "discriminator").integers(2**63)))
         self.train(AdversarialTask(start, self.captioned, self.recipe.adversarial, reinforce), self.dev)

@@ -41,11 +41,9 @@ def advantages_of(rewards: np.ndarray, baseline: str) -> tuple[np.ndarray, np.nd
 
 
 class ReinforceTask(Task):
-    def __init__(
-        self, captioner: Captioner, inputs: Inputs, images: Sequence[str], reward: StageReward, settings: Reinforce
-    ) -> None:
+    def __init__(self, captioner: Captioner, inputs: Inputs, reward: StageReward, settings: Reinforce) -> None:
         super().__init__(captioner)
-        self.inputs, self.images, self.reward, self.settings = inputs, images, reward, settings
+        self.inputs, self.reward, self.settings = inputs, reward, settings
         self.supervised, self.reference = None, None
         if settings.supervised_weight:
             captions = inputs.table("captions", "rl.supervised_weight")
@@ -57,7 +55,7 @@ class ReinforceTask(Task):
 
     def batch(self, step: Step) -> Rollouts:
         settings, meters = self.settings, self.meters
-        images, rngs = zip(*step.draw(self.images, settings.batch_size, "rollouts"), strict=True)
+        images, rngs = zip(*step.draw(self.reward.images, settings.batch_size, "rollouts"), strict=True)
         prompts = self.inputs.prompts(images)
         with meters.timing("decoding"), step.dist.accelerator.autocast():
             groups = self._roll_out(prompts, rngs)
@@ -141,7 +139,7 @@ def synthetic_digest(inputs: Inputs) -> dict[str, str]:
     return {"the synthetic captions": hashlib.sha256(repr(found).encode()).hexdigest()[:16]} if found else {}
 
 
-def checked_reward(inputs: Inputs) -> tuple[list[str], StageReward]:
+def checked_reward(inputs: Inputs) -> StageReward:
     settings = inputs.recipe.rl
     if settings.supervised_weight:
         inputs.table("captions", "rl.supervised_weight")
@@ -154,19 +152,18 @@ def checked_reward(inputs: Inputs) -> tuple[list[str], StageReward]:
         )
     if settings.synthetic:
         synthetic_captions(inputs)
-    reward = StageReward(inputs, settings, "rl")
-    return reward.images, reward
+    return StageReward(inputs, settings, "rl")
 
 
 class RlStage(Stage):
     name = "rl"
 
     def check(self) -> None:
-        self.images, self.reward = checked_reward(self.inputs)
+        self.reward = checked_reward(self.inputs)
         self.dev = DevScore(self.inputs, self.recipe.rl.select, "rl.select")
 
     def depends_on(self) -> dict[str, Any]:
         return synthetic_digest(self.inputs) | self.reward.digests()
 
     def run(self, start: Captioner) -> None:
-        self.train(ReinforceTask(start, self.inputs, self.images, self.reward, self.recipe.rl), self.dev)
+        self.train(ReinforceTask(start, self.inputs, self.reward, self.recipe.rl), self.dev)
